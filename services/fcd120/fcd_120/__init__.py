@@ -1,4 +1,4 @@
-"""FCD.120: provenance, aligned with ISO 8000-120.
+"""FCD.120 keeps provenance and lineage, aligned with ISO 8000-120.
 
 This package is internal: any release may change its names.
 """

@@ -1,4 +1,4 @@
-"""How far each kind of background work has come."""
+"""Stores how far each kind of background work has come."""
 
 from collections import Counter
 
@@ -8,13 +8,13 @@ from fcd_120.exchanges.tables import ExchangeCursor
 from fcd_runtime.storage.database import Database, insert_if_absent
 
 STORED = "stored"
-"""The number of the last exchange."""
+"""The last exchange has this number."""
 ENTERED = "entered"
 """Every exchange up to this number is in the graph's log."""
 NEWEST_ENTERED = "glanced"
-"""Up to this number, at least the newest exchange of each passage is in the graph's log."""
+"""Up to this number, at least the newest exchange of each setup is in the graph's log."""
 WATCHED = "watched"
-"""The position in the log up to which runs have been held against expectations."""
+"""Up to this position in the log, runs have been checked against expectations."""
 
 
 def positions(session: Session) -> Counter[str]:

@@ -1,4 +1,4 @@
-"""Lineage holds no value of a record. But a file or its columns may have been named after one."""
+"""Masks erased values in names. Lineage holds no value, but a file or column may be named so."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -116,7 +116,7 @@ def _fitting(headers: Sequence[Renaming], has: Callable[[str], bool]) -> Renamin
 
 
 class _NameMasker:
-    """Other systems' events may name the same file, or the same list of columns."""
+    """Replaces names in stored JSON, also in other systems' events, which may use them too."""
 
     def __init__(self, texts: Renaming, headers: Sequence[Renaming]) -> None:
         self._texts = {to_json(old): to_json(new) for old, new in texts.items()}

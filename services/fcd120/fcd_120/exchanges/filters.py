@@ -29,7 +29,7 @@ _EVER = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class ExchangeFilter(BaseModel):
-    """All that is given must hold."""
+    """An exchange matches if all that is given holds."""
 
     message: str | None = Field(default=None, description="FCD's id of a message.")
     feed: str | None = None
@@ -43,7 +43,7 @@ class ExchangeFilter(BaseModel):
 
 
 class VisibleExchanges:
-    """Among the exchanges with an end in the caller's organization."""
+    """Makes SQL conditions on the exchanges that have an end in the caller's organization."""
 
     def __init__(self, session: Session, caller: Caller) -> None:
         self.session, self.caller = session, caller
@@ -95,7 +95,7 @@ class VisibleExchanges:
         return self._with_setup([digest for digest, each in by_setup.items() if each == name])
 
     def _downstream(self, name: str, namespace: str | None) -> set[FullName]:
-        """The data set, its other names, and all that was ever made of it on its way to FCD."""
+        """Return the data set, its other names, and all that was made of it on its way to FCD."""
         session, caller = self.session, self.caller
         try:
             node = find_node(session, caller, name, namespace, kind="dataset")

@@ -1,4 +1,4 @@
-"""Who got which exchanges, and what they did with them."""
+"""Finds who received data from a message, a source or a version of rules, and where it went on."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -32,18 +32,18 @@ class Reception(BaseModel):
     feed: str
     sender: str
     hops: int
-    """0 if it got the messages asked for; 1 if it got what was released or passed on of them."""
+    """The messages asked for are 0 hops away, and what was released or passed on of them is 1."""
     first_at: datetime
     last_at: datetime
     last_message: str
     messages: int = 0
     records: int = 0
     quarantined: int = 0
-    """Of those records. A feed that withholds delivers none."""
+    """So many of those records failed. A feed that withholds delivers none."""
     withheld: int | None = None
-    """Null for a caller who is not of the sender's organization."""
+    """A caller who is not of the sender's organization gets null."""
     acknowledged: int = 0
-    """Like `rejected` and `waiting`, how many of the messages."""
+    """Like `rejected` and `waiting`, this counts messages."""
     rejected: int = 0
     waiting: int = 0
 
@@ -51,10 +51,10 @@ class Reception(BaseModel):
 class Impact(BaseModel):
     receipts: list[Reception]
     datasets: list[Reached] = []
-    """What was delivered, at depth 0, and all that has been made of it since."""
+    """What was delivered has depth 0, and all that has been made of it since follows."""
     jobs: list[Reached] = []
     is_complete: bool = True
-    """False if the graph downstream was too large to list."""
+    """The answer is incomplete if the graph downstream was too large to list."""
 
 
 def impact(
@@ -82,7 +82,7 @@ def impact(
 def _receipts(
     visible: VisibleExchanges, chosen: Condition, deliveries: Deliveries, hops: int
 ) -> list[Reception]:
-    """`chosen` picks exchanges, all of them of these passages."""
+    """Sum up the chosen exchanges for each receiver and feed."""
     query = sa.select(
         col(Exchange.passage),
         deliveries.c.state,
@@ -130,7 +130,7 @@ def _add(receipt: Reception, setup: ExchangeSetup, row: Any) -> None:
 
 
 def _generations(visible: VisibleExchanges, asked: Condition) -> Iterator[Condition]:
-    """The exchanges asked for, then those made of them, and so on. Each has one origin at most."""
+    """Yield the exchanges asked for, then those made of them, and so on. Each has one origin."""
     parents, made = asked, select(Exchange.id).where(visible.all, ~asked)
     made = made.join(ExchangeSource, col(ExchangeSource.message_id) == Exchange.id)
     while True:
@@ -144,7 +144,7 @@ def _generations(visible: VisibleExchanges, asked: Condition) -> Iterator[Condit
 
 
 def _deliveries(visible: VisibleExchanges, receipts: Iterable[Reception]) -> dict[str, When]:
-    """The nodes that got records, each with the time since. Every organization has its own."""
+    """Return the nodes that got records, and since when. Every organization has its own."""
     latest_first = sorted(receipts, key=lambda each: each.first_at, reverse=True)
     since = {receipt.feed: receipt.first_at for receipt in latest_first if receipt.records}
     nodes = {}

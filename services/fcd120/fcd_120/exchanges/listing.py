@@ -1,4 +1,4 @@
-"""Exchanges one by one."""
+"""Lists the exchanges, and shows one as its events."""
 
 from datetime import datetime
 
@@ -32,13 +32,13 @@ class ExchangeView(BaseModel):
     accepted_at: datetime
     finished_at: datetime
     state: str
-    """`failed`; or the delivery's `waiting`, `acknowledged` or `rejected`."""
+    """An exchange has `failed`, or its delivery is `waiting`, `acknowledged` or `rejected`."""
     records: int
-    """Delivered."""
+    """So many were delivered."""
     rule_set: str | None
     rule_version: int | None
     sources: list[Source]
-    """Empty for a caller who is not of the sender's organization."""
+    """Only a caller of the sender's organization is shown these."""
 
 
 def list_exchanges(
@@ -48,7 +48,7 @@ def list_exchanges(
     deliveries: Deliveries,
     paging: Paging,
 ) -> Page[ExchangeView]:
-    """The newest first."""
+    """List those that match, the newest first."""
     query = select(Exchange).where(VisibleExchanges(session, caller).matching(question))
     page = paging.of(session, query, [Exchange.id], lambda row: row, descending=True)
     theirs = among(session, deliveries.c.id, [row.id for row in page.items])

@@ -1,4 +1,4 @@
-"""What jobs, runs and data sets are called: FCD's own, and those that a provenance names."""
+"""Names jobs, runs and data sets: FCD's own, and those that a message's provenance mentions."""
 
 import hashlib
 import json
@@ -16,6 +16,8 @@ _LONGEST = 1000
 
 
 class FullName(NamedTuple):
+    """OpenLineage knows a job or a data set by a namespace and a name."""
+
     namespace: str
     name: str
 
@@ -30,7 +32,7 @@ def job_of(setup: ExchangeSetup) -> FullName:
 
 
 def sent(setup: ExchangeSetup) -> FullName:
-    """Stands for the source of the messages that name none."""
+    """Return the data set that stands for the source of the messages that name none."""
     return FullName(setup.namespace, f"{setup.feed}.sent")
 
 
@@ -43,12 +45,12 @@ def quarantined(setup: ExchangeSetup) -> FullName:
 
 
 def run_id(message_id: str, stage: int = 0) -> str:
-    """The message's id in the form of a UUID. A stage's, from 1, differs in the last digit."""
+    """Return the message's id as a UUID. That of a stage, from 1, differs in the last digit."""
     return str(uuid.UUID(int=int(message_id, 16) ^ stage))
 
 
 def message_ids_of(run: str) -> list[str]:
-    """Those of which this could be the run, or a stage's."""
+    """Return the ids of the messages of which this could be the run, or a stage's run."""
     try:
         number = uuid.UUID(run).int
     except ValueError:
@@ -57,7 +59,7 @@ def message_ids_of(run: str) -> list[str]:
 
 
 def dataset_at(location: str) -> FullName | None:
-    """By OpenLineage's naming conventions. None for a text that is no path, file or table."""
+    """Name a path, file or table by OpenLineage's conventions. Any other text gives None."""
     named = _named_at(location) if location.isprintable() and len(location) <= _LONGEST else None
     return named if named and "".join(named).isprintable() else None
 

@@ -64,7 +64,7 @@ def _runs_of(message: str, setup: ExchangeSetup) -> list[int]:
 
 
 def _expire_setups(session: Session, digests: list[str], before: datetime) -> None:
-    """A passage has the names of the columns, and goes with its last exchange."""
+    """Remove old sums, and each setup with its last exchange, since it holds column names."""
     has_exchanges = select(Exchange.id).where(Exchange.passage == StoredSetup.digest).exists()
     theirs = among(session, StoredSetup.digest, digests)
     unused = session.exec(select(StoredSetup.digest).where(theirs, ~has_exchanges)).all()

@@ -1,4 +1,4 @@
-"""Impact, exchanges and expectations."""
+"""Serves impact, exchanges and expectations."""
 
 from typing import Annotated, Any
 
@@ -16,7 +16,7 @@ router = APIRouter(prefix="/lineage", tags=["lineage"])
 
 
 def _deliveries(request: Request) -> Deliveries:
-    """The application's function, which first has the manager tell of all that has ended."""
+    """Ask the application, which first has the manager hand over all that has ended."""
     deliveries: Deliveries = request.app.state.deliveries()
     return deliveries
 

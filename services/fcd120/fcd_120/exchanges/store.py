@@ -22,7 +22,7 @@ _parsed = cached_by_width(lambda setup: len(setup.form.fields))(ExchangeSetup.fr
 
 
 class StoredExchange(NamedTuple):
-    """An exchange, with the data sets that it was made of."""
+    """Holds an exchange as it is read back, with the data sets that it was made of."""
 
     message: EndedExchange
     sources: Sequence[FullName]
@@ -30,7 +30,7 @@ class StoredExchange(NamedTuple):
 
 
 def store(session: Session, batch: Sequence[EndedExchange]) -> None:
-    """The consumer of the manager's queue. It stores those that are absent."""
+    """Store those exchanges from the manager's queue that are not stored yet."""
     cursor = cursors.locked(session, cursors.STORED)
     ids = [message.id for message in batch]
     known = set(session.exec(select(Exchange.id).where(among(session, Exchange.id, ids))))
@@ -46,6 +46,7 @@ def store(session: Session, batch: Sequence[EndedExchange]) -> None:
 
 
 def setups_of(session: Session, caller: Caller) -> dict[str, ExchangeSetup]:
+    """Return the setups that have an end in the caller's organization, by their digests."""
     ends = StoredSetup.sender_organization, StoredSetup.receiver_organization
     is_own = or_(*(col(end) == caller.organization for end in ends))
     return setups_where(session, is_own) if caller.organization else setups_where(session)
@@ -57,7 +58,7 @@ def setups_where(session: Session, *conditions: Any) -> dict[str, ExchangeSetup]
 
 
 def after(session: Session, number: int, limit: int) -> list[StoredExchange]:
-    """No exchange can appear later with a number before the last one returned."""
+    """Return the next exchanges. None can appear later with a number before the last of them."""
     following = select(Exchange).where(Exchange.number > number).order_by(col(Exchange.number))
     return read_back(session, session.exec(following.limit(limit)).all())
 
@@ -110,10 +111,10 @@ def _add_to_days(session: Session, messages: Iterable[EndedExchange]) -> None:
     for message in messages:
         if not message.is_failed:
             days[message.passage.digest, message.finished_at.date()].append(message)
-    for (setup, date), own in days.items():
-        times, key = [each.finished_at for each in own], (setup, date.isoformat())
+    for (digest, date), own in days.items():
+        times, key = [each.finished_at for each in own], (digest, date.isoformat())
         day = session.get(ExchangeDay, key) or ExchangeDay(
-            passage=setup, day=key[1], first_at=times[0], last_at=times[0]
+            passage=digest, day=key[1], first_at=times[0], last_at=times[0]
         )
         addends = [json.loads(day.counts), *(each.counts for each in own)]
         counts = [sum(figures) for figures in zip_longest(*addends, fillvalue=0)]

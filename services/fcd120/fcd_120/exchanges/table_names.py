@@ -1,4 +1,4 @@
-"""Tables and views as data sets, by OpenLineage's naming conventions."""
+"""Names tables and views as data sets, by OpenLineage's conventions."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,11 +23,13 @@ _USUAL_SCHEMAS = {"postgres": "public", "redshift": "public", "snowflake": "PUBL
 
 @dataclass(frozen=True)
 class TableNaming:
+    """Completes the names of one database's tables."""
+
     namespace: str
     database: str | None = None
-    """The first of three parts, where names have three."""
+    """Where names have three parts, this is the first."""
     schema: str | None = None
-    """That of a name which gives none. MySQL calls it a database."""
+    """A name that gives no schema gets this one. MySQL calls it a database."""
 
     @classmethod
     def of(cls, url: URL) -> "TableNaming":
@@ -49,7 +51,7 @@ class TableNaming:
 def naming_of_files(
     namespace: str | None, database: str | None, schema: str | None, dialect: str | None
 ) -> tuple[TableNaming, str]:
-    """With the dialect, which the namespace tells unless it is given."""
+    """Return the naming and the dialect, which the namespace tells unless it is given."""
     if not namespace:
         raise FcdError("say where these views live, as with --namespace postgres://host:5432")
     known = [each.value for each in Dialects if each.value]

@@ -1,4 +1,4 @@
-"""The tables of exchanges, of their sums, and of the way out to other backends."""
+"""Defines the tables of exchanges, of their sums, of other backends and of expectations."""
 
 from datetime import datetime
 from typing import Any
@@ -10,7 +10,7 @@ from fcd_runtime.storage.audit import Subject
 from fcd_runtime.storage.columns import Document, LongText, Moment, Name, column, created
 
 Deliveries = sa.Subquery
-"""The manager's: the `state` of each delivery, by its message's `id`."""
+"""The manager gives this query: the `state` of each delivery, by its message's `id`."""
 
 
 def _count() -> Any:
@@ -18,6 +18,8 @@ def _count() -> Any:
 
 
 class StoredSetup(SQLModel, table=True):
+    """Holds what many exchanges share. Their rows have its digest in the column `passage`."""
+
     __tablename__ = "exchange_passages"
 
     digest: str = column(Name(32), primary_key=True)
@@ -25,19 +27,19 @@ class StoredSetup(SQLModel, table=True):
     sender_organization: str = column(Name(100))
     receiver_organization: str = column(Name(100))
     document: str = column(LongText())
-    """A `Passage`. Its format's version is also that of its exchanges' `facts`."""
+    """The JSON of an `ExchangeSetup` also gives the format's version for its exchanges' `facts`."""
 
 
 class Exchange(SQLModel, table=True):
-    """One message that has ended. Its OpenLineage events are made of this and its passage."""
+    """Records one message that has ended. Its events are made of this row and its setup."""
 
     __tablename__ = "exchanges"
     __table_args__ = (Index("ix_exchanges_passage", "passage", "id"),)
 
     id: str = column(Name(32), primary_key=True)
-    """The message's."""
+    """An exchange has its message's id."""
     number: int = Field(sa_type=sa.BigInteger, unique=True)
-    """In the order of the commits, so that whoever follows the numbers misses none."""
+    """Numbers rise in the order of the commits, so whoever follows them misses none."""
     passage: str = column(Name(32))
     accepted_at: datetime = column(Moment())
     finished_at: datetime = column(Moment())
@@ -48,21 +50,21 @@ class Exchange(SQLModel, table=True):
 
 
 class ExchangeSource(SQLModel, table=True):
-    """A data set that a message was made of."""
+    """Names a data set that a message was made of."""
 
     __tablename__ = "exchange_sources"
 
     message_id: str = column(Name(32), primary_key=True)
     dataset: str = column(Name(32), primary_key=True, index=True)
-    """The hash of its namespace and its name."""
+    """A hash of the namespace and the name stands for both."""
     namespace: str = column(LongText())
     name: str = column(LongText())
     origin: str | None = column(Name(32), default=None, index=True)
-    """The earlier message that put the records there."""
+    """This earlier message put the records there."""
 
 
 class ExchangeDay(SQLModel, table=True):
-    """Sums over the messages of one passage that got their results on one day."""
+    """Sums up the messages of one setup that got their results on one day."""
 
     __tablename__ = "exchange_days"
 
@@ -77,11 +79,11 @@ class ExchangeDay(SQLModel, table=True):
     accuracy_sum: float = Field(default=0, sa_type=sa.Double)
     with_accuracy: int = _count()
     counts: str = column(LongText(), default="[]")
-    """A JSON array, in the order of the form's counters."""
+    """A JSON array holds the sums, in the order of the column mapping's `counters`."""
 
 
 class ExchangeCursor(SQLModel, table=True):
-    """How far some work has come. Whoever does that work locks its row."""
+    """Stores how far some background work has come. Whoever does that work locks its row."""
 
     __tablename__ = "exchange_marks"
 
@@ -90,24 +92,24 @@ class ExchangeCursor(SQLModel, table=True):
 
 
 class Backend(SQLModel, table=True):
-    """How far one backend has got. Its outbox is all that lies beyond these two numbers."""
+    """Stores the last exchange and event that were sent to a backend. All later ones wait."""
 
     __tablename__ = "lineage_backends"
 
     name: str = column(Name(100), primary_key=True)
     exchange: int = _count()
-    """The number of the last exchange that it has."""
+    """The last exchange that was sent has this number."""
     position: int = _count()
-    """In the log, of the last event that was forwarded or passed over."""
+    """The last event that was forwarded or passed over has this position in the log."""
     holder: str = column(Name(32), default="")
-    """The process that is sending, until `due_at`."""
+    """This process is sending, until `due_at`."""
     due_at: datetime = created()
     failures: int = 0
     last_error: str | None = column(LongText(), default=None)
 
 
 class SetAside(SQLModel, table=True):
-    """An event that a backend would not take."""
+    """Keeps an event that a backend would not take."""
 
     __tablename__ = "lineage_set_aside"
 
@@ -118,21 +120,21 @@ class SetAside(SQLModel, table=True):
     at: datetime = created()
     attempts: int = 0
     due_at: datetime | None = column(Moment(), default=None, index=True)
-    """Null if it is not tried again until someone asks."""
+    """Without a time, the event is not tried again until someone asks."""
     error: str = column(LongText())
 
 
 class Expectation(SQLModel, table=True):
-    """What stewards have said of a job."""
+    """Holds what stewards have said of a job."""
 
     __tablename__ = "lineage_expectations"
 
     job: str = column(Name(32), primary_key=True)
-    """Its id in the graph."""
+    """The graph knows the job by this id."""
     organization: str = column(Name(100), index=True)
     label: str = column(Name(200))
     schedule: str | None = column(Name(16), default=None)
-    """Without one, its history tells."""
+    """Without a schedule, the job's history tells when it is due."""
     is_muted: bool = False
 
     def audited_as(self, _session: Session) -> Subject:
@@ -148,4 +150,4 @@ class NextRun(SQLModel, table=True):
     since: datetime = column(Moment())
     due_at: datetime = column(Moment(), index=True)
     expected: str = column(Name(100))
-    """In words."""
+    """An alert gives these words as its reason."""

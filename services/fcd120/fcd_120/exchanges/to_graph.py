@@ -1,8 +1,8 @@
 """Enters exchanges in the graph's log, for the organizations at both their ends.
 
 That costs some thirty times as much as storing their rows. So it follows at its own pace, and
-during a burst enters only the newest of each passage, which keeps the graph current. The log takes
-an event once and the graph depends on no order, so entering ahead or twice does no harm.
+during a burst enters only the newest of each setup, which keeps the graph current. The log takes an
+event once and the graph depends on no order, so entering ahead or twice does no harm.
 """
 
 import time
@@ -23,13 +23,13 @@ from fcd_runtime.storage.database import Database
 _AT_ONCE = 10
 """With SQLite, messages wait for each of these transactions."""
 _BURST = 40
-"""More new exchanges than one round has the time to enter."""
+"""One round has no time to enter more new exchanges than this."""
 _MOST_AHEAD = 100
 _SECONDS_WHEN_QUIET, _SECONDS_BESIDE_TRAFFIC = 1, 0.2
 
 
 def keep_up(database: Database) -> None:
-    """A server's round, every two seconds. The busier it is, the less it does."""
+    """Do a server's round, which comes every two seconds. The busier it is, the less it does."""
     with database.read() as session:
         positions = cursors.positions(session)
     arrived = positions[cursors.STORED] - positions[cursors.NEWEST_ENTERED]
@@ -38,7 +38,7 @@ def keep_up(database: Database) -> None:
 
 
 def enter(database: Database, seconds: float) -> int:
-    """The oldest for that long, then the newest of each passage. Returns how many still wait."""
+    """Enter the oldest for that long, then each setup's newest. Return how many still wait."""
     with database.read() as session:
         positions = cursors.positions(session)
     stored, entered, until = (
@@ -61,7 +61,7 @@ def enter(database: Database, seconds: float) -> int:
 
 def _enter_newest(database: Database, since: int) -> None:
     newest = select(func.max(Exchange.number)).where(Exchange.number > since)
-    # By the bare column, SQLite would walk the whole index of passages.
+    # By the bare column, SQLite would walk the whole index of setups.
     by_setup = newest.group_by(col(Exchange.passage).concat(sa.literal_column("''")))
     each = by_setup.order_by(func.max(Exchange.number).desc())
     with database.read() as session:

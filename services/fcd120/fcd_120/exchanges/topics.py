@@ -1,4 +1,4 @@
-"""OpenLineage events by Kafka. Each application has a topic, which says who sent them."""
+"""Takes OpenLineage events from Kafka. Each application has a topic, which says who sent them."""
 
 import logging
 import threading
@@ -22,7 +22,7 @@ from fcd_runtime.outages import OUTAGES
 from fcd_runtime.storage.database import Database
 
 Senders = Callable[[], Mapping[str, str]]
-"""The applications that use Kafka, each with its organization."""
+"""Gives the applications that use Kafka, each with its organization."""
 
 _SECONDS_BETWEEN_LOOKS = 2
 
@@ -47,7 +47,7 @@ class _Topics:
     def __init__(self, database: Database, cluster: Cluster, senders: Senders) -> None:
         self._database, self._cluster, self._senders = database, cluster, senders
         self._organizations: dict[str, str] = {}
-        """By topic. One that is given up stays, for its records that are already fetched."""
+        """A topic that is given up stays here, for its records that are already fetched."""
         self._topics: list[str] = []
         self._next_look = 0.0
 
@@ -72,7 +72,7 @@ class _Topics:
         return GroupReader(self._cluster, self.group)
 
     def cannot_write(self, topic: str) -> None:
-        """It writes only dead letters, and waits until it can."""
+        """Do nothing: only dead letters are written, and the worker waits until it can."""
 
     def outputs(self, batch: Sequence[Message]) -> Iterator[KafkaRecord]:
         by_organization = defaultdict(list)
@@ -93,7 +93,7 @@ class _Topics:
 
 
 def _events_in(message: Message) -> list[Any]:
-    """One event, or an array of them. What is no JSON stands as its refusal."""
+    """Read one event, or an array of them. What is no JSON gives its error instead."""
     try:
         given = from_json((message.value() or b"").removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""What each feed has really carried: between whom, which concepts, when, and how well."""
+"""Sums up what each feed has really carried: between whom, which concepts, when, and how well."""
 
 import json
 from collections import Counter, defaultdict
@@ -20,21 +20,21 @@ _Day = tuple[ExchangeSetup, ExchangeDay]
 
 
 class CarriedConcept(BaseModel):
-    """Its ratios are percentages, of the last day on which it was carried."""
+    """Describes a concept on a feed. Its percentages are those of its last day there."""
 
     concept: str
     term: str
-    """The sender's; but the receiver's for a caller who is not of the sender's organization."""
+    """A caller of the sender's organization gets the sender's term, and others the receiver's."""
     first_at: datetime
     last_at: datetime
     completeness: float | None
-    """Filled of all records."""
+    """This share of all records has a value."""
     accuracy: float | None
-    """Right of those checked."""
+    """This share of the checked values is right."""
 
 
 class Traffic(BaseModel):
-    """Failed messages and stewards' releases do not count."""
+    """Sums up one feed. Failed messages and stewards' releases do not count."""
 
     feed: str
     source: str
@@ -47,15 +47,15 @@ class Traffic(BaseModel):
     records: int
     passed: int
     completeness: float | None
-    """Like `accuracy`, the mean level of the records of the last day with traffic."""
+    """Like `accuracy`, this is the mean level of the records of the last day with traffic."""
     accuracy: float | None
     concepts: list[CarriedConcept]
     unmapped_terms: list[str]
-    """The columns that have no concept."""
+    """These columns have no concept."""
 
 
 def traffic(session: Session, caller: Caller) -> list[Traffic]:
-    """By the name of the feed. `since` counts from the start of its day, in UTC."""
+    """Return the feeds that have an end in the caller's organization, in the order of names."""
     setups = setups_of(session, caller)
     digests = [digest for digest, setup in setups.items() if not setup.is_release]
     wanted = among(session, ExchangeDay.passage, digests)
@@ -80,7 +80,7 @@ def _totals(session: Session, wanted: sa.ColumnElement[bool]) -> dict[str, sa.Ro
 
 
 def _traffic(caller: Caller, days: Sequence[_Day], totals: dict[str, sa.Row[Any]]) -> Traffic:
-    """`days` holds each passage with its last day, the newest last."""
+    """Sum up one feed. `days` holds each setup with its last day, the newest last."""
     setup, newest = days[-1]
     latest = [day for _, day in days if day.day == newest.day]
     own = [totals[day.passage] for _, day in days]

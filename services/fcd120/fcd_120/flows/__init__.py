@@ -1,4 +1,4 @@
-"""Concept lineage: which business concepts flow between which systems.
+"""Keeps concept lineage: which business concepts flow between which systems.
 
 Each organization has one network. `editing` and `files.importing` change its tables, `network`
 loads them once per revision, and `analysis` and `discovery` answer questions from that.

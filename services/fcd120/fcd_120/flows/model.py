@@ -1,4 +1,4 @@
-"""Systems, taxonomies and flows as callers give and get them."""
+"""Defines systems, taxonomies and flows as callers give and get them."""
 
 from collections.abc import Collection, Iterable
 from typing import Any, Literal, get_args
@@ -21,12 +21,12 @@ SYSTEM_TYPES: tuple[SystemType, ...] = get_args(SystemType)
 TREATMENTS: tuple[Treatment, ...] = get_args(Treatment)
 
 CONCEPT = "concept"
-"""The taxonomy to which the dictionary's concepts attach, in any case of letters."""
+"""The dictionary's concepts attach to the taxonomy of this name, in any case of letters."""
 FLOW_COLUMNS = ("producer", "consumer", "treatment")
 
 Selection = dict[str, list[str]]
-"""Elements by taxonomy. It stands for every combination of one from each; a parent stands for all
-its leaves, and a taxonomy that is left out for all of its elements."""
+"""A selection lists elements by taxonomy, and stands for every combination of one from each. A
+parent stands for all its leaves, and a taxonomy that is left out for all of its elements."""
 
 
 class _Strict(BaseModel):
@@ -92,7 +92,7 @@ class Flow(_Strict):
 
 
 def checked_label(name: str, what: str) -> str:
-    """Unlike other names it may hold a slash, as `S/4HANA` and `postgres://db` do."""
+    """Check a system's or an element's name, which may hold a slash, as `S/4HANA` does."""
     name = clean_text(name)
     if not (name.replace("\xa0", " ").isprintable() and name.strip(".")):
         rule = "a name is one line, and neither empty nor all dots"
@@ -103,7 +103,7 @@ def checked_label(name: str, what: str) -> str:
 
 
 def checked_taxonomy_name(name: str) -> str:
-    """It heads a column of `flows.csv`, and stands before the `=` of a filter."""
+    """Check that the name can head a column of `flows.csv`, and stand before a filter's `=`."""
     name = checked_title(clean_text(name), "a taxonomy")
     if "=" in name or name_key(name) in FLOW_COLUMNS or name_key(name).startswith("dq_"):
         rule = f"has no '=', does not start with 'dq_', and is none of {', '.join(FLOW_COLUMNS)}"
@@ -116,13 +116,13 @@ def unknown(kind: str, name: str, known: Collection[str]) -> NotFoundError:
 
 
 def by_ends(flows: Iterable[Any], paging: Paging) -> Page[Any]:
-    """A page of things that have a producer and a consumer, in the order of those."""
+    """Return a page of things that have a producer and a consumer, in the order of those."""
     keyed = {f"{flow.producer}\n{flow.consumer}": flow for flow in flows}
     return page_by_key(paging, keyed)
 
 
 def listed(names: Iterable[str], joint: str = ", ", marks: str = ",;") -> str:
-    """A name that holds one of the marks is quoted as in CSV, or it would read as several."""
+    """Join names. One with a mark in it is quoted as in CSV, or it would read as several."""
     parts = []
     for name in names:
         is_plain = not name.startswith('"') and not any(mark in name for mark in marks)

@@ -29,7 +29,7 @@ _loading = threading.Lock()
 
 
 def network_of(session: Session, organization: str) -> Network:
-    """As it was last committed; so not for a session that has changed it."""
+    """Return the network as last committed, so without the session's own changes."""
     revision = _revision(session, organization)
     kept = _kept.get(organization)
     if kept and kept[0] == revision:
@@ -47,7 +47,7 @@ def network_of(session: Session, organization: str) -> Network:
 
 
 def begin_change(session: Session, organization: str) -> None:
-    """Waits for the network's other writers, and outdates what is loaded of it."""
+    """Wait for the network's other writers, and outdate what is loaded of it."""
     revision = secrets.token_hex(16)
     head = update(NetworkHead).filter_by(organization=organization).values(revision=revision)
     if not changed(session, head):
@@ -56,7 +56,7 @@ def begin_change(session: Session, organization: str) -> None:
 
 
 def space_of(session: Session, organization: str) -> CombinationSpace:
-    """The taxonomies as this session has them, for a writer."""
+    """Return the taxonomies as this session has them, for a writer."""
     return _space(*(_plain_rows(session, t, organization) for t in (TaxonomyRow, ElementRow)))
 
 
@@ -72,7 +72,7 @@ def _revision(session: Session, organization: str) -> str | None:
 
 
 def _plain_rows(session: Session, table: Any, organization: str) -> list[Any]:
-    """Not as the ORM's objects, which take several times as long to make."""
+    """Read rows without the ORM, whose objects take several times as long to make."""
     session.flush()
     query = table.__table__.select().where(table.organization == organization)
     return list(session.connection().execute(query))

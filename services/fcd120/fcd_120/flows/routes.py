@@ -1,4 +1,4 @@
-"""x"""
+"""Serves `/v1/flows`. Each route works on the network of the caller's organization."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any

@@ -1,4 +1,4 @@
-"""The tables of concept lineage."""
+"""Defines the tables of concept lineage."""
 
 from typing import Any
 
@@ -18,9 +18,9 @@ class NetworkHead(SQLModel, table=True):
 
     organization: str = column(Name(100), primary_key=True)
     revision: str = column(Name(32))
-    """New with every change. It is random, so no restored backup can repeat it."""
+    """Each change sets a random value, and no counter, which a restored backup could repeat."""
     format_version: int = FORMAT_VERSION
-    """Of the documents in this network's rows."""
+    """The documents in this network's rows have this format."""
 
 
 class TaxonomyRow(SQLModel, table=True):
@@ -73,7 +73,7 @@ class FlowRow(SQLModel, table=True):
     producer: str = column(Name(LONGEST_NAME), primary_key=True)
     consumer: str = column(Name(LONGEST_NAME), primary_key=True)
     boundary_groups: list[dict[str, Any]] = column(Document())
-    """Each as `model.Group` has it."""
+    """Each group has the fields of `model.Group`."""
 
     def audited_as(self, _session: Session) -> Subject:
         return Subject("flow", f"{self.producer} > {self.consumer}", self.organization)

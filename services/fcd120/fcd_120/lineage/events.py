@@ -23,15 +23,17 @@ Facets = dict[str, dict[str, Any]]
 
 @dataclass(slots=True)
 class EventNode:
-    """A job or a data set, as one event tells of it."""
+    """Holds a job or a data set as one event tells of it."""
 
     named: NodeName
     facets: Facets
-    """With a data set's `inputFacets` or `outputFacets`: producers mix them up."""
+    """A data set's `inputFacets` or `outputFacets` are among these: producers mix them up."""
 
 
 @dataclass(slots=True)
 class Event:
+    """Holds a RunEvent, a JobEvent (without `run_id`) or a DatasetEvent (without `job`)."""
+
     at: int
     type: str = "OTHER"
     run_id: str | None = None

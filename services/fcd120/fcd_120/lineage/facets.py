@@ -1,4 +1,4 @@
-"""What FCD reads in facets. A part that has not the expected form is passed over."""
+"""Reads the facets that FCD understands. A part that has not the expected form is passed over."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -48,13 +48,13 @@ def is_deleted(facet: Facet) -> bool:
 
 
 def fields_of(facet: Facet) -> dict[str, Facet]:
-    """Of a facet that tells of each column under its name."""
+    """Return the entries of a facet that describes each column under its name."""
     fields = {} if is_deleted(facet) else object_in(facet, "fields")
     return {name: told for name, told in fields.items() if is_name(name) and isinstance(told, dict)}
 
 
 def schema_fields(schema: Facet, prefix: str = "") -> Iterator[tuple[str, Facet]]:
-    """Nested fields follow their parent, as `address.city`."""
+    """Yield a schema's fields. Nested ones follow their parent, as `address.city`."""
     for each in objects_in(schema, "fields"):
         if text_in(each, "name") and is_name(name := prefix + each["name"]):
             yield name, each
@@ -72,18 +72,18 @@ def lifecycle_of(facets: Facets) -> str | None:
 
 
 def parent_run_id(run_facets: Facets) -> str | None:
-    """Early Airflow and Spark integrations call the facet `parentRun`."""
+    """Read the facet `parent`, which early Airflow and Spark integrations call `parentRun`."""
     facet = run_facets.get("parent") or run_facets.get("parentRun") or {}
     run_id = object_in(facet, "run").get("runId")
     return usual_run_id(run_id) if is_name(run_id, LONGEST_RUN_ID) else None
 
 
 def rows_of(facets: Facets) -> int | None:
-    """How many rows a run wrote to an output."""
+    """Return how many rows a run wrote to an output."""
     rows = count_in(facets.get("outputStatistics", {}), "rowCount")
     return count_in(facets.get("dataQualityMetrics", {}), "rowCount") if rows is None else rows
 
 
 def is_warning(severity: object) -> bool:
-    """Of a failed assertion. Producers write `warn` or `warning`, in any case."""
+    """Tell whether a severity is `warn` or `warning`, in any case: producers write both."""
     return str(severity).lower().startswith("warn")

@@ -1,4 +1,4 @@
-"""Events in a file: one object, an array, or one on each line. It may be gzipped."""
+"""Reads the events in a file: one object, an array, or one on each line. It may be gzipped."""
 
 import json
 from collections.abc import Iterator
@@ -16,16 +16,16 @@ _LINES_TO_TRY, _BYTES_TO_TRY = 5, 2**22
 
 
 def events_in(source: Source) -> Iterator[tuple[Place, Any]]:
-    """A line that is no JSON gives its error in the event's stead, since the next may be sound.
+    """Yield each event with its place, or the error of a line that is no JSON.
 
-    In any other file such a fault is raised, after the events before it.
+    The next line may be sound. In a file that has no lines, the error is raised instead.
     """
     text = decode_unicode(source)
     return _lines(text) if _has_lines(text) else _values(text)
 
 
 def parsed(content: bytes, place: Place) -> Any:
-    """As Python's own producers write it, JSON may hold NaN."""
+    """Parse JSON, which may hold NaN, as Python's own producers write it."""
     try:
         return json.loads(content)
     except json.JSONDecodeError as error:
@@ -38,7 +38,7 @@ def parsed(content: bytes, place: Place) -> Any:
 
 
 def _has_lines(text: Text) -> bool:
-    """Whether at least half of its first lines are each a whole object."""
+    """Tell whether at least half of the first lines are each a whole object."""
     with text.open() as file:
         start = file.read(_BYTES_TO_TRY)
     lines = list(islice(filter(bytes.strip, start.splitlines()), _LINES_TO_TRY))
@@ -71,5 +71,5 @@ def _values(text: Text) -> Iterator[tuple[Place, Any]]:
 
 
 def _whole_number(digits: str) -> int | float:
-    """Python refuses to read one of thousands of digits."""
+    """Read a number of thousands of digits as a float, since `int` refuses it."""
     return int(digits) if len(digits) < 1000 else float(digits)

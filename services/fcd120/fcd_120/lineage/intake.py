@@ -1,4 +1,4 @@
-"""The one way in for events: into the log and the graph, in one transaction."""
+"""Records events in the log and the graph, in one transaction. There is no other way in."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
@@ -19,13 +19,13 @@ EVENTS_AT_ONCE = 1000
 class EventOutcome(NamedTuple):
     status: Literal["stored", "duplicate", "refused"]
     reason: str | None = None
-    """Why it is refused. Sending it again will not help."""
+    """A refused event has a reason, and sending it again will not help."""
 
 
 def record_events(
     database: Database, organization: str, events: Sequence[Any]
 ) -> list[EventOutcome]:
-    """Many events take several transactions, so that other writers get their turn."""
+    """Record events, in several transactions if they are many, so that others get their turn."""
     outcomes = []
     for start in range(0, len(events), EVENTS_AT_ONCE):
         outcomes += _record(database, organization, events[start : start + EVENTS_AT_ONCE])
@@ -33,7 +33,7 @@ def record_events(
 
 
 def _record(database: Database, organization: str, events: Sequence[Any]) -> list[EventOutcome]:
-    """An event that is too large for the database is refused alone."""
+    """Record events in one transaction. One that is too large for the database fails alone."""
     batch = _EventBatch(organization, events)
     try:
         with database.write() as session:
@@ -48,7 +48,7 @@ def _record(database: Database, organization: str, events: Sequence[Any]) -> lis
 def record_events_in(
     session: Session, organization: str, events: Sequence[Any]
 ) -> list[EventOutcome]:
-    """In the caller's transaction, for whose end other writers of lineage then wait."""
+    """Record events in the caller's transaction. Others wait for its end, so call it late."""
     return _EventBatch(organization, events).store(session)
 
 
@@ -79,7 +79,7 @@ class _EventBatch:
 
 
 def _as_logged(given: Any) -> tuple[bytes, Event]:
-    """The event is read from its text, exactly as a rebuild will read it."""
+    """Return the event's text, and the event as a rebuild will read it from that text."""
     if isinstance(given, InputError):
         raise given
     try:

@@ -1,4 +1,4 @@
-"""What the queries of FCD.120 that list something share."""
+"""Holds what FCD.120's lists share."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -13,13 +13,13 @@ Item = TypeVar("Item")
 
 
 def visible_to(caller: Caller, query: Query, table: Any) -> Query:
-    """Only the table's rows of the caller's organization. An operator sees all."""
+    """Keep only the table's rows of the caller's organization. An operator sees all."""
     if caller.organization is None:
         return query
     return query.where(table.organization == caller.organization)
 
 
 def page_by_key(paging: Paging, items: Mapping[str, Item]) -> Page[Item]:
-    """In the order of the keys."""
+    """Return a page of the items, in the order of their keys."""
     keys = paging.of_keys(items)
     return Page(items=[items[key] for key in keys.items], next=keys.next)

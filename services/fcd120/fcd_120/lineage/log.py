@@ -1,6 +1,7 @@
-"""The log store: every accepted event, once, in the order of acceptance.
+"""Stores every accepted event once, in the order of acceptance.
 
-Only erasure changes an event, and only retention removes one. So positions may have gaps.
+Only erasure changes an event, and only retention removes one. So positions may have gaps. They
+count all organizations' events, and are committed in their order.
 """
 
 import base64
@@ -50,7 +51,7 @@ class LoggedEvent:
     organization: str
     received_at: datetime
     text: bytes
-    """The event as one line of JSON."""
+    """One line of JSON holds the event."""
 
     @property
     def event(self) -> dict[str, Any]:
@@ -70,7 +71,7 @@ class EventView(BaseModel):
 
 
 def hold_log(session: Session) -> int:
-    """Other writers of lineage wait until this transaction ends. Returns the last position."""
+    """Make other writers of lineage wait until this transaction ends. Return the last position."""
     query = sa.select(col(LogHead.position)).with_for_update()
     position = session.connection().scalar(query)
     if position is None:
@@ -80,7 +81,7 @@ def hold_log(session: Session) -> int:
 
 
 def append(session: Session, organization: str, entries: Sequence[NewEntry]) -> list[bool]:
-    """Whether each is new. It holds the log."""
+    """Hold the log, add the events that it lacks, and tell of each whether it was new."""
     digests = [_digest(organization, each) for each in entries]
     position = hold_log(session)
     stored = select(LogEntry.digest).where(among(session, LogEntry.digest, digests))
@@ -118,7 +119,7 @@ def last_position(session: Session) -> int:
 def read_log(
     session: Session, after: int = 0, limit: int = 500, organization: str | None = None
 ) -> list[LoggedEvent]:
-    """No event can appear later at a position before the last one returned."""
+    """Return the next events. None can appear later at a position before the last of them."""
     query = select(LogEntry).where(LogEntry.position > after)
     if organization is not None:
         query = query.filter_by(organization=organization)
@@ -154,12 +155,12 @@ def _logged(entry: LogEntry) -> LoggedEvent:
 
 
 def _digest(organization: str, entry: NewEntry) -> str:
-    """Led by the event's second, so that the index grows at its end."""
+    """Hash an event, and put its second in front, so that the index grows at its end."""
     content = hashlib.sha256(f"{organization}\0".encode() + entry.text).hexdigest()
     return f"{entry.at // 10**6 % 2**32:08x}{content[:24]}"
 
 
 def _packed(text: bytes) -> str:
-    """As text, which is what a backup holds."""
+    """Compress an event into text, which is what a backup holds."""
     packer = zlib.compressobj(1, wbits=_RAW_DEFLATE, memLevel=5, zdict=_USUAL_WORDS)
     return base64.b64encode(packer.compress(text) + packer.flush()).decode()

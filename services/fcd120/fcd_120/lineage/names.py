@@ -1,4 +1,4 @@
-"""Ids are hashes of names. They need no look-up, and are the same after a rebuild.
+"""Computes ids as hashes of names. So they need no look-up, and stitches outlast a rebuild.
 
 The ids of one schema, folder or pipeline start alike. Its events tend to come together, and then
 change a few pages of each index, rather than one for every row.
@@ -27,7 +27,7 @@ def id_of(*parts: str) -> str:
 
 
 def node_id(organization: str, kind: NodeKind, namespace: str, name: str) -> str:
-    """Of a data set or a job."""
+    """Return the id of a data set or a job."""
     folder = name[: max(name.rfind("."), name.rfind("/"), 0)]
     return _start(namespace, folder) + id_of(organization, kind, namespace, name)[4:]
 
@@ -38,7 +38,7 @@ def _start(namespace: str, folder: str) -> str:
 
 
 def column_id(dataset: str, field: str) -> str:
-    """It starts with its data set's id."""
+    """Return a column's id, which starts with its data set's."""
     return dataset + _ending(field)
 
 
@@ -56,7 +56,7 @@ def dataset_of(column: str) -> str:
 
 
 def namesake(column: str, dataset: str) -> str:
-    """The column of the same name in another data set."""
+    """Return the id of the column of the same name in another data set."""
     return dataset + column[_ID_LENGTH:]
 
 
@@ -65,7 +65,7 @@ def number_of(*parts: str) -> int:
 
 
 def number_near(node: str, number: int) -> int:
-    """It starts as the node's id does."""
+    """Make a number start as the node's id does."""
     return (int(node[:2], 16) << _OWN_BITS) | (number % (1 << _OWN_BITS))
 
 
@@ -85,7 +85,7 @@ class NodeIds:
         self.mentioned: dict[NodeName, str] = {}
 
     def of(self, named: NodeName) -> str:
-        """Of a data set or a job."""
+        """Return the id of a data set or a job."""
         found = self.mentioned.get(named)
         if found is None:
             found = self.mentioned[named] = node_id(self.organization, *named[:3])

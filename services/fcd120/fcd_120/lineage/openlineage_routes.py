@@ -1,4 +1,4 @@
-"""The two routes of OpenLineage's HTTP API."""
+"""Serves the two routes of OpenLineage's HTTP API, which stand under `/api/v1`."""
 
 from typing import Annotated, Any, Literal
 
@@ -25,7 +25,7 @@ class EventsTaken(BaseModel):
 class Summary(BaseModel):
     received: int
     successful: int
-    """With those that were stored before."""
+    """Events that were stored before count too."""
     failed: int
     retriable: int
     non_retriable: int

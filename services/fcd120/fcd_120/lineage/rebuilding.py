@@ -17,8 +17,7 @@ from fcd_runtime.storage.database import Database
 
 
 def rebuild(database: Database, progress: Progress = silent) -> int:
-    """In many short transactions, so that events and messages go on arriving. Returns how many
-    events it has read."""
+    """Return how many events were read. Short transactions let events and messages go on."""
     with database.write() as session:
         end = log.hold_log(session)
         for table in PROJECTED:
@@ -59,5 +58,5 @@ def rebuild_if_due(database: Database) -> None:
 
 
 def is_rebuilding(session: Session) -> bool:
-    """Whether a rebuild is under way, or was cut off. The graph is then not whole."""
+    """Tell whether a rebuild is under way, or was cut off. The graph is then not whole."""
     return bool(session.exec(select(LogHead.is_rebuilding)).first())

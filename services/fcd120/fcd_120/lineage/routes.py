@@ -1,4 +1,4 @@
-"""x"""
+"""Serves the graph of the caller's organization, and stewards' additions, under `/v1/lineage`."""
 
 from typing import Annotated, Literal
 

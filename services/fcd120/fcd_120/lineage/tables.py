@@ -1,4 +1,4 @@
-"""The log, the graph that is projected from it, and what stewards add.
+"""Defines the tables of the log, of the graph that is made from it, and of stewards' additions.
 
 Times that order rows are microseconds since 1970. Nodes are named by the ids of `names`.
 """
@@ -29,7 +29,7 @@ def _node(**options: Any) -> Any:
 
 
 class LogHead(SQLModel, table=True):
-    """One row, which writers hold until they commit. So positions appear in their order."""
+    """Writers hold this one row until they commit, so positions appear in their order."""
 
     __tablename__ = "lineage_head"
 
@@ -61,15 +61,15 @@ class NodeRow(SQLModel, table=True):
     name: str = column(LongText())
     field: str | None = column(LongText())
     lookup: int | None = _number(index=True)
-    """A hash of the name. A column is found by its id."""
+    """A node is found by this hash of its name, but a column by its id."""
     folded: str = column(Name(LONGEST_FOLDED))
     first_at: int | None = _number()
-    """None for a column, and for a name that only facets mention."""
+    """A column has no times, nor has a name that only facets mention."""
     last_at: int | None = _number()
 
 
 class FacetRow(SQLModel, table=True):
-    """The latest facet of its name, of a data set or a job."""
+    """Holds a data set's or a job's latest facet of one name."""
 
     __tablename__ = "lineage_facets"
 
@@ -82,7 +82,7 @@ class FacetRow(SQLModel, table=True):
 
 
 class FacetGist(SQLModel, table=True):
-    """The gist of a facet whose past values are asked for: quality, and being dropped."""
+    """Holds the gist of a facet whose past values are asked for: quality, and being dropped."""
 
     __tablename__ = "lineage_readings"
     __table_args__ = _ORDERED_BY_KEY
@@ -109,10 +109,9 @@ class EdgeRow(SQLModel, table=True):
     organization: str = column(Name(100))
     kind: str = column(Name(12))
     source: str | None = _node(index=True)
-    """None if the job reads nothing."""
+    """A job that reads nothing has no source, and one that writes nothing has no target."""
     job: str | None = _node()
     target: str | None = _node(index=True)
-    """None if the job writes nothing."""
     expression: str | None = column(LongText())
     transformations: str | None = column(LongText())
 
@@ -129,15 +128,17 @@ class StoredEdge(NamedTuple):
 
 
 class SightingRow(SQLModel, table=True):
+    """Records one time at which a shape was stated."""
+
     __tablename__ = "lineage_sightings"
     __table_args__ = (Index("ix_lineage_sightings_shape", "shape", "began"), _ORDERED_BY_KEY)
 
     slot: int = _number(primary_key=True)
     began: int = _number(primary_key=True)
-    """When its run first spoke of the slot. What the run adds later has the same rank."""
+    """Its run first spoke of the slot at this time. What the run adds later has the same rank."""
     at: int = _number(primary_key=True)
     teller: int = _number(primary_key=True)
-    """The run; without one, the shape."""
+    """This run stated the shape. Without a run, the shape's own number stands here."""
     shape: int = _number()
 
 
@@ -155,11 +156,11 @@ class RunRow(SQLModel, table=True):
     started_at: int | None = _number()
     ended_at: int | None = _number()
     datasets: dict[str, Any] = column(Document())
-    """`inputs` and `outputs`: when each was first named. `rows`: each output's time and count."""
+    """`inputs` and `outputs` say when each was first named, and `rows` each time and count."""
 
 
 class StatedConcept(SQLModel, table=True):
-    """A column's concept, by the latest event that names its data set's concepts."""
+    """Holds a column's concept, by the latest event that names its data set's concepts."""
 
     __tablename__ = "lineage_carriers"
 
@@ -169,7 +170,7 @@ class StatedConcept(SQLModel, table=True):
 
 
 class AssignedConcept(SQLModel, table=True):
-    """A column's concept, by a steward's word."""
+    """Holds the concept that a steward has given a column."""
 
     __tablename__ = "lineage_assignments"
 

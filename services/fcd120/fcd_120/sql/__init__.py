@@ -1,4 +1,4 @@
-"""Lineage through SQL views: of their columns, and of single rows.
+"""Derives lineage from SQL views: of their columns, and of single rows.
 
 `catalog` and `scripts` give the definitions, of a live database and of files; `columns` finds what
 each column is made of, and `events` says so in OpenLineage. `drill` traces one row.

@@ -1,4 +1,4 @@
-"""What a live database says of its tables, views and functions."""
+"""Reads what a live database says of its tables, views and functions."""
 
 import re
 from collections import defaultdict
@@ -24,7 +24,7 @@ _NAME = re.compile(r"\w+|[-+*/<>=~!@#%^&|?]+")
 @dataclass(frozen=True)
 class _CatalogQueries:
     dialect: str
-    """As sqlglot names it."""
+    """sqlglot calls the dialect so."""
     entries: str
     """Gives the schema, the name, whether the name alone finds it, and a view's definition."""
     columns: str
@@ -85,20 +85,22 @@ _QUERIES = {"postgresql": _POSTGRESQL, "mysql": _MYSQL, "mariadb": _MYSQL, "sqli
 
 class _Routine(NamedTuple):
     name: str
-    """An operator's is its symbol."""
+    """An operator has its symbol as its name."""
     is_declared_pure: bool
     source: str
-    """Its body, or the functions that an aggregate or an operator is made of."""
+    """A function has its body here; an aggregate or operator, the functions that it is made of."""
 
 
 @dataclass(frozen=True)
 class CatalogEntry:
+    """Describes a table or a view."""
+
     schema: str
     name: str
     is_visible: bool
     """Its name alone finds it."""
     definition: str | None
-    """None for a table. Empty for a view whose definition the user may not read."""
+    """A table has None, and a view whose definition the user may not read has an empty one."""
 
     @property
     def label(self) -> str:
@@ -117,7 +119,7 @@ class Catalog:
             self._by_name[entry.name.lower()].append(entry)
 
     def find(self, name: str, schema: str = "") -> CatalogEntry | None:
-        """In this very spelling if there is one, else in any case."""
+        """Find an entry in this very spelling if there is one, else in any case."""
         schema = "" if self.dialect == "sqlite" and schema.lower() == "main" else schema
         found = [
             entry
@@ -127,7 +129,7 @@ class Catalog:
         return min(found, key=lambda e: (e.name != name, e.schema != schema), default=None)
 
     def named(self, label: str) -> CatalogEntry:
-        """By what a user has typed: `orders`, or `sales.orders`."""
+        """Find an entry by what a user has typed: `orders`, or `sales.orders`."""
         schema, _, name = label.partition(".")
         if entry := self.find(label) or self.find(name, schema):
             return entry
@@ -135,7 +137,7 @@ class Catalog:
         raise NotFoundError(f"there is no view '{label}'{suggest(label, known)}")
 
     def columns_of(self, entry: CatalogEntry) -> dict[str, str]:
-        """Names with their types; none for a view that no longer works."""
+        """Return the columns' names with their types. A view that no longer works has none."""
         if self.dialect != "sqlite":
             return self._columns.get((entry.schema, entry.name), {})
         try:
@@ -146,7 +148,7 @@ class Catalog:
 
     @cached_property
     def functions(self) -> frozenset[str]:
-        """Those that may read tables, and the symbols of such operators."""
+        """Return the functions and operators through which a query may read unnamed tables."""
         query = self._queries.functions
         found = map(_Routine._make, self._ask(query) if query else ())
         return _table_readers(found, self._by_name)
@@ -164,7 +166,7 @@ class Catalog:
 
 @contextmanager
 def open_catalog(url: sa.URL) -> Iterator[Catalog]:
-    """Read-only, and all that is read through it belongs to one state of the database."""
+    """Open a database read-only, so that all reading sees one state of it."""
     backend = url.get_backend_name()
     if backend not in _QUERIES:
         cause = "views are read from SQLite, PostgreSQL, MySQL and MariaDB only"
@@ -178,12 +180,12 @@ def open_catalog(url: sa.URL) -> Iterator[Catalog]:
 
 
 def names_in(sql: str) -> set[str]:
-    """Its words and its operators."""
+    """Return the words and the operators in some SQL."""
     return set(_NAME.findall(sql.lower()))
 
 
 def _table_readers(routines: Iterable[_Routine], tables: Iterable[str]) -> frozenset[str]:
-    """No database checks IMMUTABLE, so it is believed only of a body that shows no way to read."""
+    """Find what may read tables. No database checks IMMUTABLE, so the body must bear it out."""
     pure, found = [], set(_BUILT_IN)
     for routine in routines:
         if routine.is_declared_pure:

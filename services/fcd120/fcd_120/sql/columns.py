@@ -1,4 +1,4 @@
-"""What each column of a view is made of, and which columns decide its rows."""
+"""Finds what each column of a view is made of, and which columns decide its rows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -24,12 +24,12 @@ class ViewLineage:
     columns: Columns = field(default_factory=dict)
     made_of: dict[str, list[ColumnUse]] = field(default_factory=dict)
     deciding: list[ColumnUse] = field(default_factory=list)
-    """The columns that join, filter, group or sort its rows."""
+    """These columns join, filter, group or sort its rows."""
     warnings: list[str] = field(default_factory=list)
 
 
 class ViewAnalyser:
-    """A view that others read is analysed first, since they need its columns."""
+    """Finds views' lineage. A view that others read comes first, since they need its columns."""
 
     def __init__(self, definitions: Definitions) -> None:
         self._all = definitions
@@ -63,7 +63,7 @@ class ViewAnalyser:
         return self._all.columns.get(name, {})
 
     def _as_then(self, dataset: str, columns: Columns, view: Definition) -> Columns:
-        """Under the names that the view's text knows."""
+        """Return the columns under the names that the view's text knows."""
         then = self._all.renamings.column_then
         return {then(dataset, name, view.step): kind for name, kind in columns.items()}
 
@@ -126,7 +126,7 @@ class ViewAnalyser:
         found.warnings += sorted(walker.warnings)
 
     def _stand_ins(self, query: exp.Expr, found: ViewLineage) -> dict[str, str]:
-        """Gives each table a name of one part, so that names of any depth may be mixed."""
+        """Give each table a name of one part, so that names of any depth may be mixed."""
         tables: dict[str, str] = {}
         view = found.definition
         for table in list(_tables_in(query)):
@@ -146,7 +146,7 @@ class ViewAnalyser:
 
 
 def _fold_names(query: exp.Expr, dialect: str) -> dict[str, str]:
-    """Names are matched in any case. Returns how each was first spelt."""
+    """Put names in lower case, so that they match in any. Return how each was first spelt."""
     spellings: dict[str, str] = {}
     for name in query.find_all(exp.Identifier):
         name.meta["spelling"] = spelling = verbatim.spelling(name, dialect)
@@ -156,7 +156,7 @@ def _fold_names(query: exp.Expr, dialect: str) -> dict[str, str]:
 
 
 def _tables_in(query: exp.Expr) -> Iterator[exp.Table]:
-    """Those that are stored, and neither CTEs nor functions."""
+    """Yield the tables that are stored, and so neither CTEs nor functions."""
     seen: set[int] = set()
     for scope in traverse_scope(query):
         for table in scope.tables:

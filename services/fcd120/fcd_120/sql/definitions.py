@@ -1,4 +1,4 @@
-"""The names that files change after a view was defined. The view's own text keeps the old ones."""
+"""Holds views and the tables under them, wherever they were read, and reads a database's."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,8 @@ class _Renaming(NamedTuple):
 
 
 class Renamings:
-    """A step is the number of a statement. Names match in any case, as a view's do."""
+    """Tracks the names that files change after a view was defined, whose text keeps the old ones. A
+    step is the number of a statement. Names match in any case, as a view's do."""
 
     def __init__(self) -> None:
         self._of_datasets: list[_Renaming] = []
@@ -38,14 +39,14 @@ class Renamings:
         self._of_columns.pop(dataset, None)
 
     def dataset_now(self, name: str, step: int) -> str:
-        """Of the one that had this name at that step."""
+        """Return the last name of the data set that had this one at that step."""
         return _forward(name, step, self._of_datasets)
 
     def column_now(self, dataset: str, name: str, step: int) -> str:
         return _forward(name, step, self._of_columns[dataset])
 
     def column_then(self, dataset: str, name: str, step: int) -> str:
-        """What the column was called at that step."""
+        """Return what the column was called at that step."""
         for each in reversed(self._of_columns[dataset]):
             if each.step > step and each.new.lower() == name.lower():
                 name = each.old
@@ -60,22 +61,22 @@ def _forward(name: str, step: int, renamings: list[_Renaming]) -> str:
 
 
 Columns = dict[str, str | None]
-"""Names in their order, each with its type if that is known."""
+"""The names are in their order, each with its type if that is known."""
 
 
 @dataclass(frozen=True)
 class Definition:
     name: str
-    """The data set's."""
+    """The view has this name as a data set."""
     sql: str
     query: exp.Expr
     naming: TableNaming
-    """Completes the names in it."""
+    """The names in the query are completed by this."""
     place: Place
     is_view: bool = True
-    """Else a table that was made by a query."""
+    """What is no view is a table that was made by a query."""
     step: int = 0
-    """In files, the number of its statement."""
+    """In files, its statement has this number."""
 
 
 @dataclass
@@ -84,17 +85,17 @@ class Definitions:
     dialect: str
     views: dict[str, Definition] = field(default_factory=dict)
     columns: dict[str, Columns] = field(default_factory=dict)
-    """By data set, as far as they are declared."""
+    """Each data set has its columns here, as far as they are declared."""
     aliases: dict[str, str] = field(default_factory=dict)
-    """Other names of data sets, such as those that a search path finds."""
+    """Data sets also go by these names, such as those that a search path finds."""
     renamings: Renamings = field(default_factory=Renamings)
     unread: list[InputError] = field(default_factory=list)
     dropped: set[str] = field(default_factory=set)
-    """By a statement in a file."""
+    """A statement in a file has dropped these."""
     beginning: tuple[str, ...] = ()
     """A database lists every view whose name begins in one of these ways."""
     listed: set[str] = field(default_factory=set)
-    """Its views, readable or not."""
+    """The database lists these views, readable or not."""
 
     def has_dropped(self, view: str) -> bool:
         is_there = view in self.views or view in self.listed
@@ -102,7 +103,7 @@ class Definitions:
 
 
 def parsed(sql: str, dialect: str, place: Place) -> exp.Expr | None:
-    """`place` has the line on which the statement starts, if it is in a file."""
+    """Parse a statement. `place` has the line on which it starts, if it is in a file."""
     try:
         return verbatim.parse(sql, dialect)
     except SqlglotError as error:
@@ -144,7 +145,7 @@ def _of_catalog(catalog: Catalog, naming: TableNaming) -> Definitions:
 
 
 def _beginning(catalog: Catalog, naming: TableNaming) -> tuple[str, ...]:
-    """A namespace is a whole server's, but a URL names one of its databases."""
+    """Return how names begin in the URL's own database: a namespace is a whole server's."""
     if catalog.dialect == "sqlite":
         return ("",)
     if catalog.dialect == "postgres":

@@ -1,4 +1,4 @@
-"""The views that the graph still has, though their database or their files have dropped them."""
+"""Finds the views that the graph still has, though their database or files have dropped them."""
 
 from sqlmodel import Session, col, select
 
@@ -9,7 +9,7 @@ from fcd_120.sql.events import is_of_view
 
 
 def dropped_views(session: Session, organization: str, found: Definitions) -> list[str]:
-    """Only those that were stored from their definitions: other jobs are their producers'."""
+    """Return only those stored from their definitions: other jobs are their producers' matter."""
     query = select(NodeRow.id, NodeRow.name, FacetRow.value).where(
         col(FacetRow.node) == NodeRow.id,
         col(FacetRow.name) == "jobType",

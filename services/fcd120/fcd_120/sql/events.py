@@ -1,4 +1,4 @@
-"""A view's lineage as an OpenLineage JobEvent, in which the view is both the job and its output."""
+"""Writes a view's lineage as a JobEvent, in which the view is both the job and its output."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -34,7 +34,7 @@ def event_of(view: ViewLineage, namespace: str, dialect: str, time: datetime) ->
 
 
 def events_of_drop(name: str, namespace: str, time: datetime, *, is_table_now: bool) -> list[Json]:
-    """The job is left with no design. A table that has taken the view's name is not dropped."""
+    """Leave the job with no design. A table that has taken the view's name is not dropped."""
 
     def changed(change: str) -> Json:
         told = facet("LifecycleStateChangeDatasetFacet", lifecycleStateChange=change)
@@ -49,7 +49,7 @@ def events_of_drop(name: str, namespace: str, time: datetime, *, is_table_now: b
 
 
 def is_of_view(kind: Mapping[str, Any]) -> bool:
-    """Whether `event_of` made this `jobType` facet, of a view."""
+    """Tell whether `event_of` made this `jobType` facet, of a view."""
     is_own = str(kind.get("_producer")).startswith(PRODUCT)
     return is_own and kind.get("jobType") == "VIEW"
 

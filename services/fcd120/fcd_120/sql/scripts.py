@@ -1,4 +1,4 @@
-"""Definitions in SQL files, such as migrations or a dump of a schema."""
+"""Reads the definitions in SQL files, such as migrations or a dump of a schema."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ from fcd_120.sql.statements import Statement, statements_in
 
 
 def of_files(locations: Sequence[str], naming: TableNaming, dialect: str) -> Definitions:
-    """In their order: a later definition replaces an earlier one, and DROP removes it."""
+    """Read files in order: a later definition replaces an earlier one, and DROP removes it."""
     script = _Script(naming, dialect)
     for location in locations:
         is_folder = Path(location).is_dir()

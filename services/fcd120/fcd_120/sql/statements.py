@@ -30,12 +30,12 @@ _WORDS_OF_A_HEAD = 20
 
 
 class Statement(NamedTuple):
+    """Holds a statement as it is written (`sql`), and as it is to be parsed (`plain`)."""
+
     subject: str
-    """VIEW, TABLE or USE."""
+    """The subject is VIEW, TABLE or USE."""
     sql: str
-    """As it is written."""
     plain: str
-    """To be parsed."""
     place: Place
 
 
@@ -56,7 +56,7 @@ def statements_in(text: str, dialect: str, file: str) -> Iterator[Statement]:
 
 
 def _as_sql(text: str, dialect: str) -> str:
-    """Every statement stays on its line."""
+    """Remove what is no SQL from a dump, so that every statement stays on its line."""
     text = _COPIED_DATA.sub(lambda data: "\n" * data[0].count("\n"), text)
     text = _BATCH_END.sub(";", _PSQL_COMMAND.sub("", text))
     return _FOR_MYSQL_ONLY.sub(r"\1", text) if dialect == "mysql" else text
@@ -86,7 +86,7 @@ def _written(text: str, tokens: Sequence[Token]) -> str:
 
 
 def _subject_of(words: Sequence[str]) -> str | None:
-    """None for a statement that changes no name, column or query."""
+    """Return the subject, or None for a statement that changes no name, column or query."""
     if words[0] not in ("CREATE", "ALTER", "DROP"):
         return "USE" if words[0] == "USE" else None
     head = takewhile(lambda word: word not in ("AS", "(", *_OTHER_OBJECTS), words)
@@ -103,13 +103,13 @@ def _without_options(sql: str) -> str:
 
 
 def _moving(text: str, tokens: Sequence[Token]) -> str:
-    """`ALTER VIEW v SET SCHEMA s` as `ALTER VIEW v RENAME TO s.v`."""
+    """Write `ALTER VIEW v SET SCHEMA s` as `ALTER VIEW v RENAME TO s.v`."""
     name, schema = _written(text, [tokens[-4]]), _written(text, [tokens[-1]])
     return f"{_written(text, tokens[:-3])} RENAME TO {schema}.{name}"
 
 
 def _renamings(rest: str, dialect: str, file: str) -> Iterator[str]:
-    """MySQL's `RENAME TABLE a TO b, c TO d` as one ALTER TABLE for each pair."""
+    """Write MySQL's `RENAME TABLE a TO b, c TO d` as one ALTER TABLE for each pair."""
     tokens = _tokens(rest, dialect, file)
     if not tokens or tokens[0].text.upper() not in ("TABLE", "TABLES"):
         return

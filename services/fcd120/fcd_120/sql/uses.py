@@ -25,11 +25,13 @@ _MORE_AGGREGATES = ("total", "std", "every", "jsonb_agg", "json_agg", "json_arra
 
 
 class ColumnUse(NamedTuple):
+    """Says how a table's column goes into a view, by one of OpenLineage's subtypes."""
+
     table: str
     column: str
     subtype: str = "IDENTITY"
     steps: tuple[tuple[str, str], ...] = ()
-    """The expressions on its way, each with its name, the outermost first."""
+    """These expressions lie on its way, each with its name, the outermost first."""
 
     @property
     def expression(self) -> str:
@@ -105,7 +107,7 @@ class ColumnResolver:
     def _in(
         self, scope: Scope, top: exp.Expr | None, name: str, *, is_shown: bool = False
     ) -> Iterator[ColumnUse]:
-        """The uses in one expression."""
+        """Yield the uses in one expression."""
         if top is None:
             return
         is_copy = isinstance(top.unnest(), exp.Column) and not is_shown
@@ -143,7 +145,7 @@ class ColumnResolver:
             yield from self._in(holder, source.this, column.name)
 
     def _whole_row(self, scope: Scope, alias: str) -> Iterator[ColumnUse]:
-        """As in `to_json(t)` or `to_json(t.*)`."""
+        """Yield the uses of all columns, as in `to_json(t)` or `to_json(t.*)`."""
         source = scope.sources.get(alias)
         if isinstance(source, Scope) and isinstance(source.expression, exp.Query):
             for position in range(len(source.expression.selects)):
@@ -198,7 +200,7 @@ def _as(use: ColumnUse, subtype: str) -> ColumnUse:
 
 
 def _in_named_windows(scope: Scope, part: exp.Expr) -> Iterator[exp.Column]:
-    """`OVER w` means a WINDOW clause, which may build on an earlier one."""
+    """Yield the columns of the WINDOW clause that `OVER w` means, and of those it builds on."""
     name = part.text("alias") if isinstance(part, exp.Window) else ""
     for window in reversed(scope.expression.args.get("windows") or ()):
         if window.name == name:
@@ -207,7 +209,7 @@ def _in_named_windows(scope: Scope, part: exp.Expr) -> Iterator[exp.Column]:
 
 
 def _role(part: exp.Expr, top: exp.Expr) -> str:
-    """By what stands between a column and the top of its expression."""
+    """Find the subtype by what stands between a column and the top of its expression."""
     roles = ["TRANSFORMATION"]
     while part is not top and (parent := part.parent):
         if isinstance(parent, exp.Window) and part.arg_key != "this":

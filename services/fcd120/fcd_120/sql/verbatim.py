@@ -47,7 +47,7 @@ def _parser_for(dialect: str) -> type[Parser]:
 
 
 def parse(text: str, dialect: str) -> exp.Expr | None:
-    """The first statement. Raises `SqlglotError`."""
+    """Parse the first statement, or raise `SqlglotError`."""
     language = Dialect.get_or_raise(dialect)
     statements = _parser_for(dialect)(dialect=language).parse(language.tokenize(text), text)
     return statements[0]
@@ -60,12 +60,12 @@ def write(expression: exp.Expr, dialect: str) -> str:
 
 
 def text_of(expression: exp.Expr, dialect: str) -> str:
-    """On one line."""
+    """Write an expression on one line."""
     return " ".join(write(expression, dialect).split())
 
 
 def query_of(statement: exp.Expr | None) -> exp.Expr | None:
-    """That of a view's definition, which some databases give with its CREATE VIEW."""
+    """Return the query in a view's definition, which some databases give with its CREATE VIEW."""
     if isinstance(statement, exp.Create):
         statement = statement.expression
     elif isinstance(statement, exp.Alter):
@@ -74,7 +74,7 @@ def query_of(statement: exp.Expr | None) -> exp.Expr | None:
 
 
 def spelling(name: exp.Expr, dialect: str) -> str:
-    """As the database's catalogue would have it. Most keep the case; some fold an unquoted name."""
+    """Spell a name as the catalogue would. Most keep the case; some fold an unquoted name."""
     if dialect in _FOLDING and isinstance(name, exp.Identifier) and not name.quoted:
         return _FOLDING[dialect](name.name)
     return name.name

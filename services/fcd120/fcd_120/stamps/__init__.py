@@ -1,4 +1,4 @@
-"""The two events of one exchange."""
+"""Makes the two provenance events of an exchange. It loads neither the database nor the bus."""
 
 from datetime import datetime
 
@@ -7,12 +7,12 @@ from fcd.messages.model import ProvenanceEvent
 
 
 def encode_event(time: datetime, sender: Lexicon | None, **facts: str | None) -> ProvenanceEvent:
-    """The records left the sender's terms."""
+    """Return the event that says that the records left the sender's terms."""
     return ProvenanceEvent("encode", time, vocabulary=sender.edition if sender else None, **facts)
 
 
 def decode_event(time: datetime, receiver: Lexicon | None, **facts: str | None) -> ProvenanceEvent:
-    """The records took the receiver's terms."""
+    """Return the event that says that the records took the receiver's terms."""
     return ProvenanceEvent(
         "decode", time, vocabulary=receiver.edition if receiver else None, **facts
     )

@@ -1,4 +1,4 @@
-"""Stamping on the bus. It writes nothing, and keeps the events of earlier exchanges."""
+"""Stamps the messages on the bus. It writes nothing, and keeps earlier exchanges' events."""
 
 from dataclasses import replace
 

@@ -1,1 +1,1 @@
-"""Exchanges and checks as OpenLineage events. It needs no database, and no client library."""
+"""Makes OpenLineage events of exchanges and checks, without a database, bus or client library."""

@@ -1,4 +1,4 @@
-"""The data sets of one run, with the facets on their columns and their quality."""
+"""Describes the data sets of one run, with the facets on their columns and their quality."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,11 +15,13 @@ Terms = Literal["both", "sender", "receiver"]
 
 @dataclass(frozen=True)
 class DatasetDescriber:
+    """Makes the inputs and outputs of an event from a message's columns."""
+
     form: ColumnMapping
     terms: Terms = "both"
 
     def read(self, named: FullName, *, is_described: bool) -> Json:
-        """A table's own system knows its columns better, and a later facet would replace that."""
+        """Return an input. A table gets no schema, which would replace its own system's."""
         fields = {self._sent(field): field for field in self.form.fields if field.was_sent}
         return {**named._asdict(), "facets": _facets_of(fields, is_described=is_described)}
 
@@ -36,7 +38,7 @@ class DatasetDescriber:
         return dataset
 
     def quality(self, counts: Mapping[str, int], broken: Sequence[str]) -> Json:
-        """The input's facets. They hold only counts: a minimum would be some record's value."""
+        """Return the input's facets. They hold only counts: a minimum would be a record's value."""
         records = counts["records"]
         metrics = {
             self._sent(field): {"nullCount": records - counts[field.filled], "count": records}
@@ -91,7 +93,7 @@ class DatasetDescriber:
 
 
 def verdicts(rows: int, quarantined: int) -> Json:
-    """The facets on the quality of what is delivered."""
+    """Return the facets on the quality of what is delivered."""
     all_passed = {"assertion": "passed", "name": "records.passed", "success": not quarantined}
     all_passed |= {"severity": "error", "expected": "0", "actual": str(quarantined)}
     return {
@@ -121,7 +123,7 @@ def _facets_of(fields: Mapping[str, MappedColumn], *, is_described: bool) -> Jso
 
 
 def _tags(name: str, field: MappedColumn) -> Iterator[Json]:
-    """Other backends show tags, and know nothing of FCD's own facet."""
+    """Yield a column's tags. Other backends show those, and know nothing of FCD's own facet."""
     if field.concept:
         yield {"key": "concept", "value": field.concept, "source": "FCD", "field": name}
     if field.is_sensitive:

@@ -1,4 +1,4 @@
-"""A run with its stages as child runs."""
+"""Makes the events of an exchange or of one `fcd check`: a run, with its stages as child runs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -20,6 +20,7 @@ from fcd_runtime.exchanges import ColumnMapping, EndedExchange
 def events_of(
     message: EndedExchange, sources: Sequence[FullName], organization: str | None
 ) -> list[Json]:
+    """Return an exchange as the organization may know it, or without one, with both its ends."""
     setup = message.passage
     terms: Terms = "both"
     if organization and setup.sender.organization != setup.receiver.organization:
@@ -36,7 +37,7 @@ def events_of_check(
     source: FullName,
     written: Mapping[FullName, int],
 ) -> list[Json]:
-    """`written` gives each file of records its number of rows."""
+    """Return a check's events. `written` gives each file of records its number of rows."""
     columns = DatasetDescriber(form)
     read = columns.read(source, is_described=is_file(source))
     read["inputFacets"] = columns.quality(counts, [limit["id"] for limit in report["dataset"]])
@@ -95,7 +96,7 @@ class _ExchangeDescriber:
 
     @property
     def _hides(self) -> bool:
-        """Whether the reader is to learn nothing of the quarantined records."""
+        """Tell whether the reader is to learn nothing of the quarantined records."""
         return self.message.passage.withhold and self.terms == "receiver"
 
     def events(self) -> list[Json]:
@@ -118,7 +119,7 @@ class _ExchangeDescriber:
         return run.events(facets, [self._input(read), *also_read], self._outputs(read), stages)
 
     def _sources(self) -> list[FullName]:
-        """The first has the message's columns. The sender's files and tables are its own matter."""
+        """Return the inputs, first the one with the columns. A receiver learns no file or table."""
         setup = self.message.passage
         if setup.is_release:
             return [names.sent(setup) if self._hides else names.quarantined(setup)]

@@ -1,4 +1,4 @@
-"""The envelopes of OpenLineage 2-0-2: events, and the heads of their facets."""
+"""Makes the outer parts of OpenLineage 2-0-2: events, and the heads of their facets."""
 
 from datetime import datetime
 from typing import Any
@@ -32,14 +32,14 @@ _VERSIONS = {
 
 
 def facet(kind: str, **content: Any) -> Json:
-    """FCD's own facets are of the spec's plain kinds, such as `RunFacet`."""
+    """Return a facet. FCD's own are of the spec's plain kinds, such as `RunFacet`."""
     version = _VERSIONS.get(kind)
     schema = f"{_SPEC}/facets/{version}/{kind}.json#/$defs" if version else _CORE
     return {"_producer": _PRODUCER, "_schemaURL": f"{schema}/{kind}", **given(**content)}
 
 
 def given(**content: Any) -> Json:
-    """The schemas allow no null."""
+    """Leave out what is None, since the schemas allow no null."""
     return {name: value for name, value in content.items() if value is not None}
 
 
@@ -56,7 +56,7 @@ def engine(name: str) -> Json:
 
 
 def event(kind: str, at: datetime, **content: Any) -> Json:
-    """A `RunEvent`, a `JobEvent` or a `DatasetEvent`."""
+    """Return a `RunEvent`, a `JobEvent` or a `DatasetEvent`."""
     envelope = {"producer": _PRODUCER, "schemaURL": f"{_CORE}/{kind}"}
     return {"eventTime": at.isoformat(), **content, **envelope}
 

@@ -1,1 +1,1 @@
-"""Holds other systems' jobs to their history: a failure, a late run or an odd row count."""
+"""Watches other systems' jobs for a failure, a late run or an unusual row count."""

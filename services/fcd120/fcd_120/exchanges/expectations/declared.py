@@ -1,4 +1,4 @@
-"""What stewards say of a job, where its history would mislead."""
+"""Lets stewards give a job a schedule or mute it, where its history would mislead."""
 
 from datetime import datetime
 
@@ -30,13 +30,13 @@ class Expecting(BaseModel):
 
 class ExpectationView(BaseModel):
     job: str
-    """Its id in the graph."""
+    """The graph knows the job by this id."""
     namespace: str
     name: str
     schedule: str | None
     is_muted: bool
     due_at: datetime | None
-    """It is late if no run has begun by then."""
+    """The job is late if no run has begun by then."""
 
 
 def expect(session: Session, caller: Caller, node: str, wish: Expecting) -> ExpectationView:

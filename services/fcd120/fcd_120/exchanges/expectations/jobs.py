@@ -1,4 +1,4 @@
-"""One job under watch: its latest runs, what is amiss with them, and when the next is due."""
+"""Judges one job by its latest runs: what is amiss with them, and when the next is due."""
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
@@ -20,7 +20,7 @@ from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import microseconds, moment_at
 
 _NEWS = timedelta(days=1)
-"""What had ended longer ago when it was told is history."""
+"""A run that had ended longer ago than this when FCD heard of it raises no alert."""
 
 _LONGEST_RHYTHM = timedelta(days=3650)
 _BEFORE_ALL = -(2**62)
@@ -47,12 +47,14 @@ class RecentRun(NamedTuple):
 
 
 class Breach(NamedTuple):
+    """A breach is a job's failure, lateness or unusual row count, which becomes an alert."""
+
     organization: str
     namespace: str
     job: str
     kind: Kind
     about: str
-    """The same for the same breach, so that it raises one alert."""
+    """The same breach always has the same value here, so that it raises one alert."""
     text: str
 
     @classmethod
@@ -67,7 +69,7 @@ class Breach(NamedTuple):
 
 
 def latest_runs(session: Session, jobs: Collection[str]) -> dict[str, list[RecentRun]]:
-    """Of each job, the newest first. However many runs it has had, only these are read."""
+    """Return each job's last runs, the newest first. However many it has, only these are read."""
     older = aliased(RunRow)
     starts = select(older.first_at).where(older.job == NodeRow.id)
     oldest = starts.order_by(col(older.first_at).desc()).offset(HISTORY).limit(1).scalar_subquery()
@@ -91,6 +93,7 @@ class Rhythm(NamedTuple):
 
 
 def rhythm_of(starts: Sequence[int]) -> Rhythm | None:
+    """Find how often a job runs, if it is regular. `starts` are microseconds, in order."""
     gaps = [later - earlier for earlier, later in pairwise(starts)]
     usual = UsualRange.of(gaps)
     if usual is None or usual.spread > usual.middle or sum(gaps) * _MICROSECOND < _LEAST_SPAN:
@@ -112,7 +115,7 @@ class WatchedJob:
         self._session, self._job, self._declared, self._runs = session, job, declared, runs
 
     def breaches(self, told_of: Collection[int], told_at: datetime) -> list[Breach]:
-        """Among these runs; of each kind only the newest, so that a backlog does not flood."""
+        """Find breaches in these runs; of each kind the newest, so that a backlog is no flood."""
         since = microseconds(told_at - _NEWS)
         news = [run for run in self._runs if run.id in told_of and (run.ended_at or 0) > since]
         failures = (self._failure(run) for run in news if run.state == "failed")
@@ -120,7 +123,7 @@ class WatchedJob:
         return list(filter(None, [next(failures, None), next(volumes, None)]))
 
     def next_run(self, moment: datetime) -> NextRun | None:
-        """None if nothing is expected, or if by its history it had stopped by that moment."""
+        """Return when a run is due; None if none is expected, or the job had stopped by then."""
         schedule = self._declared.schedule if self._declared else None
         since = min(moment_at(self._runs[0].first_at), moment) if self._runs else moment
         if schedule:

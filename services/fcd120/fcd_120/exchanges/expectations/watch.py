@@ -1,4 +1,4 @@
-"""Follows the log, and tells of each breach in the transaction that moves past it."""
+"""Follows the log, and reports each breach in the transaction that moves past it."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -21,7 +21,7 @@ _EVENTS_AT_ONCE = 5000
 
 
 def watch(database: Database, own_namespace: str, alarm: Alarm) -> None:
-    """FCD's own jobs are left out: their feeds have alerts."""
+    """Check the runs that are new in the log, but not FCD's own: their feeds have alerts."""
     with database.read() as session:
         start, end = cursors.positions(session)[cursors.WATCHED], log.last_position(session)
     for after in range(start, end, _EVENTS_AT_ONCE):
@@ -58,7 +58,7 @@ def _look_at(database: Database, own_namespace: str, alarm: Alarm, after: int, u
 
 
 def _runs_by_job(session: Session, after: int, until: int) -> dict[str, dict[int, datetime]]:
-    """Each run with the time at which FCD was last told of it."""
+    """Return each job's runs, each with the time at which FCD last heard of it."""
     told = select(RunRow.job, RunRow.id, LogEntry.received_at).where(LogEntry.run == RunRow.id)
     told = told.where(LogEntry.position > after, LogEntry.position <= until)
     runs: dict[str, dict[int, datetime]] = defaultdict(dict)

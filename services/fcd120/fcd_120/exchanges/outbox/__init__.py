@@ -1,1 +1,1 @@
-"""The way to other OpenLineage backends. Nothing waits for them, and nothing is lost."""
+"""Sends events to other OpenLineage backends. Nothing waits for them, and nothing is lost."""

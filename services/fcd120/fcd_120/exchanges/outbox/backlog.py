@@ -1,4 +1,4 @@
-"""What a backend still lacks: exchanges, events to forward, and those that are set aside."""
+"""Finds what a backend still lacks: exchanges, events to forward, and those set aside."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -35,7 +35,7 @@ class BackendView(BaseModel):
     name: str
     exchanges_waiting: int
     log_waiting: int | None
-    """Events of the log that forwarding has yet to look at; null without forwarding."""
+    """Forwarding has yet to look at so many events of the log. Without it, this is null."""
     set_aside: int
     last_error: str | None
 
@@ -59,7 +59,7 @@ def has_work(session: Session, backend: Backend, *, forwards: bool) -> bool:
 
 
 def next_pending(session: Session, backend: Backend, *, forwards: bool) -> list[PendingEvents]:
-    """Some of each kind, so that neither starves the other."""
+    """Return some exchanges and some events to forward, so that neither kind starves."""
     stored, last = cursors.positions(session)[cursors.STORED], log.last_position(session)
     batches = [
         PendingEvents("exchange", number, events_of(message, sources, None))
@@ -110,7 +110,7 @@ def clear_set_aside(session: Session, name: str) -> int:
 
 
 def forget_backend(session: Session, name: str) -> None:
-    """If it is still configured, it gets everything again."""
+    """Drop all that is stored of a backend. If still configured, it gets everything again."""
     clear_set_aside(session, name)
     session.delete(_find(session, name))
 
@@ -124,7 +124,7 @@ def _find(session: Session, name: str) -> Backend:
 
 
 def _own_positions(session: Session, events: dict[int, Json]) -> set[int]:
-    """The exchanges' events go out from their rows, and not again for each organization."""
+    """Find the exchanges' events, which go out from their rows and so are not forwarded."""
     candidates = {
         position: message_ids_of(event["run"]["runId"])
         for position, event in events.items()

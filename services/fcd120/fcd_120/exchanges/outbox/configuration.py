@@ -1,4 +1,4 @@
-"""Whether openlineage-python has anything to read, without the time that loading it takes."""
+"""Tells whether openlineage-python has settings to read, without the time that loading it takes."""
 
 import os
 from pathlib import Path

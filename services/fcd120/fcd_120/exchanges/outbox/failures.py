@@ -1,4 +1,4 @@
-"""Whose fault it is when a backend has not taken an event."""
+"""Decides whose fault it is when a backend has not taken an event."""
 
 from enum import Enum, auto
 from typing import Any
@@ -13,15 +13,15 @@ _BUGS = (TypeError, AttributeError, KeyError, ValueError)
 
 class Blame(Enum):
     BACKEND = auto()
-    """It would take no other event either."""
+    """The backend would take no other event either."""
     EVENT = auto()
-    """It will never take this one."""
+    """The backend will never take this event."""
     EITHER = auto()
     """Some backends answer 500 to an event that they cannot digest."""
 
 
 class NotTakenError(Exception):
-    """Its text holds no address, which might hold a key."""
+    """A backend has not taken an event. The text holds no address, which might hold a key."""
 
     def __init__(self, fault: Blame, cause: str) -> None:
         super().__init__(cause)

@@ -38,7 +38,7 @@ class BackendSender:
         self._doubts = 0
 
     def send(self, seconds: float = 2, *, at_once: bool = False) -> bool:
-        """For about that long. True if it has sent some. `at_once` ends a pause after a failure."""
+        """Send for about that long, and tell whether it did. `at_once` ends a failure's pause."""
         if (backend := self._take_turn(at_once=at_once)) is None:
             return False
         failure, until, self._doubts = None, time.monotonic() + seconds, 0

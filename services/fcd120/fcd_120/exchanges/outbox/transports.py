@@ -1,4 +1,4 @@
-"""The backends that openlineage-python's configuration names, each made to own up to a failure."""
+"""Connects to the backends in openlineage-python's configuration, so that each failure shows."""
 
 import os
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _KAFKA_MILLISECONDS = 10_000
 
 
 class BackendClient:
-    """One backend."""
+    """Sends events to one backend, and raises `NotTakenError` unless it confirms them."""
 
     def __init__(self, name: str, config: Json) -> None:
         self.name = name
@@ -77,7 +77,7 @@ def configured_clients() -> list[BackendClient]:
 
 
 def _parts(name: str | None, config: Json) -> Iterator[tuple[str, Json]]:
-    """A composite counts an event as sent once any part has it, so each part goes by itself."""
+    """Split a composite transport, which would count an event as sent once any part has it."""
     if config["type"] != "composite" or not config.get("continue_on_success", True):
         yield str(name or config["type"])[:100], config
     elif isinstance(parts := config["transports"], dict):
@@ -89,7 +89,7 @@ def _parts(name: str | None, config: Json) -> Iterator[tuple[str, Json]]:
 
 
 def _confirming(config: Json) -> Json:
-    """The outbox does the waiting and the retrying, so it must hear of each failure at once."""
+    """Make a transport report each failure at once, since the outbox does the retrying."""
     config = deepcopy(config)
     if config["type"] in ("http", "async_http"):
         config["type"] = "http"
@@ -113,7 +113,7 @@ def _refuse_lossy_redirect(answer: Response, **_options: object) -> None:
 
 
 class _ConfirmingProducer:
-    """The client's Kafka transport only logs a record that the broker has not taken."""
+    """Raises for a record that the broker has not taken, which the client would only log."""
 
     def __init__(self, producer: Any) -> None:
         self._producer, self.flush = producer, producer.flush
@@ -128,7 +128,7 @@ class _ConfirmingProducer:
 
 
 def _typed(event: Json) -> event_v2.RunEvent:
-    """The client's classes. Of the facets, it looks only into the parent."""
+    """Turn an event into the client's classes. Of the facets, it looks only into the parent."""
     facets, job = dict(event["run"].get("facets") or {}), event["job"]
     if (parent := facets.get("parent")) and "root" not in parent:
         facets["parent"] = parent_run.ParentRunFacet(

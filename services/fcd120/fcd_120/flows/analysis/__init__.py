@@ -1,1 +1,1 @@
-"""Questions about a loaded network. Nothing here touches the database."""
+"""Answers questions about a loaded network. Nothing here touches the database."""

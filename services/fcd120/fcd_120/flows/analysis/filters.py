@@ -1,4 +1,4 @@
-"""Filters: OR within a taxonomy, AND across taxonomies."""
+"""Filters flows by their elements: OR within a taxonomy, AND across taxonomies."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,7 @@ from fcd_120.flows.model import Mode, Selection
 
 
 def selection_of(conditions: Iterable[str]) -> Selection:
-    """From texts such as `product=Loans`."""
+    """Read texts such as `product=Loans`."""
     selection: Selection = {}
     for condition in conditions:
         taxonomy, equals, element = condition.partition("=")
@@ -23,7 +23,7 @@ def selection_of(conditions: Iterable[str]) -> Selection:
 
 
 class FlowFilter:
-    """`any` admits a flow that carries a part of a chosen element; `exact` wants one whole."""
+    """Admits flows that carry a part of a chosen element (mode `any`) or all of one (`exact`)."""
 
     def __init__(
         self, space: CombinationSpace, conditions: Iterable[str] = (), mode: Mode = "any"
@@ -36,7 +36,7 @@ class FlowFilter:
         ]
 
     def part_of(self, link: FlowLink) -> Combinations:
-        """What the flow carries of the chosen combinations; nothing if it is not admitted."""
+        """Return what an admitted flow carries of the chosen combinations, else nothing."""
         if self.mode == "exact" and not sets.holds_whole(link.carried, self._choices):
             return NOTHING
         return self.within(link.carried)
@@ -51,7 +51,7 @@ class FlowFilter:
 
 
 def neighbourhood(network: Network, start: str, steps: int, chosen: FlowFilter) -> list[FlowLink]:
-    """The admitted flows up to so many steps upstream or downstream, whatever they carry on."""
+    """Return the admitted flows up to so many steps up or down, whatever they carry on."""
     network.system(start)
     links: dict[FlowLink, None] = {}
     for direction in ("up", "down"):

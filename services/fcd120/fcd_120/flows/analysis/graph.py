@@ -1,4 +1,4 @@
-"""A network in memory. It never changes, so requests can share it."""
+"""Holds a network in memory. It never changes, so requests can share it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +13,7 @@ from fcd_120.flows.model import Direction, System, unknown
 
 @dataclass(eq=False)
 class FlowLink:
-    """A flow. Its set is made when a question first reaches it."""
+    """Holds a loaded flow. The set that it carries is made when a question first needs it."""
 
     producer: str
     consumer: str
@@ -56,7 +56,7 @@ class Network:
         self.systems = {system.name: system for system in systems}
         self.links = {(link.producer, link.consumer): link for link in links}
         self.identifiers = identifiers
-        """The dictionary's concepts, by the element of the concept taxonomy that has them."""
+        """Each element of the concept taxonomy has these concepts of the dictionary."""
         self._onward: dict[tuple[str, Direction], list[FlowLink]] = defaultdict(list)
         for link in self.links.values():
             if not link.is_loop:
@@ -69,7 +69,7 @@ class Network:
         return self.systems[name]
 
     def onward(self, system: str, direction: Direction) -> Sequence[FlowLink]:
-        """Its flows from or to other systems."""
+        """Return the system's flows from or to other systems."""
         return self._onward.get((system, direction), ())
 
     def created_by(self, system: str) -> Combinations:

@@ -1,4 +1,4 @@
-"""Sets of combinations, which never list their members.
+"""Computes with sets of combinations, without ever listing their members.
 
 The leaves of a taxonomy are the bits of an integer, so an element is a mask. A set is a decision
 diagram with a level for each taxonomy: pairs of a mask and the set, over the remaining taxonomies,
@@ -13,9 +13,9 @@ from operator import or_
 from typing import Any, TypeAlias, TypeVar
 
 Combinations: TypeAlias = Any
-"""`int | frozenset[tuple[int, Combinations]]`; which of them, only the level tells."""
+"""A set is an `int` at the last level, and a `frozenset[tuple[int, Combinations]]` above it."""
 Box = tuple[int, ...]
-"""A mask for each taxonomy: every combination of their leaves."""
+"""A box has a mask for each taxonomy, and stands for every combination of their leaves."""
 Load = TypeVar("Load")
 
 NOTHING: Combinations = 0
@@ -72,7 +72,7 @@ def count(combinations: Combinations) -> int:
 
 
 def boxes(combinations: Combinations) -> Iterator[Box]:
-    """Disjoint ones that make up the set, in the order of the taxonomies' leaves."""
+    """Yield disjoint boxes that make up the set, in the order of the taxonomies' leaves."""
     if isinstance(combinations, int):
         yield from [(combinations,)] if combinations else []
         return
@@ -82,7 +82,7 @@ def boxes(combinations: Combinations) -> Iterator[Box]:
 
 
 def leaves_at(combinations: Combinations, level: int) -> int:
-    """The leaves of one taxonomy that occur in the set."""
+    """Return the leaves of one taxonomy that occur in the set."""
     if isinstance(combinations, int):
         return combinations
     if level == 0:
@@ -91,7 +91,7 @@ def leaves_at(combinations: Combinations, level: int) -> int:
 
 
 def holds_whole(combinations: Combinations, choices: Sequence[Sequence[int]]) -> bool:
-    """Whether it holds a box of one mask from each level's choices, or of any leaf without any."""
+    """Tell whether the set holds a box of one choice per level, or any leaf where none is."""
     if not combinations or not any(choices):
         return bool(combinations)
     masks, later = choices[0], choices[1:]
@@ -107,7 +107,7 @@ def holds_whole(combinations: Combinations, choices: Sequence[Sequence[int]]) ->
 
 
 def overlaps(sets: Sequence[tuple[str, Combinations]]) -> Iterator[tuple[frozenset[str], Box]]:
-    """The boxes that several of these named sets hold, each with the names of all that do."""
+    """Yield the boxes that several of these named sets hold, with the names of all that do."""
     if len(sets) < 2:
         return
     if isinstance(sets[0][1], int):
@@ -122,7 +122,7 @@ def overlaps(sets: Sequence[tuple[str, Combinations]]) -> Iterator[tuple[frozens
 
 
 def partition(pairs: Iterable[tuple[int, Load]]) -> dict[int, list[Load]]:
-    """Cuts the masks into disjoint ones, each with the loads of all that cover it."""
+    """Cut the masks into disjoint ones, each with the loads of all that cover it."""
     by_mask: dict[int, list[Load]] = {}
     for mask, load in pairs:
         by_mask.setdefault(mask, []).append(load)
@@ -144,7 +144,7 @@ def partition(pairs: Iterable[tuple[int, Load]]) -> dict[int, list[Load]]:
 def _meetings(
     left: Iterable[tuple[int, Combinations]], right: Combinations
 ) -> Iterator[tuple[int, Combinations, Combinations]]:
-    """The pieces of the left masks, each with its rest on the left and on the right."""
+    """Yield the pieces of the left masks, each with its rest on the left and on the right."""
     others = dict(right)
     covered = sum(others)
     for mask, own in left:

@@ -1,4 +1,4 @@
-"""Taxonomies as masks of leaves, and the way between names and sets of combinations."""
+"""Turns taxonomies into masks of leaves, and names into sets of combinations and back."""
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -21,7 +21,7 @@ class TaxonomyTree:
         for element in sorted(parents, key=lambda each: (each.casefold(), each)):
             self.children[parents[element]].append(element)
         self.depths = self._walk()
-        """In reading order: each element before those below it."""
+        """The elements are in reading order: each comes before those below it."""
         self._leaves = [element for element in self.depths if not self.children[element]]
         self.masks = {leaf: 1 << position for position, leaf in enumerate(self._leaves)}
         for element in reversed(self.depths):
@@ -39,7 +39,7 @@ class TaxonomyTree:
         return mask or self.whole
 
     def names_of(self, mask: int) -> list[str]:
-        """The fewest elements that make up the mask."""
+        """Return the fewest elements that make up the mask."""
         names = []
         while mask and self._leaves:
             element = self._leaves[(mask & -mask).bit_length() - 1]
@@ -67,7 +67,7 @@ class TaxonomyTree:
 
 
 class CombinationSpace:
-    """All combinations of one element from each taxonomy."""
+    """Stands for all combinations of one element from each taxonomy."""
 
     def __init__(self, taxonomies: Mapping[str, Parents]) -> None:
         self.trees = {name: TaxonomyTree(name, parents) for name, parents in taxonomies.items()}
@@ -82,7 +82,7 @@ class CombinationSpace:
         return self.trees[name]
 
     def checked(self, selection: Selection) -> Selection:
-        """In the order of the taxonomies, and without repeats."""
+        """Refuse unknown names. Return the rest in the taxonomies' order, and without repeats."""
         for name, elements in selection.items():
             self.tree(name).mask_of(elements)
         return {name: sorted(set(selection[name])) for name in self.trees if selection.get(name)}
@@ -114,7 +114,7 @@ def no_element(taxonomy: str, element: str, known: Iterable[str]) -> NotFoundErr
 
 
 def cycle_through(element: str, parents: Parents) -> list[str]:
-    """The way up from the element back to itself; empty if there is none."""
+    """Return the way up from the element back to itself, which is empty if there is none."""
     way = {element: None}
     above = parents[element]
     while above is not None and above not in way:

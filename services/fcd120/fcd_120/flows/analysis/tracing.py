@@ -1,4 +1,4 @@
-"""Tracing: a system is reached if some combination is on every flow of a path to it.
+"""Traces data: a system is reached if some combination is on every flow of a path to it.
 
 Colt enumerates the paths. Here each system gathers the combinations that have reached it, and
 passes on only the new ones, until none are left. A cycle adds nothing to a path, so both agree.
@@ -34,6 +34,8 @@ class FlowTrace(BaseModel):
 
 @dataclass(frozen=True)
 class FlowReach:
+    """Holds the systems that a trace reaches, and the pieces of the traced data on each flow."""
+
     start: str
     direction: Direction
     systems: list[str]
@@ -44,7 +46,7 @@ class FlowReach:
         return sets.union(self.pieces[link])
 
     def summary(self, *, carries: bool) -> FlowTrace:
-        """Naming what the flows carry can take longer than the trace."""
+        """Return the API's answer. Naming what the flows carry can take longer than the trace."""
         steps = []
         for link in self.pieces:
             named = link.space.selections(self.traced_on(link)) if carries else None

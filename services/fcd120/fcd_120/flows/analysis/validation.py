@@ -1,4 +1,4 @@
-"""Validation: a system may send only what it creates or receives."""
+"""Validates a network: a system may send only what it creates or receives."""
 
 from collections import defaultdict
 from collections.abc import Collection

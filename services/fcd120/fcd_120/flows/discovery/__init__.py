@@ -51,7 +51,7 @@ class Discovered(BaseModel):
 
 
 class Discovery:
-    """A flow counts as seen if it was within so many days."""
+    """Gives each flow its state. A flow counts as seen if it was within so many days."""
 
     def __init__(self, session: Session, organization: str, days: int = DAYS) -> None:
         self._session, self._organization = session, organization
@@ -69,7 +69,7 @@ class Discovery:
         return Counter(self.states.values())
 
     def page(self, paging: Paging, state: State | None = None) -> Page[Discovered]:
-        """In the order of `STATES`, so that proposals come first."""
+        """List the flows in the order of `STATES`, so that proposals come first."""
         keyed = {
             "\n".join([str(STATES.index(own)), *ends]): ends
             for ends, own in self.states.items()
@@ -79,7 +79,7 @@ class Discovery:
         return Page(items=self.described(page.items), next=page.next)
 
     def sighting(self, ends: Ends) -> FlowEvidence | None:
-        """Of a flow that is still seen, only what is; of a stale one, all that ever was."""
+        """Return a flow's recent evidence, or for a stale flow, all that there ever was."""
         whole = self.seen.between.get(ends)
         return whole.since(self._since) if whole and self.states.get(ends) != "stale" else whole
 

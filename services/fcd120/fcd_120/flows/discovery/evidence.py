@@ -1,4 +1,4 @@
-"""What the feeds and the OpenLineage graph have seen pass from one system to another."""
+"""Gathers what the feeds and the OpenLineage graph have seen pass from one system to another."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -22,6 +22,8 @@ from fcd_runtime.storage.columns import microseconds, moment_at
 
 @dataclass
 class FlowEvidence:
+    """Holds the jobs and the feeds that show one flow."""
+
     hops: Sequence[Hop] = ()
     feeds: list[Traffic] = field(default_factory=list)
 
@@ -38,7 +40,7 @@ class FlowEvidence:
 
     @property
     def datasets(self) -> set[Ends]:
-        """The ids of those that were read and written."""
+        """Return the ids of the data sets that were read and written, in pairs."""
         return {(hop.source or "", hop.target or "") for hop in self.hops}
 
     def identifiers(self, by_dataset: Mapping[str, set[str]]) -> set[str]:
@@ -56,7 +58,7 @@ class FlowEvidence:
         return sum(getattr(f, level) * f.records for f in measured) / records if records else None
 
     def since(self, moment: datetime) -> "FlowEvidence":
-        """Without the jobs, feeds and columns that had stopped by then."""
+        """Leave out the jobs, feeds and columns that had stopped by then."""
         feeds = []
         for feed in self.feeds:
             if feed.last_at >= moment:
@@ -67,6 +69,8 @@ class FlowEvidence:
 
 
 class SeenFlows:
+    """Holds the evidence for each pair of systems between which anything was seen to pass."""
+
     def __init__(self, session: Session, organization: str, network: Network) -> None:
         caller = Caller("discovery", organization, kind="system")
         matcher = SystemMatcher(organization, network, setups_of(session, caller).values())
@@ -83,7 +87,7 @@ class SeenFlows:
         self.unknown_systems = {
             name: matches[name] for name in matches.keys() - network.systems.keys()
         }
-        """What is seen, and no system stands for yet."""
+        """These are seen, but the network has no system for them yet."""
 
 
 def concepts_by_dataset(
@@ -100,10 +104,10 @@ def concepts_by_dataset(
 
 
 def elements_for(network: Network, identifiers: set[str], beyond: FlowLink | None) -> list[str]:
-    """The elements of the concept taxonomy that a flow would need, beyond those it has.
+    """Return the elements of the concept taxonomy that a flow would need, beyond those it has.
 
-    A concept such as a name may belong to several. If none of them is there yet, it adds the one
-    of whose concepts the largest share is seen and still unexplained.
+    A concept such as a name may belong to several. If none of them is there yet, it adds the one of
+    whose concepts the largest share is seen and still unexplained.
     """
     tree = network.space.concepts
     if tree is None:

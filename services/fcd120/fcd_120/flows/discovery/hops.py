@@ -1,4 +1,8 @@
-"""Which system an application, a data set or a job lies in."""
+"""Reads the OpenLineage graph as hops: edges, or parts of them, from one system to another.
+
+An event changes only the edges of its own job. So the hops are kept, and of a graph that has been
+read once, only the jobs that have run since are read again.
+"""
 
 import re
 from collections import defaultdict
@@ -34,12 +38,14 @@ _MOST_EVENTS_BEHIND = 20_000
 
 class SystemMatch(NamedTuple):
     system: str
-    """If there is none of this name, it is the one that accepting a flow would add."""
+    """If there is no system of this name, accepting a flow would add it."""
     seen_as: str
     type: SystemType
 
 
 class SystemMatcher:
+    """Finds the system that an application, a data set or a job lies in."""
+
     def __init__(
         self, organization: str, network: Network, setups: Iterable[ExchangeSetup]
     ) -> None:
@@ -82,14 +88,14 @@ class SystemMatcher:
         return SystemMatch(system, namespace, "database")
 
     def _by_alias(self, namespace: str, name: str) -> str | None:
-        """The system with the longest alias that `NAMESPACE/NAME` starts with, in whole steps."""
+        """Find the system with the longest alias that starts `NAMESPACE/NAME`, in whole steps."""
         path = f"{namespace.rstrip('/')}/{name.lstrip('/')}"
         steps = [path[: step.start()] for step in _STEP.finditer(path, len(namespace))]
         return next(filter(None, map(self._aliases.get, [path, *reversed(steps), namespace])), None)
 
 
 def _as_name(seen_as: str) -> str:
-    """One that a system may have, whatever an event has called its namespace."""
+    """Return a name that a system may have, whatever an event has called its namespace."""
     if not seen_as.isprintable():
         seen_as = "".join(each if each.isprintable() else " " for each in seen_as)
     name = " ".join(seen_as.split())[:LONGEST_NAME].strip()
@@ -100,20 +106,20 @@ class Hop(NamedTuple):
     at: int
     ends: Ends
     job: str | None
-    """Its name. None for an edge that a data set states of itself, as a view does."""
+    """An edge that a data set states of itself, as a view does, has no job to name."""
     source: str | None
     target: str | None
 
 
 @dataclass(frozen=True)
 class Hops:
-    """It never changes, so requests can share it."""
+    """Holds a graph's hops as of a position in the log. Requests share it, so it never changes."""
 
     position: int
     matcher: SystemMatcher
     by_job: Mapping[str | None, Sequence[Hop]]
     matches: Mapping[str, SystemMatch]
-    """By the name of the system."""
+    """The keys are the systems' names."""
 
     @cached_property
     def between(self) -> Mapping[Ends, Sequence[Hop]]:
@@ -147,7 +153,7 @@ def hops_of(session: Session, organization: str, matcher: SystemMatcher) -> Hops
 
 
 def _jobs_run(session: Session, organization: str, after: int, until: int) -> set[str] | None:
-    """None if any job may have changed: an event without a run does not tell its job here."""
+    """Return the jobs that have run, or None if any may have changed, as a JobEvent can do."""
     if not 0 < until - after <= _MOST_EVENTS_BEHIND:
         return None
     query = select(RunRow.job).select_from(LogEntry).distinct()
@@ -160,7 +166,7 @@ def _jobs_run(session: Session, organization: str, after: int, until: int) -> se
 def _read(
     session: Session, organization: str, matcher: SystemMatcher, jobs: Collection[str] | None
 ) -> tuple[dict[str | None, Sequence[Hop]], dict[str, SystemMatch]]:
-    """Replaced edges too: their flow goes stale in time, as any other."""
+    """Read the hops, also of replaced edges: their flow goes stale in time, as any other."""
     query = sa.select(col(EdgeRow.source), col(EdgeRow.job), col(EdgeRow.target), last_seen())
     own = col(EdgeRow.organization) == organization
     query = query.where(own if jobs is None else among(session, EdgeRow.job, jobs))

@@ -1,1 +1,1 @@
-"""Changes to a network. Each function needs a writing session, and is audited through it."""
+"""Changes a network. Each function needs a writing session, and is audited through it."""

@@ -1,4 +1,4 @@
-"""Flows. There is at most one from a system to another, with any number of boundary groups."""
+"""Edits flows. There is at most one from a system to another, with any number of groups."""
 
 from math import prod
 
@@ -37,7 +37,7 @@ def list_flows(
 
 
 def groups_of(session: Session, organization: str, producer: str, consumer: str) -> list[Group]:
-    """For a writer who will change them: no other can until it commits."""
+    """Return a flow's groups to a writer, and keep other writers out until it commits."""
     begin_change(session, organization)
     row = session.get(FlowRow, (organization, producer, consumer))
     return [Group(**group) for group in row.boundary_groups] if row else []
@@ -83,7 +83,7 @@ def remove_flow(session: Session, organization: str, producer: str, consumer: st
 def flows_naming(
     session: Session, organization: str, taxonomy: str, element: str | None = None
 ) -> list[FlowRow]:
-    """Those with a group that names this element, or without one, any of the taxonomy."""
+    """Return the flows that name this element, or without one, any of the taxonomy."""
 
     found = []
     for row in session.exec(select(FlowRow).filter_by(organization=organization)):

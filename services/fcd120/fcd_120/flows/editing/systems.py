@@ -1,4 +1,4 @@
-"""Systems."""
+"""Edits systems. Their flows follow a renaming."""
 
 from collections.abc import Iterable, Sequence
 

@@ -1,4 +1,4 @@
-"""Taxonomies and their elements. Flows follow a renaming, and keep what they name from removal."""
+"""Edits taxonomies and elements. Flows follow a renaming, and keep what they name from removal."""
 
 from collections.abc import Collection, Sequence
 
@@ -111,7 +111,7 @@ def set_element(
 
 
 def remove_element(session: Session, organization: str, taxonomy: str, name: str) -> None:
-    """Those below it move up to its parent."""
+    """Remove an element that no flow names. Those below it move up to its parent."""
     begin_change(session, organization)
     tree = space_of(session, organization).tree(taxonomy)
     tree.mask_of([name])
@@ -149,7 +149,7 @@ def refuse_unattachable(taxonomy: str, identifiers: Collection[str]) -> None:
 
 
 def absent_concepts(session: Session, organization: str, identifiers: set[str]) -> set[str]:
-    """Those that the organization neither owns nor has a term for."""
+    """Return the identifiers that the organization neither owns nor has a term for."""
     owned = select(Concept.identifier).filter_by(organization=organization)
     named = select(Term.identifier).join(Vocabulary).where(Vocabulary.organization == organization)
     for query, column in ((owned, Concept.identifier), (named, Term.identifier)):

@@ -1,1 +1,1 @@
-"""A network and its answers as files: CSV in and out, Turtle, and reports."""
+"""Reads and writes a network and its answers as files: CSV, Turtle, and reports."""

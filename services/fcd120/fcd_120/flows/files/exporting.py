@@ -1,4 +1,4 @@
-"""The three files, as the import reads them, and the RDF."""
+"""Writes a network as the three files that the import reads, or as RDF."""
 
 import io
 import json
@@ -40,7 +40,7 @@ def exported(network: Network, organization: str, name: FileName) -> bytes:
 
 
 def as_csv(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> bytes:
-    """The header is written as a row, since it holds users' names and needs the same guard."""
+    """Write CSV for spreadsheets. The header holds users' names, so it is guarded like a row."""
     cells = [[cell or None for cell in row] for row in (columns, *rows)]
     schema = {f"c{position}": pl.String for position in range(len(columns))}
     file = io.BytesIO()
@@ -71,6 +71,8 @@ def _flows(network: Network) -> Iterator[Row]:
 
 
 class _TurtleWriter:
+    """Writes the network as RDF in Turtle. Its taxonomies are SKOS concept schemes."""
+
     def __init__(self, network: Network, organization: str) -> None:
         self._network, self._organization = network, organization
 
@@ -123,5 +125,5 @@ def _statement(subject: str, facts: Facts) -> str:
 
 
 def _text(text: str) -> str:
-    """Every escape that JSON writes is one of Turtle's."""
+    """Quote a text as JSON does, since each of its escapes is one of Turtle's too."""
     return json.dumps(text, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""x"""
+"""Imports a network's three files: all or nothing, and harmless to repeat."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -51,7 +51,7 @@ class Imported(BaseModel):
 
 
 class _TableDraft:
-    """A table as it will be. Nothing is written until all of them are known to be sound."""
+    """Holds a table as it will be. Nothing is written until all are known to be sound."""
 
     def __init__(self, session: Session, table: Any, organization: str, *, replace: bool) -> None:
         self._session, self._table, self._organization = session, table, organization
@@ -87,7 +87,7 @@ def import_network(
     *,
     replace: bool = False,
 ) -> Imported:
-    """Adds and changes what the files name. With `replace`, it also removes all else."""
+    """Add and change what the files name. With `replace`, also remove all else."""
     absent = [f"{name}.csv" for name in FILES if name not in sheets]
     if len(absent) == len(FILES) or (replace and absent):
         needs = "replacing a network needs all" if replace else "an import needs at least one"

@@ -1,4 +1,4 @@
-"""A trace or a validation as lines of text, and as CSV."""
+"""Writes a trace or a validation as lines of text, and as CSV."""
 
 from collections.abc import Iterable, Iterator
 from typing import Literal

@@ -1,4 +1,4 @@
-"""The rows of the three files, as FCD's readers give them, and the faults found in them."""
+"""Reads the rows of a network's three files, and converts between rows and boundary groups."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -34,20 +34,22 @@ _FAULTS_SHOWN = 20
 
 
 Row = tuple[str, ...]
-"""A treatment, then an element of each taxonomy; or nothing there, for all of it."""
+"""A flow's row has a treatment, then an element of each taxonomy, or nothing for all of it."""
 
 
 @dataclass(frozen=True)
 class NetworkSheet:
+    """Holds one of the three files as it was read."""
+
     file: str
     columns: Mapping[str, str]
-    """As they are written, by their `name_key`."""
+    """Each column's `name_key` leads to its name as it is written."""
     cells: pl.DataFrame
-    """Under those keys, trimmed, and empty where there is nothing."""
+    """The cells stand under those keys, trimmed, and empty where there is nothing."""
     lines: list[int]
     warnings: list[str]
     ragged_lines: list[int]
-    """Those that do not fit the columns. The import refuses them with its other faults."""
+    """These lines do not fit the columns. The import refuses them with its other faults."""
 
     def rows(self) -> Iterator[tuple[Place, dict[str, str]]]:
         for line, row in zip(self.lines, self.cells.iter_rows(named=True), strict=True):
@@ -56,7 +58,7 @@ class NetworkSheet:
 
 @dataclass
 class ImportFaults:
-    """Gathers them, so that one run tells of many."""
+    """Gathers the faults of an import, so that one run tells of many."""
 
     found: list[tuple[Place, str]] = field(default_factory=list)
 
@@ -73,7 +75,7 @@ class ImportFaults:
             self.refuse("there may be more")
 
     def refuse(self, *remarks: str) -> None:
-        """If there are any. They are listed file by file, in the order of their lines."""
+        """Raise the faults, if there are any, file by file and in the order of their lines."""
         if not self.found:
             return
         files = [place.file for place, _ in self.found]
@@ -85,7 +87,7 @@ class ImportFaults:
 
 
 def read_folder(folder: Path, options: ReadOptions) -> dict[str, NetworkSheet]:
-    """Those of the three files that it has, also as workbooks."""
+    """Read those of the three files that the folder has, also as workbooks."""
     try:
         paths = sorted(path for path in folder.iterdir() if path.suffix.lower() in _SUFFIXES)
     except OSError as error:
@@ -152,7 +154,7 @@ def rows_of(groups: Iterable[Mapping[str, Any]], taxonomies: Sequence[str]) -> I
 
 
 def groups_from(rows: Iterable[Row], taxonomies: Sequence[str]) -> list[dict[str, Any]]:
-    """Rows that differ in one taxonomy become one group, so that an editor shows few."""
+    """Join rows that differ in one taxonomy into one group, so that an editor shows few."""
     groups: list[tuple[Row, ...]] = [tuple((cell,) for cell in row) for row in sorted(rows)]
     for level in range(len(taxonomies), 0, -1):
         alike: dict[Any, list[str]] = defaultdict(list)

@@ -17,7 +17,7 @@ from fcd_120.lineage.projection.shapes import ShapeWriter
 
 
 def project(session: Session, organization: str, events: Sequence[Event]) -> None:
-    """The caller holds the log."""
+    """Add the events to the graph. The caller holds the log."""
     if not events:
         return
     ids, writer = NodeIds(organization), ShapeWriter(organization)

@@ -1,4 +1,4 @@
-"""The edges that one event states by itself: in its facets, or as a job's design."""
+"""Finds the edges that one event states by itself: in its facets, or as a job's design."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ class _Transformation(NamedTuple):
 
 
 def written_from_inputs(event: Event) -> list[EventNode]:
-    """The outputs that are taken to come from all the inputs, since nothing says otherwise."""
+    """Return the outputs that are taken to come from all inputs, since nothing says otherwise."""
     explicit = _explicit(event)
     return [
         part
@@ -74,7 +74,7 @@ def _design_edges(
 def _told_in_facets(
     ids: NodeIds, event: Event, job: str | None
 ) -> Iterator[tuple[tuple[str, ...], Any, MakeEdges]]:
-    """Each with the question that it answers, and the content that its edges depend on."""
+    """Yield each facet's slot, the content that its edges depend on, and what makes them."""
     explicit = _explicit(event)
     for named, entry in explicit.items():
         question = "explicit", job or "", ids.of(named)
@@ -91,7 +91,7 @@ def _told_in_facets(
 
 
 def _explicit(event: Event) -> dict[NodeName, Facet]:
-    """What `lineage` facets say of each target. The job's come after the data sets' own."""
+    """Return what `lineage` facets say of each target. The job's replace the data sets' own."""
     entries = {
         part.named: part.facets["lineage"]
         for part in event.outputs
@@ -159,7 +159,7 @@ def _sources(
 
 
 def _whole_field(told: Facet) -> _Transformation:
-    """Before the facet had `transformations`, it described each field as a whole."""
+    """Read the facet's older form, which describes a field as a whole."""
     kind = (facets.text_in(told, "transformationType") or "").upper() or None
     return _Transformation(
         True, kind, facets.text_in(told, "transformationDescription"), kind == "MASKED"

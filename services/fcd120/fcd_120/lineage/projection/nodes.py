@@ -1,4 +1,8 @@
-"""Stores every node that was mentioned, and when events first and last told of it."""
+"""Stores what events say of nodes: their names and times, and their latest facets.
+
+From the facets follow columns, other names and concepts. Of each report on a data set's quality or
+its end, the gist is kept, for questions about the past.
+"""
 
 import json
 from collections import defaultdict
@@ -71,7 +75,7 @@ def _node_row(
 class _FacetValue(NamedTuple):
     at: int
     digest: int
-    """Decides between facets of one moment."""
+    """The greater digest wins among facets of one moment."""
     named: NodeName
     name: str
     value: facets.Facet
@@ -105,7 +109,7 @@ def store_facets(session: Session, ids: NodeIds, events: Sequence[Event]) -> Non
 
 
 def _distinct(ids: NodeIds, events: Sequence[Event]) -> dict[int, dict[int, _FacetValue]]:
-    """For each node's facet, each of its values at the last time that it was told."""
+    """Return the values of each node's facet, each at the last time that it was given."""
     told: dict[tuple[NodeName, str], dict[int, _FacetValue]] = {}
     for event in events:
         for part in event.nodes:
@@ -127,7 +131,7 @@ def _facet_row(ids: NodeIds, key: int, told: _FacetValue) -> dict[str, object]:
 
 
 def _mention(ids: NodeIds, told: _FacetValue) -> None:
-    """Even a facet that is replaced at once adds its nodes, as it would have if it came first."""
+    """Note a facet's nodes, even if it is replaced at once: it might have come first."""
     if told.named.kind != "dataset":
         return
     if told.name == "schema":

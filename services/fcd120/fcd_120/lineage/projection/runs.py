@@ -22,7 +22,7 @@ _GRAVITY = {"completed": 0, "aborted": 1, "failed": 2}
 
 
 def run_key(organization: str, event: Event) -> int | None:
-    """Some producers use one run id for several jobs. Each job then has its own run."""
+    """Return the number of an event's run. Jobs that share one run id each get their own."""
     if event.run_id is None or event.job is None:
         return None
     _, namespace, name, _ = event.job.named
@@ -30,7 +30,7 @@ def run_key(organization: str, event: Event) -> int | None:
 
 
 def slots_of_output(job: str, dataset: str) -> list[int]:
-    """Every run of the job that has written the data set is sighted in one of them."""
+    """Return the slots in which every run of the job that wrote the data set has a sighting."""
     return [_key(verb, job, dataset) for verb in ("makes", "writes")]
 
 
@@ -100,7 +100,7 @@ class _RunSummary:
     def _stages(
         self, verb: str, target: str | None, sources: dict[Any, int], earliest: int | None
     ) -> Iterator[tuple[Sighting, MakeEdges]]:
-        """A statement for each time at which the run named further sources of the target."""
+        """Yield a sighting for each time at which the run named further sources of the target."""
         if not sources:
             return
         by_time = defaultdict(list)

@@ -11,6 +11,8 @@ from fcd_runtime.storage.bulk import among, insert_absent
 
 
 class Sighting(NamedTuple):
+    """Says that a shape was stated at some time, as a `SightingRow` does."""
+
     slot: int
     began: int
     at: int
@@ -19,7 +21,7 @@ class Sighting(NamedTuple):
 
 
 MakeEdges = Callable[[], Iterable[StoredEdge]]
-"""Called only if the shape is new."""
+"""Gives a shape's edges, and is called only if the shape is new."""
 
 _WITHDRAW = sa.delete(SightingRow).where(
     *(getattr(SightingRow, name) == sa.bindparam(name) for name in Sighting._fields)
@@ -27,6 +29,8 @@ _WITHDRAW = sa.delete(SightingRow).where(
 
 
 class ShapeWriter:
+    """Gathers the sightings of a batch of events, and stores them with their new shapes."""
+
     def __init__(self, organization: str) -> None:
         self._organization = organization
         self._shapes: dict[int, tuple[int, MakeEdges]] = {}
@@ -58,7 +62,7 @@ class ShapeWriter:
 
 
 def set_timeless(session: Session, organization: str, shapes: dict[int, list[StoredEdge]]) -> None:
-    """Replaces the edges of these shapes, which hold as of any date."""
+    """Replace the edges of these shapes, which hold as of any date."""
     if not shapes:
         return
     are_theirs = among(session, col(EdgeRow.shape), shapes)

@@ -1,1 +1,1 @@
-"""Questions to the graph. Each takes a session and the caller, and sees only what is theirs."""
+"""Answers questions about the graph. A caller sees only what is their organization's."""

@@ -1,4 +1,4 @@
-"""The vertical view: from a dictionary concept down to every column that carries it."""
+"""Finds every column that carries a concept of the dictionary."""
 
 from collections.abc import Collection
 from typing import Literal
@@ -23,13 +23,13 @@ class Carrying(Node):
     basis: Basis
     """An event says so, a steward does, or it holds the same values as a column that carries it."""
     through: str | None
-    """For a copy, that column's id."""
+    """A copy has the id of that column here."""
 
 
 def columns_carrying(
     session: Session, caller: Caller, concept: str, when: When = LATEST, paging: Paging = FIRST_PAGE
 ) -> Page[Carrying]:
-    """Copies are followed up to their origins, and then down. Another concept ends the way."""
+    """List them, following copies up to their origins and then down, until another concept."""
     named = _named(session, caller, concept)
     if not named:
         show_concept(session, caller, concept)  # an unknown one is an error
@@ -47,7 +47,7 @@ def columns_carrying(
 
 
 def own_concepts(session: Session, columns: Collection[str]) -> dict[str, str]:
-    """For those that have one. A steward's word goes before an event's."""
+    """Return the concepts of the columns that have one. A steward's goes before an event's."""
     stated = select(StatedConcept.node, StatedConcept.concept).where(
         among(session, StatedConcept.dataset, set(map(dataset_of, columns))),
         among(session, StatedConcept.node, columns),

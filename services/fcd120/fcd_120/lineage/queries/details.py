@@ -1,4 +1,4 @@
-"""All that is known of one node."""
+"""Gathers all that is known of one node."""
 
 from datetime import datetime
 
@@ -37,7 +37,7 @@ class Column(BaseModel):
     description: str | None
     concept: str | None
     is_in_schema: bool
-    """False if only an earlier schema, or another facet, names it."""
+    """A column is not in the schema if only an earlier one, or another facet, names it."""
 
 
 class Assertion(BaseModel):
@@ -58,25 +58,25 @@ class NodeDetails(Counted):
     last_seen_at: datetime | None
     same: list[Node]
     columns: list[Column]
-    """Of a data set, in its schema's order; of a column, itself."""
+    """A data set has them in its schema's order, and a column has only itself."""
     assertions: list[Assertion]
-    """Failed ones first."""
+    """Failed ones come first."""
     metrics: facets.Facet
-    """Of the facet `dataQualityMetrics`; of a column, its own part."""
+    """They come from the facet `dataQualityMetrics`, of which a column gets its own part."""
     runs: list[Run]
-    """The latest of a job, or of those that wrote the data set."""
+    """A job has its latest runs, and a data set the latest that wrote it."""
     facets: Facets
 
 
 class ColumnEdges(BaseModel):
     items: list[Edge]
     columns: list[Node]
-    """Both ends of every edge."""
+    """Both ends of every edge are here."""
     next: str | None = None
 
 
 def node_details(session: Session, caller: Caller, node: str, when: When = LATEST) -> NodeDetails:
-    """Its neighbours, quality and runs are those of that time. Its facets are the latest."""
+    """Describe a node: its neighbours, quality and runs at that time, and its latest facets."""
     row = get_node(session, caller, node)
     told = _facets_of(session, dataset_of(node))
     columns, assertions = _columns(session, dataset_of(node), told), assertions_in(told)
@@ -109,7 +109,7 @@ def node_details(session: Session, caller: Caller, node: str, when: When = LATES
 def column_edges(
     session: Session, caller: Caller, dataset: str, when: When = LATEST, paging: Paging = FIRST_PAGE
 ) -> ColumnEdges:
-    """Those into and out of the data set's columns. A page holds the edges of so many columns."""
+    """List the edges into and out of a data set's columns. A page's limit counts columns."""
     get_node(session, caller, dataset)
     page = paging.of_keys(each.id for each in columns_of(session, dataset))
     into, out_of = (edges_leaving(session, page.items, way, when) for way in ("up", "down"))
@@ -119,7 +119,7 @@ def column_edges(
 
 
 def assertions_in(told: Facets) -> list[Assertion]:
-    """Failed ones first. One that states no result is left out."""
+    """Return the assertions that state a result, the failed ones first."""
     assertions = [
         Assertion(
             assertion=facets.text_in(each, "assertion") or "",

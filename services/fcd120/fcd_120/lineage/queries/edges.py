@@ -1,4 +1,4 @@
-"""Which edges hold at a time. Each takes two looks into an index, however many runs there were."""
+"""Finds the edges that hold at a time. Each takes two looks into an index, however many runs."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -28,10 +28,12 @@ _EDGES = TypeAdapter(list[Edge])
 
 @dataclass(frozen=True)
 class When:
+    """Says as of what time the graph is read."""
+
     at: datetime | None = None
-    """As events up to this time tell it. None takes all."""
+    """Only events up to this time count. None takes all."""
     since: datetime | None = None
-    """Also the edges that held at any time from this one on, and have been replaced."""
+    """Replaced edges count too, if they held at any time from this one on."""
 
     def __post_init__(self) -> None:
         if self.at and self.since and self.since > self.at:
@@ -39,7 +41,7 @@ class When:
 
     @classmethod
     def of(cls, at: str | None, since: str | None = None) -> "When":
-        """From what a user typed. A date is its day's end as `at`, and its start as `since`."""
+        """Read what a user typed. A date is its day's end as `at`, and its start as `since`."""
         start = moment_of(since, is_start=True) if since else None
         return cls(moment_of(at) if at else None, start)
 
@@ -59,12 +61,12 @@ LATEST = When()
 def edges_at(
     session: Session, end: End, nodes: Collection[str], when: When
 ) -> Iterator[StoredEdge]:
-    """Those with one of the nodes at that end. For `job`, only edges between data sets."""
+    """Yield the edges with one of the nodes at that end; for `job`, those between data sets."""
     return map(StoredEdge._make, _by_end(end).rows(session, nodes, when.bounds))
 
 
 def last_seen() -> sa.ScalarSelect[int]:
-    """Of the edge in the enclosing query."""
+    """Return a subquery for when the edge in the enclosing query was last stated."""
     until = sa.bindparam("until", type_=sa.BigInteger)
     return _latest(
         SightingRow.shape == EdgeRow.shape, SightingRow.began <= until, SightingRow.at <= until
@@ -88,7 +90,7 @@ def cut(edge: StoredEdge, direction: Direction, *, keep_far: bool) -> StoredEdge
 def edges_leaving(
     session: Session, nodes: Collection[str], direction: Direction, when: When
 ) -> list[StoredEdge]:
-    """The edges that leave the nodes that way. A job's own are only those to other jobs."""
+    """Return the edges that leave the nodes that way. A job's are only those to other jobs."""
     edges = list(edges_at(session, "target" if direction == "up" else "source", nodes, when))
     for column, other in _namesakes(session, [each for each in nodes if is_column(each)]):
         source, target = (other, column) if direction == "up" else (column, other)
@@ -97,7 +99,7 @@ def edges_leaving(
 
 
 def other_names(session: Session, nodes: Collection[str]) -> dict[str, set[str]]:
-    """For those that have any: the nodes that are the same, directly or through others."""
+    """Return, for each node that has any, those that are the same, directly or through others."""
     groups: dict[str, set[str]] = {}
     asked, waiting = set(nodes), set(nodes)
     while waiting:
@@ -112,6 +114,7 @@ def other_names(session: Session, nodes: Collection[str]) -> dict[str, set[str]]
 
 
 def edges_to_draw(edges: Iterable[StoredEdge]) -> list[Edge]:
+    """Convert edges, so that each job is a node between what it reads and what it writes."""
     data, same, others = set(), set(), set()
     for each in edges:
         kind, source, job, target, _, _ = each

@@ -1,4 +1,4 @@
-"""What the queries answer with."""
+"""Defines the answers that several queries share."""
 
 from datetime import datetime
 from typing import Literal
@@ -29,13 +29,13 @@ class Node(BaseModel):
     organization: str
     namespace: str
     name: str
-    """Of a column: its data set's."""
+    """A column has its data set's name here."""
     column: str | None = None
     quality: Quality | None = None
-    """Of a data set."""
+    """Only a data set has a quality."""
     is_dropped: bool = False
     state: RunState | None = None
-    """Of a job's latest run."""
+    """A job has the state of its latest run."""
 
     @property
     def title(self) -> str:
@@ -49,34 +49,34 @@ class Edge(BaseModel):
     target: str
     kind: EdgeKind
     job: str | None = None
-    """Between columns: the job that does it."""
+    """An edge between columns names the job that makes one from the other."""
     expression: str | None = None
     transformations: list[str] = Field(default_factory=list)
 
 
 class Reached(Node):
     depth: int
-    """Steps from the start, each from a data set or a column to the next. A job has the depth of
-    the step that goes through it. The start's other names have 0."""
+    """The depth counts steps from the start, each from a data set or a column to the next. A job
+    has that of the step that goes through it, and the start's other names have 0."""
 
 
 class Trace(BaseModel):
     start: Node
     direction: Direction
     datasets: list[Reached]
-    """Nearest first, without the start. In a column's trace: those that hold the columns."""
+    """The nearest come first, without the start. A column's trace lists the columns' holders."""
     jobs: list[Reached]
     columns: list[Reached]
     same: list[Reached]
-    """The start under its other names."""
+    """These are the start's other names."""
     edges: list[Edge]
     is_complete: bool
-    """False if the limit on nodes ended it."""
+    """A trace is incomplete if the limit on nodes ended it."""
 
 
 class Counted(Node):
     upstream: int
-    """How many neighbours it has on that side."""
+    """The node has so many neighbours on that side."""
     downstream: int
 
 
@@ -90,7 +90,7 @@ class Neighbours(BaseModel):
 class Run(BaseModel):
     run_id: str
     job: str
-    """The node's id."""
+    """The graph knows the job by this id."""
     namespace: str
     name: str
     parent_run_id: str | None
@@ -99,7 +99,6 @@ class Run(BaseModel):
     started_at: datetime | None
     ended_at: datetime | None
     rows: int | None
-    """Written to all its outputs together, or among a data set's runs to that one; none if it has
-    not said."""
+    """The run says that it wrote so many to all its outputs; in a data set's list, to that one."""
     output_rows: dict[str, int]
-    """By the output's id."""
+    """The keys are the outputs' ids."""

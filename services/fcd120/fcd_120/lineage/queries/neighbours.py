@@ -1,4 +1,4 @@
-"""One step from a node, for a picture that grows node by node."""
+"""Takes one step from a node, for a picture that grows node by node."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -30,8 +30,7 @@ def neighbours(
     when: When = LATEST,
     paging: Paging = FIRST_PAGE,
 ) -> Neighbours:
-    """A data set's are jobs, a job's are data sets, a column's are columns. Other names are on
-    both sides."""
+    """List a data set's jobs, a job's data sets or a column's columns, and any other names."""
     get_node(session, caller, node)
     found = edges_by_neighbour(session, [node], direction, when)[node]
     page = paging.of_keys(found)
@@ -53,7 +52,7 @@ def neighbours(
 def describe_counted(
     session: Session, nodes: Collection[str], when: When = LATEST
 ) -> dict[str, Counted]:
-    """As `describe`, with the number of each one's neighbours."""
+    """Describe the nodes, each with the numbers of its neighbours."""
     before, after = (edges_by_neighbour(session, nodes, way, when) for way in ("up", "down"))
     return {
         node: Counted(**fields, upstream=len(before[node]), downstream=len(after[node]))
@@ -64,7 +63,7 @@ def describe_counted(
 def edges_by_neighbour(
     session: Session, nodes: Collection[str], direction: Direction, when: When
 ) -> dict[str, dict[str, list[StoredEdge]]]:
-    """An edge through a job is whole here, so it also names what lies beyond the neighbour."""
+    """Map each node's neighbours on one side to the edges. One through a job stays whole."""
     found: dict[str, dict[str, list[StoredEdge]]] = defaultdict(lambda: defaultdict(list))
     for edge in edges_leaving(session, set(nodes), direction, when):
         near = near_end(edge, direction)

@@ -47,7 +47,7 @@ def find_node(
     kind: NodeKind | None = None,
     column: str | None = None,
 ) -> NodeRow:
-    """The namespace may be left out if only one has the name. A data set goes before a job."""
+    """Find a node by name, a data set before a job. A unique name needs no namespace."""
     kinds = ["dataset"] if column is not None else [kind] if kind else ["dataset", "job"]
     visible = _visible(caller).where(col(NodeRow.kind).in_(kinds))
     namesakes = session.exec(visible.filter_by(lookup=number_of(name))).all()
@@ -63,7 +63,7 @@ def find_node(
 
 
 def columns_of(session: Session, dataset: str) -> Sequence[NodeRow]:
-    """A column's id is its data set's, and then more hexadecimal digits."""
+    """Return a data set's columns, whose ids are its own with more hexadecimal digits."""
     query = select(NodeRow).where(col(NodeRow.id).between(f"{dataset}0", f"{dataset}g"))
     return session.exec(query.order_by(col(NodeRow.folded), col(NodeRow.id))).all()
 
@@ -77,7 +77,7 @@ def search_nodes(
     kind: NodeKind | None = None,
     namespace: str | None = None,
 ) -> Page[Node]:
-    """Those whose name or namespace holds every word. Columns only if that kind is asked for."""
+    """List those whose name or namespace holds every word; columns only if asked for."""
     query = _visible(caller).where(col(NodeRow.kind).in_([kind] if kind else ["dataset", "job"]))
     if kind != "column":
         query = query.where(col(NodeRow.first_at).is_not(None))
@@ -105,12 +105,12 @@ def list_namespaces(session: Session, caller: Caller, paging: Paging) -> Page[Na
 
 
 def describe(session: Session, nodes: Collection[str], when: When = LATEST) -> dict[str, Node]:
-    """In their order. It asks for no right: the ids come from a query that has."""
+    """Describe the nodes in their order. It checks no right: the ids come from a query that has."""
     return {node: Node(**fields) for node, fields in node_fields(session, nodes, when).items()}
 
 
 def node_fields(session: Session, nodes: Collection[str], when: When) -> dict[str, dict[str, Any]]:
-    """The fields of each one's `Node`."""
+    """Return the fields of each one's `Node`, as of that time."""
     found = {}
     for row in _fields_query().rows(session, nodes, when.bounds):
         node, kind, organization, namespace, name, field, checks, rows, dropped, state = row
@@ -159,7 +159,7 @@ def _quality(checks: str | None, rows: str | None) -> Quality:
 
 
 def _stays_dropped(session: Session, node: str, gist: str, when: When) -> bool:
-    """Whoever writes it again has made it anew, whether or not the event says so."""
+    """Tell whether nothing has written the data set since, which would have made it anew."""
     dropped_at = json.loads(gist)
     if dropped_at is None:
         return False

@@ -1,4 +1,4 @@
-"""The runs of a job, and all that is known of one run."""
+"""Lists the runs of a job, and gathers all that is known of one run."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -49,7 +49,7 @@ def list_runs(
     when: When = LATEST,
     state: RunState | None = None,
 ) -> Page[Run]:
-    """Newest first, of those that had begun by then. Each is told as it is now."""
+    """List the runs that had begun by then, the newest first, each as it stands today."""
     get_node(session, caller, job)
     query = select(RunRow).filter_by(job=job).where(RunRow.first_at <= when.until)
     return _page(session, query.filter_by(state=state) if state else query, paging)
@@ -66,7 +66,7 @@ def child_runs(
 def run_details(
     session: Session, caller: Caller, run_id: str, job: str | None = None
 ) -> RunDetails:
-    """Its facets are added up from the log. `job` chooses, should several have used the id."""
+    """Add up a run's facets from the log. `job` chooses, should several have used the id."""
     row = _find_run(session, caller, run_id, job)
     bodies = session.exec(select(LogEntry.body).filter_by(run=row.id))
     timed = [(read_event(from_json(text)), text) for text in map(log.unpacked, bodies)]

@@ -1,4 +1,4 @@
-"""All that lies upstream or downstream of a node."""
+"""Finds all that lies upstream or downstream of a node, with one query for each step outward."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -32,7 +32,7 @@ def trace(
     limit: int | None = None,
     direct_only: bool = False,
 ) -> Trace:
-    """`direct_only` leaves out the columns that only filter, join, group or sort."""
+    """Trace a node. `direct_only` leaves out the columns that only filter, join, group or sort."""
     start = get_node(session, caller, node)
     kinds = _CARRYING_VALUES if direct_only and start.kind == "column" else None
     walk = _GraphWalk(session, direction, when, kinds)
@@ -66,7 +66,7 @@ def _by_kind(reached: list[dict[str, Any]], start_kind: str) -> dict[str, list[d
 
 
 def _around_columns(depths: dict[str, int], walked: list[StoredEdge]) -> dict[str, int]:
-    """With their data sets, and the jobs between them."""
+    """Add the columns' data sets, and the jobs between them."""
     around = dict(depths)
     for column, depth in depths.items():
         around.setdefault(dataset_of(column), depth)
@@ -77,7 +77,7 @@ def _around_columns(depths: dict[str, int], walked: list[StoredEdge]) -> dict[st
 
 
 def _mere_names(session: Session, walked: list[StoredEdge]) -> set[str]:
-    """A data set's other names that no job has used, and that join it to nothing."""
+    """Find a data set's other names that no job has used, and that join it to nothing."""
     partners = defaultdict(set)
     for each in walked:
         if each.kind == "same" and each.source and each.target:
@@ -92,7 +92,7 @@ def _mere_names(session: Session, walked: list[StoredEdge]) -> set[str]:
 
 
 def _dead_ends(described: dict[str, dict[str, Any]], walked: list[StoredEdge]) -> set[str]:
-    """What is dropped and has passed nothing on to a data set that is still there."""
+    """Find what is dropped and has passed nothing on to a data set that is still there."""
     dead = {node for node in described if described.get(dataset_of(node), {}).get("is_dropped")}
     if not dead:
         return dead

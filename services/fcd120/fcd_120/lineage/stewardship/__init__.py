@@ -1,1 +1,1 @@
-"""What stewards add to the graph. It is audited, holds as of any date, and outlasts a rebuild."""
+"""Lets stewards add to the graph. That is audited, holds as of any date, and outlasts a rebuild."""

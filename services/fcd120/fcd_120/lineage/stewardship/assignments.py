@@ -1,4 +1,4 @@
-"""A steward's word on which concept a column carries."""
+"""Lets a steward say which concept a column carries."""
 
 from sqlmodel import Session
 
@@ -11,7 +11,7 @@ from fcd_runtime.callers import Caller, Right
 
 
 def assign_concept(session: Session, caller: Caller, column: str, concept: str) -> None:
-    """It goes before what events say of the column."""
+    """Give a column a concept, which goes before what events say of it."""
     node = _column(session, caller, column)
     identifier = show_concept(session, caller, concept).identifier
     own = {"node": node.id, "organization": node.organization, "label": label_of(node)}

@@ -28,7 +28,7 @@ _OPPOSITES = {"same": "different", "different": "same"}
 class NewStitch(BaseModel):
     kind: Declared
     source: str
-    """A node's id."""
+    """Both ends are nodes' ids."""
     target: str
 
 
@@ -42,7 +42,7 @@ class Stitch(BaseModel):
 
 
 def add_stitch(session: Session, caller: Caller, new: NewStitch) -> Stitch:
-    """To declare it again changes nothing. `same` and `different` replace each other."""
+    """Add a stitch unless it is there. `same` and `different` replace each other."""
     caller.require(Right.STEWARD)
     hold_log(session)
     source, target = (get_node(session, caller, each) for each in (new.source, new.target))
@@ -96,7 +96,7 @@ def project_stitches(session: Session) -> None:
 
 
 def label_of(node: NodeRow) -> str:
-    """For the audit log."""
+    """Name a node for the audit log."""
     name = node.name if node.field is None else f"{node.name}.{node.field}"
     return f"{name} ({node.namespace})"[:240]
 

@@ -1,4 +1,4 @@
-"""Pairs of names that probably mean one data set or one column."""
+"""Suggests pairs of names that probably mean one data set or one column."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -35,13 +35,13 @@ class Suggestion(BaseModel):
     source: Node
     target: Node
     score: int
-    """Up to 100. It ranks, and is no probability."""
+    """The score ranks, up to 100, and is no probability."""
     reasons: list[str]
 
 
 class _SplitName(NamedTuple):
     parts: list[str]
-    """The last first."""
+    """The last part comes first."""
     id: str
 
 
@@ -55,7 +55,7 @@ class _Match(NamedTuple):
 def suggest_stitches(
     session: Session, caller: Caller, paging: Paging = FIRST_PAGE, node: str | None = None
 ) -> Page[Suggestion]:
-    """The likeliest first; with `node`, only those of that data set and its columns."""
+    """List the likeliest first; with `node`, only those of that data set and its columns."""
     stitches = session.exec(visible_stitches(caller)).all()
     pairs = [
         (one, other)
@@ -141,7 +141,7 @@ def _by_name(one: list[str], other: list[str]) -> tuple[int, list[str]]:
 def _columns(
     session: Session, stitches: Collection[StitchRow], node: str | None
 ) -> Iterator[_Match]:
-    """In data sets that are one, the columns whose names differ only in case and punctuation."""
+    """Match columns of data sets that are one, if their names differ only in case and marks."""
     pairs = [
         (each.source, each.target)
         for each in stitches
@@ -161,7 +161,7 @@ def _columns(
 
 
 def _plain_columns(session: Session, datasets: set[str]) -> pl.DataFrame:
-    """Each column's `dataset`, `id`, `field` and `plain` name."""
+    """Return each column's `dataset`, `id`, `field` and `plain` name."""
     dataset = aliased(NodeRow)
     is_its_column = col(NodeRow.id).between(col(dataset.id) + "0", col(dataset.id) + "g")
     query = select(dataset.id, NodeRow.id, NodeRow.field).join(NodeRow, is_its_column)

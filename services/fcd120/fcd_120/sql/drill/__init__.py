@@ -1,4 +1,4 @@
-"""From one row of a view to the rows of the tables that made it.
+"""Traces one row of a view to the rows of the tables that made it.
 
 Each step runs the view's own clauses again, with its inputs' columns beside its own: a tracing
 query, after Cui and Widom. A step counts as exact only if that query gives the very rows that were
@@ -23,7 +23,7 @@ from fcd_120.sql.drill.tracer import Tracer
 def drill(
     url: URL, view: str, equal: Sequence[str] = (), null: Sequence[str] = (), limit: int = 100
 ) -> Drill:
-    """`equal` holds `COLUMN=VALUE`. Each step shows at most `limit` of its rows."""
+    """Trace the row that `equal` (`COLUMN=VALUE`) and `null` name. Steps show `limit` rows."""
     with open_catalog(url) as catalog:
         relation, reader = Relation.stored(catalog, catalog.named(view)), RowReader(catalog)
         try:

@@ -15,11 +15,11 @@ from fcd_120.sql.drill.rows import MismatchError, Row
 from fcd_120.sql.drill.steps import Float32, cell_of, text_of
 
 Conditions = dict[int, str | None]
-"""By a column's position, its value as text, or None for NULL."""
+"""Each column's position leads to its value as text, or to None for NULL."""
 
 
 class _Closeness(IntEnum):
-    """How well a value meets what was typed."""
+    """Ranks how well a value meets what was typed."""
 
     NONE = 0
     NULL_FOR_EMPTY = 1
@@ -28,7 +28,7 @@ class _Closeness(IntEnum):
 
 
 def conditions_of(columns: list[str], equal: Sequence[str], null: Sequence[str]) -> Conditions:
-    """From `COLUMN=VALUE`, where both may hold `=`, and from the names of columns that are NULL."""
+    """Read `COLUMN=VALUE`, where both may hold `=`, and the names of columns that are NULL."""
     conditions: Conditions = {_position(columns, name): None for name in null}
     for pair in equal:
         cuts = [place for place, character in enumerate(pair) if character == "="]
@@ -46,7 +46,7 @@ def conditions_of(columns: list[str], equal: Sequence[str], null: Sequence[str])
 def chosen_row(
     reader: RowReader, rows: TracingQuery, view: str, columns: list[str], conditions: Conditions
 ) -> list[Row]:
-    """The one row that meets the conditions, as often as the view has it."""
+    """Return the one row that meets the conditions, as often as the view has it."""
     narrowing = {
         position: [text, None] if text == "" else [text]
         for position, text in conditions.items()
@@ -63,12 +63,12 @@ def chosen_row(
 
 
 def _is_plain(text: str, dialect: str) -> bool:
-    """SQLite holds the number 1 and the text '1' unequal, and one column may have both."""
+    """Tell whether the database can compare it. A SQLite column may have both 1 and '1'."""
     return dialect != "sqlite" or _number(text) is None
 
 
 def _only(columns: list[str], conditions: Conditions, rows: Iterator[Row]) -> list[Row]:
-    """Those that fit best. Rows that are written alike, as 1 and '1' are, go together."""
+    """Return the rows that fit best. Those written alike, as 1 and '1' are, go together."""
     found: list[Row] = []
     best, other = _Closeness.NONE, None
     for row in rows:

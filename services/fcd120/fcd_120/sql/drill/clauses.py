@@ -1,4 +1,4 @@
-"""One SELECT taken apart, and put together again as its tracing queries."""
+"""Takes one SELECT apart, and puts it together again as its tracing queries."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,11 +25,11 @@ _GROUPING_SETS = (exp.Rollup, exp.Cube, exp.GroupingSets)
 @dataclass
 class _SelectInput:
     item: exp.Expr
-    """Its place in the FROM clause."""
+    """The input stands here in the FROM clause."""
     relation: Relation
     columns: list[str]
     marker: str | None = None
-    """A column that is null only where an outer join found no row."""
+    """This column is null only where an outer join found no row."""
 
     @property
     def alias(self) -> exp.Identifier:
@@ -38,6 +38,8 @@ class _SelectInput:
 
 
 class SelectBlock:
+    """Holds one SELECT. Making it fails if it has a part that no tracing query can follow."""
+
     def __init__(self, reader: RowReader, scope: CteScope, select: exp.Select) -> None:
         _refuse_untraceable(scope, select)
         self._reader, self._scope, self._select = reader, scope, select
@@ -50,15 +52,15 @@ class SelectBlock:
         }
 
     def results(self, *beside: str) -> TracingQuery:
-        """Its own rows before DISTINCT and LIMIT, with more columns."""
+        """Select its own rows before DISTINCT and LIMIT, with more columns."""
         return self._query([*map(self._scope.sql, self._select.selects), *beside])
 
     def members(self, *columns: str) -> TracingQuery:
-        """Its rows before they are grouped."""
+        """Select its rows before they are grouped."""
         return self._query(columns, without=("group", "having"))
 
     def is_aggregate(self) -> bool:
-        """The database is asked, since only it knows every function: of nothing comes one row."""
+        """Ask the database, which alone knows every function, if no rows give one row."""
         if self._select.args.get("group"):
             return True
         probe = self._select.copy()
@@ -83,20 +85,20 @@ class SelectBlock:
         ]
 
     def aliases_in_conditions(self) -> list[str]:
-        """SQLite lets WHERE and ON use the names of the result's columns."""
+        """Return the result's columns whose names WHERE and ON use, as SQLite lets them."""
         conditions = [self._select.args.get("where"), *self._select.args.get("joins", ())]
         used = (each for part in filter(None, conditions) for each in part.find_all(exp.Column))
         names = {column.name.lower(): None for column in used if self._is_alias(column)}
         return [self._scope.sql(self._aliases[name]) for name in names]
 
     def reads_hidden_columns(self) -> bool:
-        """Such as `rowid`, which tells apart rows that look the same."""
+        """Tell whether it reads one such as `rowid`, which tells apart rows that look alike."""
         named = (part for part in _own_parts(self._select) if isinstance(part, exp.Column))
         hidden = (each for each in named if each.name.lower() not in {"*", *self._known})
         return any(not self._is_alias(each) or each.name.lower() in _ROW_IDS for each in hidden)
 
     def mark_doubtful_inputs(self, joined: Sequence[Row]) -> bool:
-        """An outer join pads with nulls, and an input may have a row of nothing else."""
+        """Add a marker to each input whose row of nulls looks like an outer join's padding."""
         doubtful = [
             each
             for each, rows in (self._slices(joined) if self._has_outer_join() else ())
@@ -175,20 +177,20 @@ def _any_blank(rows: Iterable[Row]) -> bool:
 
 
 def _own_parts(select: exp.Select) -> Iterator[exp.Expr]:
-    """Its nodes, down to the queries that are nested in it."""
+    """Yield a SELECT's nodes, down to the queries that are nested in it."""
     parts = select.walk(prune=lambda part: part is not select and _is_query(part))
     return (part for part in parts if part is not select)
 
 
 def _from_items(select: exp.Select) -> list[exp.Expr]:
-    """Its tables and subqueries, also those of joins in parentheses."""
+    """Return a SELECT's tables and subqueries, also those of joins in parentheses."""
     source = select.args.get("from_")
     tops = [source, *(select.args.get("joins") or ())] if source else []
     return [item for top in tops for item in _items_in(top.this)]
 
 
 def _subqueries_of(select: exp.Select) -> list[exp.Expr]:
-    """Those in values and conditions."""
+    """Return the subqueries in values and conditions."""
     in_from = {id(item.unnest()) for item in _from_items(select)}
     return [
         part
@@ -238,7 +240,7 @@ def _items_in(item: exp.Expr) -> Iterator[exp.Expr]:
 
 
 def _is_join(inner: exp.Expr) -> bool:
-    """Whether parentheses hold a part of a FROM clause, and not a query."""
+    """Tell whether parentheses hold a part of a FROM clause, and not a query."""
     if isinstance(inner, exp.Subquery):
         return bool(inner.alias or inner.args.get("joins")) or _is_join(inner.this)
     return not _is_query(inner)

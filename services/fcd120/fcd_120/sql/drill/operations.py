@@ -1,4 +1,4 @@
-"""Traces a SELECT: its FROM and WHERE run again, and give the inputs' rows beside the result's."""
+"""Finds the input rows of one operation: a SELECT, or a UNION, INTERSECT or EXCEPT."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -23,6 +23,7 @@ _SIDES = ("fcd_left", "fcd_right")
 def trace_select(
     reader: RowReader, scope: CteScope, select: exp.Select, wanted: Sequence[Row]
 ) -> RowOrigins:
+    """Run FROM and WHERE again, so that they give the inputs' rows beside the result's."""
     block = SelectBlock(reader, scope, select)
     operations = ["join"] if len(block.inputs) > 1 else []
     is_aggregate = block.is_aggregate()
@@ -45,7 +46,7 @@ def trace_select(
 def _joined_rows(
     reader: RowReader, block: SelectBlock, wanted: Sequence[Row], *, is_aggregate: bool
 ) -> list[Row]:
-    """The rows of the FROM clause that make the wanted ones."""
+    """Return the rows of the FROM clause that make the wanted ones."""
     width, beside = len(wanted[0]), block.input_columns()
     choose = partial(pick, wanted, counted=True)
     if not is_aggregate:
@@ -106,7 +107,7 @@ def trace_set_operation(
 
 
 def _side_by_side(scope: CteScope, ctes: list[str], width: int) -> TracingQuery:
-    """Each row in the union's types, then in the left side's, in the right side's, and its side."""
+    """Select each row in the union's types, the left side's and the right's, and its side."""
     own, absent = ", ".join(positions(width)), ", ".join(["NULL"] * width)
     left = f"SELECT {own}, {own}, {absent}, 0 FROM {_SIDES[0]}"
     right = f"SELECT {own}, {absent}, {own}, 1 FROM {_SIDES[1]}"

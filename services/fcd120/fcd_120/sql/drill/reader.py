@@ -25,7 +25,7 @@ from fcd_120.sql.drill.steps import Float32
 T = TypeVar("T")
 
 Narrowing = Mapping[int, Sequence[object]]
-"""By a column's position, the values that it may have. It only spares the database work."""
+"""Each column's position leads to the values that it may have. That only spares work."""
 
 _MOST_PARAMETERS = 10_000
 _ROWS_FETCHED = 5_000
@@ -59,7 +59,7 @@ def positions(count: int) -> list[str]:
 
 
 def narrowing_to(rows: Sequence[Row]) -> Narrowing:
-    """By the columns of the fewest values, among those that come back as they were read."""
+    """Narrow by the columns of the fewest values, among those that come back as they were read."""
     columns = [
         (position, list(dict.fromkeys(values)))
         for position, values in enumerate(zip(*rows, strict=True))
@@ -76,7 +76,7 @@ class RowReader:
     def __init__(self, catalog: Catalog) -> None:
         self.dialect = catalog.dialect
         self.log: list[str] = []
-        """The statements that have read rows, for whoever wants to see them."""
+        """These statements have read rows, and a user may ask to see them."""
         self._connection = connection = catalog.connection
         self._mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
         for setting in _SETTINGS[self.dialect]:
@@ -89,7 +89,7 @@ class RowReader:
                 driver.adapters.register_loader(name, TextLoader)
 
     def refuse_partial_sight(self) -> None:
-        """A view's owner may see rows that a policy hides from this user. Then queries now fail."""
+        """Make queries fail where a policy hides rows from this user that a view's owner sees."""
         if self.dialect == "postgres":
             self._connection.exec_driver_sql("SET LOCAL row_security = off")
 
@@ -114,10 +114,10 @@ class RowReader:
         choose: Callable[[Iterator[Row]], T],
         classes_by: int = 0,
     ) -> T:
-        """What `choose` makes of the rows: of the narrowed ones or, failing that, of all.
+        """Return what `choose` makes of the rows: of the narrowed ones or, failing that, of all.
 
-        With `classes_by`, each row ends in a number that it shares with those rows whose first
-        so many columns are equal to its own, as GROUP BY and DISTINCT see it.
+        With `classes_by`, each row ends in a number that it shares with those rows whose first so
+        many columns are equal to its own, as GROUP BY and DISTINCT see it.
         """
         names = positions(width)
         cte = f"fcd_rows({', '.join(names)}) AS ({query.text})"
@@ -143,7 +143,7 @@ class RowReader:
         return attempt({})
 
     def _float_positions(self, probe: str) -> set[int]:
-        """MySQL sends only six digits of a FLOAT, so that different ones would look alike."""
+        """Find MySQL's FLOATs, of which it sends six digits, so that different ones look alike."""
         if self.dialect != "mysql":
             return set()
         with self._running(probe) as result:
@@ -198,7 +198,7 @@ def equal_rows(
     expected: int | None = None,
     narrow: bool = True,
 ) -> list[Row]:
-    """The rows whose first columns equal one of the keys, each of which stands for one class."""
+    """Return the rows whose first columns the database holds equal to one of the keys."""
     narrowing = narrowing_to(keys) if narrow else {}
     choose = partial(_classes_of, keys, expected)
     return reader.search(query, width, narrowing, choose, classes_by=len(keys[0]))

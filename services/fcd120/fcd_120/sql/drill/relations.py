@@ -1,4 +1,4 @@
-"""Whatever has rows: a table, a view, a CTE, a subquery, or one side of a UNION."""
+"""Describes whatever has rows: a table, a view, a CTE, a subquery, or one side of a UNION."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from fcd_120.sql.drill.steps import Kind
 
 @dataclass(frozen=True)
 class CteScope:
-    """What the names in a query mean."""
+    """Knows what the names of tables in a query mean."""
 
     catalog: Catalog
     ctes: tuple[exp.CTE, ...] = ()
@@ -29,7 +29,7 @@ class CteScope:
         return TracingQuery(text, (*map(self.sql, self.ctes), *more_ctes), self.is_recursive)
 
     def entered(self, body: exp.Expr) -> tuple["CteScope", exp.Expr]:
-        """The query without parentheses or WITH, and the scope that has taken its CTEs."""
+        """Return the scope with the query's CTEs, and the query without parentheses or WITH."""
         scope, body = self, body.copy()
         while True:
             if own := body.args.get("with_"):
@@ -58,7 +58,7 @@ class CteScope:
         return inner
 
     def entries_in(self, expression: exp.Expr) -> Iterator[CatalogEntry]:
-        """The tables and views that it reads, also through CTEs."""
+        """Yield the tables and views that the expression reads, also through CTEs."""
         waiting, seen = [expression], set()
         while waiting:
             for table in _tables_in(waiting.pop()):
@@ -74,7 +74,7 @@ class Relation:
     name: str
     kind: Kind
     rows: TracingQuery
-    """Selects all that it has."""
+    """This query selects all that it has."""
     scope: CteScope
     definition: exp.Expr | CatalogEntry
 
@@ -89,7 +89,7 @@ class Relation:
 
     @classmethod
     def in_from(cls, scope: CteScope, item: exp.Expr) -> "Relation":
-        """`item` is one of a FROM clause, without its joins."""
+        """Return the relation for an item of a FROM clause, which comes without its joins."""
         rows = scope.query(f"SELECT * FROM {scope.sql(item)}")
         if isinstance(item, exp.Subquery):
             return cls(item.alias, "subquery", rows, scope, item.this)
@@ -102,7 +102,7 @@ class Relation:
         raise UntraceableError(f"it reads '{item.name}', which is not among the users' tables")
 
     def opened(self) -> tuple[CteScope, exp.Expr]:
-        """The query that makes its rows."""
+        """Return the query that makes its rows."""
         if isinstance(self.definition, exp.CTE):
             return self.scope.inside(self.definition).entered(self.definition.this)
         if isinstance(self.definition, exp.Expr):
@@ -131,15 +131,15 @@ class Relation:
 
 @dataclass
 class RowOrigins:
-    """What one step's rows come from."""
+    """Says what one step's rows come from."""
 
     operation: str
     inputs: list[tuple[Relation, list[Row]]]
     whole: list[CatalogEntry] = field(default_factory=list)
-    """Those inputs of which the rows that matter are not known."""
+    """Of these inputs, the rows that matter are not known."""
     reason: str | None = None
     tells_copies_apart: bool = False
-    """It may treat rows differently that look the same."""
+    """The step may treat rows differently that look the same."""
 
 
 def _tables_in(expression: exp.Expr) -> Iterator[exp.Table]:

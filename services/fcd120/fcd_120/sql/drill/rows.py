@@ -11,7 +11,7 @@ Row = tuple[object, ...]
 Identity = tuple[str, ...]
 
 MOST_ROWS = 500_000
-"""That one step holds in memory."""
+"""One step holds at most so many rows in memory."""
 
 
 class UntraceableError(Exception):
@@ -37,7 +37,8 @@ def refuse_too_many(count: int) -> None:
 
 
 def pick(wanted: Sequence[Row], candidates: Iterable[Row], *, counted: bool) -> list[Row]:
-    """The candidates that begin with a wanted row. Each must be found; if `counted`, as often.
+    """Return the candidates that begin with a wanted row. Each must be found; if `counted`, as
+    often.
 
     A sum of floats varies in its last digits with the order of its terms. So a row that is not
     found may be stood in for by one that nearly equals it, if there is no choice among several.

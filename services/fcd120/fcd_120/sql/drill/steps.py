@@ -1,4 +1,4 @@
-"""The shape of what `fcd lineage drill` tells."""
+"""Defines what `fcd lineage drill` tells, and how it shows a database's values."""
 
 import json
 import math
@@ -17,26 +17,26 @@ Cell = bool | int | float | str | None
 
 
 class ContributingRows(BaseModel):
-    """The rows of one table, view or part of a view that contribute."""
+    """Holds the rows of one table, view or part of a view that contribute."""
 
     name: str
     kind: Kind
     exact: bool
-    """If not, these are all of its rows, among which are those that contribute."""
+    """If it is not exact, these are all of its rows, among which are those that contribute."""
     count: int | None
-    """None if the database does not let them be read."""
+    """The count is None if the database does not let the rows be read."""
     columns: list[str]
     rows: list[list[Cell]]
-    """The first ones, up to the limit."""
+    """Only the first are shown, up to the limit."""
 
 
 class DrillStep(ContributingRows):
     operation: str | None = None
-    """How its rows are made from its inputs, such as `join, aggregate`."""
+    """Its rows are made from its inputs in this way, such as `join, aggregate`."""
     black_box: str | None = None
-    """Why some of its inputs are given whole."""
+    """For this reason, some of its inputs are given whole."""
     queries: list[str] = []
-    """The tracing queries."""
+    """These tracing queries found its inputs' rows."""
     inputs: list["DrillStep"] = []
 
 
@@ -46,12 +46,12 @@ class Drill(BaseModel):
     exact: bool
     """No step is a black box."""
     sources: list[ContributingRows]
-    """Each table once."""
+    """Each table is listed once."""
     view: DrillStep
 
 
 class Float32(float):
-    """A float of four bytes, which is shown with no more digits than it has."""
+    """Shows a float of four bytes with no more digits than it has."""
 
     def __str__(self) -> str:
         spellings = (f"{self:.{digits}g}" for digits in range(6, 10))
@@ -66,7 +66,7 @@ def text_of(value: object) -> str:
 
 
 def cell_of(value: object) -> Cell:
-    """As JSON holds it. A decimal is text, which keeps its digits."""
+    """Return a value as JSON holds it. A decimal is text, which keeps its digits."""
     if value is None or isinstance(value, int):
         return value
     if isinstance(value, timedelta):
@@ -76,6 +76,6 @@ def cell_of(value: object) -> Cell:
 
 
 def _as_time(span: timedelta) -> str:
-    """MySQL's TIME, which may be negative or longer than a day."""
+    """Write MySQL's TIME, which may be negative or longer than a day."""
     hours, rest = divmod(abs(span), timedelta(hours=1))
     return f"{'-' * (span.days < 0)}{hours:02}{str(rest).removeprefix('0')}"

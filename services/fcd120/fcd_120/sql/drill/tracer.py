@@ -13,7 +13,7 @@ from fcd_120.sql.drill.rows import MismatchError, Row, UntraceableError, identit
 from fcd_120.sql.drill.steps import Cell, ContributingRows, DrillStep, cell_of
 
 Found = tuple[Relation, list[str], list[Row]]
-"""An input, its columns, and its rows that contribute."""
+"""Holds an input, its columns, and its rows that contribute."""
 
 
 class Tracer:
@@ -32,7 +32,7 @@ class Tracer:
         return step
 
     def sources(self) -> list[ContributingRows]:
-        """Each table that has contributed so far, once."""
+        """Return each table that has contributed so far, once."""
         exact = {
             name: ContributingRows(**self._shown(*found)) for name, found in self._tables.items()
         }
@@ -73,7 +73,7 @@ class Tracer:
     def _found(
         self, origins: RowOrigins, step: DrillStep, relation: Relation, seen: list[Row]
     ) -> Found:
-        """The input is read itself, since a join hides how often it has a row."""
+        """Read the rows from the input itself, since a join hides how often it has one."""
         columns = step.columns if relation.kind == "branch" else self._columns_of(relation)
         if not seen:
             return relation, columns, []
@@ -86,7 +86,7 @@ class Tracer:
         return relation, columns, rows
 
     def _columns_of(self, relation: Relation) -> list[str]:
-        """By their own names, whatever `FROM t AS x(a, b)` calls them."""
+        """Return the columns' own names, whatever `FROM t AS x(a, b)` calls them."""
         if isinstance(relation.definition, CatalogEntry):
             relation = Relation.stored(self._catalog, relation.definition)
         return self._reader.columns(relation.rows)
