@@ -37,7 +37,7 @@ def set_taxonomy(
 ) -> Taxonomy:
     """Create the taxonomy, or rename it. Flows that were there before carry a new one whole."""
     begin_change(session, organization)
-    rows = _taxonomy_rows(session, organization)
+    rows = taxonomy_rows(session, organization)
     if settings.name is None:
         session.add(row := rows.get(name) or new_taxonomy(organization, name, rows.values()))
         return Taxonomy(name=row.name)
@@ -56,7 +56,7 @@ def set_taxonomy(
 
 def remove_taxonomy(session: Session, organization: str, name: str) -> None:
     begin_change(session, organization)
-    row = _find(_taxonomy_rows(session, organization), name)
+    row = _find(taxonomy_rows(session, organization), name)
     _refuse_if_named(name, flows_naming(session, organization, name))
     for each in (*_element_rows(session, organization, name).values(), row):
         session.delete(each)
@@ -65,7 +65,7 @@ def remove_taxonomy(session: Session, organization: str, name: str) -> None:
 def list_elements(
     session: Session, organization: str, taxonomy: str, paging: Paging
 ) -> Page[Element]:
-    _find(_taxonomy_rows(session, organization), taxonomy)
+    _find(taxonomy_rows(session, organization), taxonomy)
     query = select(ElementRow).filter_by(organization=organization, taxonomy=taxonomy)
     return paging.of(session, query, [ElementRow.name], _view)
 
@@ -122,7 +122,7 @@ def remove_element(session: Session, organization: str, taxonomy: str, name: str
     session.delete(rows[name])
 
 
-def _taxonomy_rows(session: Session, organization: str) -> dict[str, TaxonomyRow]:
+def taxonomy_rows(session: Session, organization: str) -> dict[str, TaxonomyRow]:
     rows = session.exec(select(TaxonomyRow).filter_by(organization=organization))
     return {row.name: row for row in sorted(rows, key=lambda row: row.position)}
 
