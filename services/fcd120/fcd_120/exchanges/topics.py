@@ -18,7 +18,7 @@ from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.reader import GroupReader
 from fcd_runtime.bus.kafka.records import KafkaRecord, dead_letter
 from fcd_runtime.bus.kafka.worker import RECORDS_IN_A_BATCH, SECONDS_TO_STOP, Worker
-from fcd_runtime.outages import OUTAGES
+from fcd_runtime.outages import OUTAGES, log_outage
 from fcd_runtime.storage.database import Database
 
 Senders = Callable[[], Mapping[str, str]]
@@ -56,7 +56,7 @@ class _Topics:
             try:
                 self._look()
             except (*OUTAGES, FcdError) as error:
-                _log.warning("outage; trying again", extra={"cause": str(error).partition("\n")[0]})
+                log_outage(_log, error)
             self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         return self._topics
 

@@ -4,7 +4,7 @@ from fcd_app.example import setup
 from tests.support.programs import ROOT
 
 COLT = ROOT / "examples" / "flows"
-RETAIL = setup.FOLDER
+RETAIL = setup.FOLDER / "flows"
 RETAIL_TERMS = RETAIL.parent / "dictionary.csv"
 
 
