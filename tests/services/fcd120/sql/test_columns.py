@@ -6,6 +6,7 @@ import pytest
 from fcd_120.lineage.queries.nodes import find_node
 from fcd_120.lineage.queries.traces import trace
 from fcd_app.cli.installation import reading
+from fcd_runtime.callers import OPERATOR
 from tests.services.fcd120.sql import absence
 from tests.services.fcd120.sql.conftest import Source
 
