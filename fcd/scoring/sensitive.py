@@ -92,7 +92,7 @@ def _signs(
     """Yield the signs of a slip into the column `moves` places left of the sensitive one."""
     expected, own = rules.get(secret.key, _ColumnRules()), rules.get(column.key, _ColumnRules())
     value = pl.col(column.key).str.strip_chars()
-    formats = sorted(expected.formats.intersection(telling) - own.formats)
+    formats = sorted(name for name in expected.formats - own.formats if name in telling)
     matches = pl.any_horizontal(False, *map(value.str.contains, sorted(expected.patterns)))
     is_in_place = pl.any_horizontal(False, *expected.proofs).fill_null(False)
     has_digits = value.str.contains(_FOUR_DIGITS)

@@ -14,7 +14,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from fcd.errors import FcdError, InputError, Place
 from fcd.files.listing import DataFile
-from fcd.readers import read_table
+from fcd.readers import plug_in_format, read_table
 from fcd.readers.data_sets import described, hash_of_files
 from fcd.readers.delimited.segments import Segmenting, of_whole_file
 from fcd.readers.grid.skipped import NeedsWholeFileError
@@ -97,7 +97,8 @@ def _units(file: int, data_file: DataFile, options: ReadOptions) -> list[_Unit]:
         raise InputError("Spark reads files, and no pipe; save it to one", Place(source.name))
     segmenting = Segmenting.of(source, options) if source.size > SEGMENT_BYTES else None
     if segmenting is None:
-        return [_Unit(file, data_file, source.size)]
+        plug_in = None if options.format else plug_in_format(source)
+        return [_Unit(file, data_file, source.size, plug_in=plug_in)]
     bounds = pairwise([*range(0, source.size, SEGMENT_BYTES), source.size])
     return [_Unit(file, data_file, end - start, segmenting, start, end) for start, end in bounds]
 
