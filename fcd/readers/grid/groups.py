@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from fcd.readers.grid.header_search import (
@@ -38,21 +39,14 @@ def find_groups(
         half = max(row.filled for row in rows[found : found + _MOST_TITLES]) / 2
         while last < min(found + _MOST_TITLES, len(rows) - 1) and rows[last].filled <= half:
             last += 1
-    tried = (_groups_at(rows, index, options, merges) for index in dict.fromkeys([found, last]))
-    return next(filter(None, tried), None)
-
-
-def _groups_at(
-    rows: Sequence[Row], found: int, options: ReadOptions, merges: Collection[Merge]
-) -> tuple[range, list[str]] | None:
-    for height in range(_MOST_ROWS, 1, -1):
-        for first in range(min(found, len(rows) - height), max(found - height, -1), -1):
-            last = first + height - 1
-            own = rows[first : last + 1]
+    for inside, height in product(dict.fromkeys([found, last]), range(_MOST_ROWS, 1, -1)):
+        for first in range(min(inside, len(rows) - height), max(inside - height, -1), -1):
+            positions = range(first, first + height)
+            own = rows[first : positions.stop]
             if all(row.filled and not (row.is_rule or row.is_unclosed) for row in own):
-                candidate = _HeaderCandidate(own, rows_below(rows, last), merges)
-                if candidate.is_header(options, ends_with_found=last == found):
-                    return range(first, last + 1), candidate.names(options.expected_terms)
+                candidate = _HeaderCandidate(own, rows_below(rows, positions[-1]), merges)
+                if candidate.is_header(options, ends_with_found=positions[-1] == inside):
+                    return positions, candidate.names(options.expected_terms)
     return None
 
 
@@ -65,6 +59,7 @@ class _HeaderCandidate:
         self._merges = [each for each in merges if rows[0].end <= each.top < rows[-1].end]
         self._paths: list[list[str]] = [[] for _ in range(max(len(row.cells) for row in rows))]
         self._groups = [self._add_groups(level) for level in range(len(self._upper))]
+        self._grouped = {position for group in self._groups[0] for position in group}
         for position, text in self._lowest.texts.items():
             self._extend(position, text)
 
@@ -143,7 +138,7 @@ class _HeaderCandidate:
 
     def _repeats_under_groups(self) -> bool:
         """Tell whether only the groups tell the columns apart."""
-        grouped = [self._paths[position] for each in self._groups[0] for position in each]
+        grouped = [self._paths[position] for position in self._grouped]
         ends = {name_key("/".join(path[1:])) for path in grouped}
         return len(ends) < len({tuple(path) for path in grouped})
 
@@ -159,12 +154,10 @@ class _HeaderCandidate:
 
     def _is_regular(self) -> bool:
         """Tell whether every name of the top row stands above several names, or above none."""
-        grouped = {position for group in self._groups[0] for position in group}
-        return all(len(path) < 2 or at in grouped for at, path in enumerate(self._paths))
+        return all(len(path) < 2 or at in self._grouped for at, path in enumerate(self._paths))
 
     def _names_a_grouped_term(self, terms: Collection[str]) -> bool:
-        grouped = (self._paths[position] for group in self._groups[0] for position in group)
-        return any(name_key(path[-1]) in terms for path in grouped)
+        return any(name_key(self._paths[position][-1]) in terms for position in self._grouped)
 
     def _are_plainly_groups(self) -> bool:
         """The cells of a title are seldom merged, repeated or indented, and often hold a date."""

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -73,12 +73,10 @@ class SkippedRowSearch:
         self._noted: list[_NotedRow] = []
         self._rows = 0
 
-    def run(
-        self, declared: Mapping[int, SkipReason], extent: Extent = WHOLE
-    ) -> dict[int, SkipReason]:
-        """Give each skipped row's kind by its number. The file itself marks the `declared` ones."""
+    def run(self, marked: Mapping[int, SkipReason], extent: Extent) -> dict[int, SkipReason]:
+        """Give the skipped rows by their numbers. The file itself shows the `marked` ones."""
         for batch in self._batches():
-            self._look_through(batch, declared)
+            self._look_through(batch, marked)
         taken = {each.row.end for each in self._noted}
         records = [row for row in self._first if row.end not in taken]
         self._find_beside_headers(records, extent)
@@ -100,17 +98,17 @@ class SkippedRowSearch:
                 pl.when(trimmed != "").then(trimmed)
             )
 
-    def _look_through(self, batch: pl.DataFrame, declared: Mapping[int, SkipReason]) -> None:
+    def _look_through(self, batch: pl.DataFrame, marked: Mapping[int, SkipReason]) -> None:
         self._first += self._rows_of(batch.head(_RECORDS_COMPARED - len(self._first)))
         line = pl.concat_str(self._keys, separator="\t", ignore_nulls=True)
         is_doubtful = batch.select(line.str.contains(self._pattern).fill_null(False)).to_series()
         # A row of units follows a header, and a total without a label ends the rows.
         follows = is_doubtful.shift(1, fill_value=True)
         is_late = pl.col(_INDEX) >= self._rows + batch.height - _LAST_ROWS
-        is_wanted = is_late | is_doubtful | follows | pl.col(ROW).is_in(list(declared))
+        is_wanted = is_late | is_doubtful | follows | pl.col(ROW).is_in(list(marked))
         chosen = batch.with_row_index(_INDEX, self._rows).filter(is_wanted)
         for index, row in zip(chosen[_INDEX], self._rows_of(chosen), strict=True):
-            kind = declared.get(row.end) or (self._kind_of(row) if row.filled else None)
+            kind = marked.get(row.end) or (self._kind_of(row) if row.filled else None)
             if kind or (row.filled and self._is_doubtful(row)):
                 self._noted.append(_NotedRow(index, row, kind))
         self._rows += batch.height
@@ -146,9 +144,7 @@ class SkippedRowSearch:
             if len(own) > 1 and (own == theirs or len(own & theirs) >= max(3, len(own) - 1)):
                 cause = "another header starts here, with other columns or in another order"
                 advice = "keep each table in a file of its own"
-                raise InputError(
-                    f"row {row.end}: {cause}; {advice}", replace(self._place, line=None)
-                )
+                raise InputError(f"row {row.end}: {cause}; {advice}", Place(self._place.file))
         return False
 
     def _is_doubtful(self, row: Row) -> bool:

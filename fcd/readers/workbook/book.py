@@ -1,5 +1,6 @@
 """Defines what each kind of workbook gives: sheets of rows of text, and facts on their cells."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -14,6 +15,13 @@ MOST_COLUMNS = 16_384
 AS_CSV = "if it is sound, save it as CSV"
 CELL_BYTES = 4
 """A cell counts for so many bytes without its text."""
+
+# An ods file writes `of:=SUM([.C2:.C9])`.
+_SUM = re.compile(
+    r"(?:\w+:)?=?\+?(?:ROUND\()?(?:SUM\(|SUBTOTAL\([0-9]+[,;]|(?:[\w.]+\.)?AGGREGATE\([0-9]+[,;][0-9][,;])"
+    r"\[?\.?([A-Z]{1,3})([0-9]{1,9}):\.?\1([0-9]{1,9})\]?\)(?:[,;][0-9]\))?",
+    re.IGNORECASE,
+)
 
 
 class Sheet(NamedTuple):
@@ -36,6 +44,13 @@ class SheetRow:
     adds_up_column: bool = False
     """One of its formulas is the sum of cells above it."""
     is_declared_total: bool = False
+
+    def add_formula(self, formula: str, row: int, column: int) -> None:
+        """Note a formula of an xlsx or ods file. The row counts from 1."""
+        self.formulas.append(column)
+        found = ":" in formula and _SUM.fullmatch(formula.replace("$", "").replace(" ", ""))
+        if found and column_position(found[1]) == column:
+            self.adds_up_column |= int(found[2]) <= int(found[3]) < row
 
     @property
     def has_content(self) -> bool:

@@ -1,4 +1,4 @@
-"""Turns typed cells into text that has one reading, and tells which formulas are sums."""
+"""Turns typed cells into text that has one reading."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 
-from fcd.readers.workbook.book import SheetRow, column_position
+from fcd.readers.workbook.book import SheetRow
 from fcd.readers.workbook.formats import PLAIN, FormatKind, NumberFormat
 from fcd.tables.cells import ExactText
 from fcd.tables.faults import RowFault
@@ -23,13 +23,6 @@ _DAYS_OF_A_DURATION = 366
 _EPOCH_1900 = datetime(1899, 12, 30)  # noqa: DTZ001
 _EPOCH_1904 = datetime(1904, 1, 1)  # noqa: DTZ001
 _FALSE_LEAP_DAY = 60
-
-# An ods file writes `of:=SUM([.C2:.C9])`.
-_SUM = re.compile(
-    r"(?:\w+:)?=?\+?(?:ROUND\()?(?:SUM\(|SUBTOTAL\([0-9]+[,;]|(?:[\w.]+\.)?AGGREGATE\([0-9]+[,;][0-9][,;])"
-    r"\[?\.?([A-Z]{1,3})([0-9]{1,9}):\.?\1([0-9]{1,9})\]?\)(?:[,;][0-9]\))?",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -125,11 +118,3 @@ def _may_be_rounded(plain: str) -> bool:
     if not digits.isdigit() or len(digits) <= _DIGITS_KEPT:
         return False
     return digits.endswith("0") or float(digits) >= _EXACT_BELOW
-
-
-def adds_up_column(formula: str, row: int, column: int) -> bool:
-    """Tell whether a formula adds up the cells above it. Rows count from 1, and columns from 0."""
-    match = _SUM.fullmatch(formula.replace("$", "").replace(" ", "")) if ":" in formula else None
-    if match is None:
-        return False
-    return column_position(match[1]) == column and int(match[2]) <= int(match[3]) < row

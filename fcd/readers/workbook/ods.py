@@ -19,14 +19,7 @@ from fcd.readers.workbook.book import (
     mistyped,
     too_wide,
 )
-from fcd.readers.workbook.cells import (
-    TRUTHS,
-    NumberReader,
-    adds_up_column,
-    clock_text,
-    iso_text,
-    time_text,
-)
+from fcd.readers.workbook.cells import TRUTHS, NumberReader, clock_text, iso_text, time_text
 from fcd.readers.workbook.formats import FormatKind
 from fcd.readers.workbook.ods_styles import OdsStyles
 from fcd.tables.cells import ExactText
@@ -98,7 +91,7 @@ class _StylesAndSheets(OdsStyles):
 
     def _start_sheet(self, attributes: Attributes) -> None:
         if self.depth == _SHEET_DEPTH:
-            is_hidden = attributes.get(f"{_TABLE} style-name") in self.hiding
+            is_hidden = attributes.get(_STYLE) in self.hiding
             self.sheets.append(Sheet(attributes.get(f"{_TABLE} name", ""), is_hidden))
 
 
@@ -149,8 +142,7 @@ class _OdsSheetWalker(PartWalker):
         self.on_start["line-break"] = lambda _: self.text.append("\n")
         self.on_end = dict.fromkeys(cells, self._end_cell)
         self.on_end |= {"table-row": self._end_row, "p": self._end_paragraph}
-        self.on_start["table"] = self._start_sheet
-        self.on_end["table"] = self._end_sheet
+        self.on_start["table"], self.on_end["table"] = self._start_sheet, self._end_sheet
 
     def _end_sheet(self) -> None:
         """The tables of links to other programs follow the sheets, and have rows too."""
@@ -198,8 +190,7 @@ class _OdsSheetWalker(PartWalker):
 
     def _add_value(self) -> None:
         if formula := self._cell.get(_FORMULA):
-            self._content.formulas.append(self._column)
-            self._content.adds_up_column |= adds_up_column(formula, self._row, self._column)
+            self._content.add_formula(formula, self._row, self._column)
         try:
             text = self._value(self._cell)
         except (ValueError, KeyError, OverflowError) as error:

@@ -12,7 +12,7 @@ from fcd.readers.delimited.misreadings import delimiter_in_one_column
 from fcd.readers.grid.header import SAMPLE_ROWS, Header, no_header, whole_header
 from fcd.readers.grid.header_search import find_header
 from fcd.readers.grid.row import LONGEST_ROW, OTHER_DELIMITERS, Row, batch_of, is_whole_row
-from fcd.readers.grid.skipped import SkippedRowSearch, without_rows
+from fcd.readers.grid.skipped import WHOLE, SkippedRowSearch, without_rows
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.readers.workbook.book import CELL_BYTES, Book, Sheet, SheetRow, SizeGuard, column_letters
@@ -82,7 +82,7 @@ class SheetReader:
                 self._refuse_if_uncalculated(row)
                 records.add(row.number, row.cells, self._fault_of(row, len(names)))
         columns = records.finish()
-        skipped = SkippedRowSearch(records.parts, header, place).run(totals)
+        skipped = SkippedRowSearch(records.parts, header, place).run(totals, WHOLE)
         parts = without_rows(records.parts, skipped)
         terms = header.without_unnamed_empty(columns, parts)
         titles = [(self.rows[index].end, SkipReason.TITLE) for index in header.titles]

@@ -18,7 +18,7 @@ from fcd.readers.workbook.book import (
     mistyped,
     too_wide,
 )
-from fcd.readers.workbook.cells import TRUTHS, NumberReader, adds_up_column, iso_text
+from fcd.readers.workbook.cells import TRUTHS, NumberReader, iso_text
 from fcd.readers.workbook.formats import BUILT_IN, GENERAL, NumberFormat, number_format
 from fcd.tables.faults import RowFault
 
@@ -36,9 +36,8 @@ class XlsxBook:
         self._archive, self._progress = archive, progress
         self._related = related_parts(archive, path)
         found = archive.elements(path, "sheet", "workbookPr", "calcPr")
-        self._numbers = NumberReader(
-            any(is_true(each.get("date1904")) for each in found["workbookPr"])
-        )
+        is_from_1904 = any(is_true(each.get("date1904")) for each in found["workbookPr"])
+        self._numbers = NumberReader(is_from_1904)
         self._is_uncalculated = any(is_true(each.get("fullCalcOnLoad")) for each in found["calcPr"])
         self._paths: dict[Sheet, str] = {}
         self.sheets: list[Sheet] = []
@@ -229,8 +228,7 @@ class _XlsxSheetWalker(_StringWalker):
 
     def _end_formula(self) -> None:
         self._has_formula = True
-        self._content.formulas.append(self._column)
-        self._content.adds_up_column |= adds_up_column("".join(self.text), self._row, self._column)
+        self._content.add_formula("".join(self.text), self._row, self._column)
 
     def _end_value(self) -> None:
         self._stored = "".join(self.text)

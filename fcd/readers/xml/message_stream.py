@@ -102,7 +102,7 @@ class _MessageReader:
             return
         is_among_children = yield from children.starts_child(block[: run.first_tag_end])
         if is_among_children and self._repeated.isdisjoint(run.columns):
-            self._collector.add_run(run, children.line)
+            self._collector.add_run(run, children.parser.line)
             rest_of_first = block[run.first_tag_end : run.first_record_end]
             yield from children.pass_over(rest_of_first, run.line_ends)
             yield from children.feed(block[run.end :])
@@ -156,7 +156,7 @@ class _Children:
 
     def __init__(self, document: XmlDocument) -> None:
         self._document = document
-        self._parser = Parser(document, ("start",), ["{*}md"], records=["data"])
+        self.parser = Parser(document, ("start",), ["{*}md"], records=["data"])
         self._parent: Element | None = None
         self._started = 0
         """So many children have started."""
@@ -164,12 +164,8 @@ class _Children:
         self._is_last_wanted = True
         self._size = RecordSize()
 
-    @property
-    def line(self) -> int:
-        return self._parser.line
-
     def feed(self, content: bytes) -> Iterator[Child]:
-        for chunk, events in self._parser.feed(content):
+        for chunk, events in self.parser.feed(content):
             self._find_parent(events)
             if self._parent is None:
                 continue
@@ -191,7 +187,7 @@ class _Children:
         yield from self.feed(rest_of_child + b"\n" * line_ends)
 
     def close(self) -> Iterator[Child]:
-        self._find_parent(self._parser.close())
+        self._find_parent(self.parser.close())
         if self._parent is None:
             cause = f"this is no master data message: <{self._document.root_name}> holds no <md>"
             raise InputError(cause, self._document.source.place)
@@ -206,7 +202,7 @@ class _Children:
             if self._parent is None:
                 self._parent = element
             elif self._parent not in element.iterancestors():
-                line = self._parser.line_of(element, is_latest=False)
+                line = self.parser.line_of(element, is_latest=False)
                 raise InputError(_SECOND_MESSAGE, Place(self._document.source.name, line))
 
     def _refuse_records_outside(self, parent: Element) -> None:
@@ -222,7 +218,7 @@ class _Children:
     def _take_ended(self, parent: Element) -> Iterator[Child]:
         """Give all children but the last, and remove them from the tree."""
         elements = parent[:]
-        lines = [self._parser.line_of(each, is_latest=each is elements[-1]) for each in elements]
+        lines = [self.parser.line_of(each, is_latest=each is elements[-1]) for each in elements]
         if self._started:
             lines[0] = self._line_of_last
         self._started += self._count_new(parent)

@@ -10,6 +10,7 @@ reader reads the rest, with stand-ins for these, once for all of them.
 import re
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate, chain
@@ -86,7 +87,9 @@ def _head(
         before = f"{before[: own_id.start(2)]}{_MARK}{before[own_id.end(2) :]}"
     known = {} if options.known_heads is None else options.known_heads
     if (key := (name, before, rest)) not in known:
-        known[key] = _read_around(Source(name, (before + rest).encode()), options, read_in_full)
+        known[key] = None
+        with suppress(FcdError):  # reading the message itself says what is wrong
+            known[key] = _around(read_in_full(Source(name, (before + rest).encode()), options))
     if known[key] is None:
         return None
     message, declared = known[key]
@@ -95,13 +98,8 @@ def _head(
     return (replace(message, id=own_id[2]), declared) if message.id == _MARK else None
 
 
-def _read_around(
-    source: Source, options: ReadOptions, read_in_full: Reader
-) -> tuple[Message, list[str]] | None:
-    try:
-        table = read_in_full(source, options)
-    except FcdError:
-        return None
+def _around(table: Table) -> tuple[Message, list[str]] | None:
+    """Take the message from a table that holds nothing but the stand-in."""
     names = tuple(column.name for column in table.shape.columns)
     records = sum(part.height for part in table.parts(()))
     if records != 1 or names[-1:] != (_MARK,) or table.warnings or table.shape != _shape(names):
