@@ -16,7 +16,7 @@ from fcd.errors import FcdError, InputError, Place
 from fcd.files.listing import DataFile
 from fcd.readers import plug_in_format, read_table
 from fcd.readers.data_sets import described, hash_of_files
-from fcd.readers.delimited.segments import Segmenting, of_whole_file
+from fcd.readers.delimited.segments import SegmentReader, of_whole_file
 from fcd.readers.grid.skipped import NeedsWholeFileError
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
@@ -45,7 +45,7 @@ class _Unit:
     file: int
     data_file: DataFile
     size: int
-    segmenting: Segmenting | None = None
+    segmenting: SegmentReader | None = None
     start: int = 0
     end: int = 0
     plug_in: str | None = None
@@ -95,7 +95,7 @@ def _units(file: int, data_file: DataFile, options: ReadOptions) -> list[_Unit]:
     source = Source.at(data_file.path, name=data_file.name)
     if source.content != data_file.path:
         raise InputError("Spark reads files, and no pipe; save it to one", Place(source.name))
-    segmenting = Segmenting.of(source, options) if source.size > SEGMENT_BYTES else None
+    segmenting = SegmentReader.of(source, options) if source.size > SEGMENT_BYTES else None
     if segmenting is None:
         plug_in = None if options.format else plug_in_format(source)
         return [_Unit(file, data_file, source.size, plug_in=plug_in)]

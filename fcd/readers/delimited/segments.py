@@ -30,7 +30,7 @@ _WHOLE_ROWS_BESIDE = 3
 
 
 @dataclass(frozen=True)
-class Segmenting:
+class SegmentReader:
     """Holds what the start of a file has shown, so that any segment of it can be read."""
 
     layout: TextLayout
@@ -38,7 +38,7 @@ class Segmenting:
     options: ReadOptions
 
     @classmethod
-    def of(cls, source: Source, options: ReadOptions) -> "Segmenting | None":
+    def of(cls, source: Source, options: ReadOptions) -> "SegmentReader | None":
         """Give none for a file that can only be read from its start."""
         if source.is_compressed or (options.format or detect_format(source, options)) != "csv":
             return None

@@ -9,7 +9,7 @@ import pytest
 from fcd.errors import FcdError, InputError
 from fcd.readers import read_table
 from fcd.readers.delimited import blocks, regular
-from fcd.readers.delimited.segments import Segmenting, of_whole_file
+from fcd.readers.delimited.segments import SegmentReader, of_whole_file
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.tables.table import ROW, SURPLUS
@@ -160,7 +160,7 @@ def test_segments_give_what_the_whole_file_gives(seed):
     ]
     lines = [chance.choice(odd) if chance.random() < 0.2 else f"W{n},Fir,z" for n in range(60)]
     source = Source("in.csv", "\n".join(["Parts of 2024", "id,name,note", *lines, ""]).encode())
-    whole, segmenting = read_table(source), Segmenting.of(source, ReadOptions())
+    whole, segmenting = read_table(source), SegmentReader.of(source, ReadOptions())
     bounds = pairwise([*range(0, source.size, 90), source.size])
     segments = [segmenting.read(source, start, end) for start, end in bounds]
     shifts = segmenting.row_shifts(segments, [len(_records(each)) for each in segments])
@@ -171,4 +171,4 @@ def test_segments_give_what_the_whole_file_gives(seed):
 def test_a_segment_does_not_judge_a_total():
     source = Source("in.csv", (PARTS + "A3,Pin,1\n" * 20 + "Total,,25\n").encode())
     with pytest.raises(FcdError, match="may be a total"):
-        Segmenting.of(source, ReadOptions()).read(source, 100, source.size)
+        SegmentReader.of(source, ReadOptions()).read(source, 100, source.size)
