@@ -150,21 +150,19 @@ def _completed(
     store: RecordStore, lineage: LineageService, session: Session, row: sa.Row[Any]
 ) -> EndedExchange:
     result = _SUMMARY.validate_json(row.result) if row.result else None
-    layout, is_release = result.layout if result else None, row.revised_by is not None
-    way = (row.feed, row.rule_set, row.rule_version, is_release)
-    passage = _passage(store, lineage, session, row.id, layout, way)
+    setup = _setup_of(store, lineage.namespace, session, row, result.layout if result else None)
     times = row.accepted_at, row.finished_at
     if result is None:
         (sent,) = Envelope.from_json(session.get_one(StoredMessage, row.id).envelope).messages
-        failed = EndedExchange(row.id, passage, *times, True, sent.sha256, (row.records, 0))
+        failed = EndedExchange(row.id, setup, *times, True, sent.sha256, (row.records, 0))
         return failed._replace(**_sources(row, sent.provenance))
     return EndedExchange(
         row.id,
-        passage,
+        setup,
         *times,
         False,
         result.sha256,
-        result.counts[: len(passage.form.counters)],
+        result.counts[: len(setup.form.counters)],
         _mean(result.completeness),
         _mean(result.accuracy),
         sum(records for _, records in result.accuracy),
@@ -192,22 +190,22 @@ def _sources(row: sa.Row[Any], provenance: Sequence[ProvenanceEvent]) -> dict[st
     return {"locations": tuple(locations), "origins": tuple(origins)}
 
 
+def _alike(row: sa.Row[Any]) -> tuple[Hashable, ...]:
+    return row.feed, row.rule_set, row.rule_version, row.revised_by is None
+
+
 @cached_by_width(
-    lambda passage: len(passage.form.fields),
-    key=lambda store, _lineage, _session, _message_id, digest, way: (store, digest, way),
+    lambda setup: len(setup.form.fields),
+    key=lambda store, namespace, _, row, digest: (store, namespace, digest, *_alike(row)),
 )
-def _passage(
-    store: RecordStore,
-    lineage: LineageService,
-    session: Session,
-    message_id: str,
-    digest: str | None,
-    _way: Hashable,
+def _setup_of(
+    store: RecordStore, namespace: str, session: Session, row: sa.Row[Any], digest: str | None
 ) -> ExchangeSetup:
-    message = session.get_one(StoredMessage, message_id)
+    """Describe what the entry shares with all that are `_alike` and have this layout."""
+    message = session.get_one(StoredMessage, row.id)
     envelope, feed = Envelope.from_json(message.envelope), session.get_one(Feed, message.feed)
     bare = ExchangeSetup(
-        lineage.namespace,
+        namespace,
         feed.name,
         feed.organization,
         envelope.sender,

@@ -23,9 +23,10 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer
 from fcd_manager.history.storage import revisions, stored_records, stored_rulings
+from fcd_manager.history.storage.revisions import IS_PASSED, IS_VANISHED, REVISION_SCHEMA
 from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.value_blocks import shape_from_json
-from fcd_manager.history.tables import RecordState, Retraction, Ruling, UncoveredRecord, ValueBlock
+from fcd_manager.history.tables import Retraction, Ruling, UncoveredRecord, ValueBlock
 from fcd_manager.results.changes import NO_KEYS, RECORD_KEY
 from fcd_manager.results.identity import (
     FIRST_COPY,
@@ -36,18 +37,16 @@ from fcd_manager.results.identity import (
     keys_in,
 )
 from fcd_runtime.storage.bulk import insert_absent, read_frame
-from fcd_runtime.storage.columns import now
 
 HELD_AS, IS_LATEST = "held as", "is latest"
-REVISION = [KEY, "number"]
+REVISION = revisions.REVISION
 
 PlanOf = Callable[[StoredRecords], str]
 
 _RULED_NAMES = (
     select(col(Ruling.name)).filter_by(feed=bindparam("feed"), kind=bindparam("kind")).distinct()
 )
-_RETRACTED = pl.Schema({KEY: pl.String, "number": pl.Int64})
-_NO_FIXED_KEYS = pl.DataFrame(schema={**_RETRACTED, "fixed key": pl.String})
+_NO_FIXED_KEYS = pl.DataFrame(schema={**REVISION_SCHEMA, "fixed key": pl.String})
 _NO_VERSIONS = pl.DataFrame(schema={**revisions.SCHEMA, HELD_AS: pl.String, IS_LATEST: pl.Boolean})
 
 
@@ -85,7 +84,7 @@ class ReceiversTable:
 
         `HELD_AS` is that key, and `IS_LATEST` is false where a newer version is held back.
         """
-        if known.is_empty() or (passed := known.filter(state=RecordState.PASSED.value)).is_empty():
+        if known.is_empty() or (passed := known.filter(IS_PASSED)).is_empty():
             return _NO_VERSIONS
         if (retracted := self._retracted).height:
             passed = passed.join(retracted, on=REVISION, how="anti")
@@ -120,7 +119,7 @@ class ReceiversTable:
 
     def outdated_keys(self, known: pl.DataFrame, plan: str) -> pl.DataFrame:
         """Give each key that a passed revision has under that plan, and that none has today."""
-        passed = known.filter(state=RecordState.PASSED.value)
+        passed = known.filter(IS_PASSED)
         old, new = self._spellings_of(passed, lambda _: plan), self._spellings_of(passed, None)
         return keys_not_among(old, new) if old.schema == new.schema else new.clear()
 
@@ -147,9 +146,8 @@ class ReceiversTable:
             keys = pl.concat([keys, as_given]).unique(maintain_order=True)
         if not is_mapped:
             return Removal(keys.filter(~pl.col(RECORD_KEY).is_in(held[HELD_AS].implode())), [])
-        return Removal(
-            keys_not_among(keys, others := self.keys_of(held)), _under(keys, others, held)
-        )
+        others = self.keys_of(held)
+        return Removal(keys_not_among(keys, others), _under(keys, others, held))
 
     def uncovered_by(self, gone: pl.DataFrame) -> list[str]:
         """Name the other records that the receiver would hold under these versions' keys."""
@@ -174,7 +172,7 @@ class ReceiversTable:
 
     @cached_property
     def rescorer(self) -> Rescorer:
-        return Rescorer(self._store, self._session, self.feed, now())
+        return Rescorer(self._store, self._session, self.feed)
 
     def _program_for(self, stored: StoredRecords, shape: Shape, plan: PlanOf | None) -> Program:
         own = self._store.program_as_sent(stored.plan, shape)
@@ -188,10 +186,8 @@ class ReceiversTable:
 
     def _still_standing(self, passed: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
         """Leave out the revisions whose record has vanished since, or has lost its fixed key."""
-        vanished = known.filter(pl.col("state") == RecordState.VANISHED.value)
-        gone = vanished.group_by(KEY).agg(
-            gone_in=pl.col("number").max(), gone_at=pl.col("at").max()
-        )
+        last = {"gone_in": pl.col("number").max(), "gone_at": pl.col("at").max()}
+        gone = known.filter(IS_VANISHED).group_by(KEY).agg(**last)
         heads = revisions.latest(known).join(self._fixed_keys, on=REVISION, how="left")
         held = (
             passed.join(self._fixed_keys, on=REVISION, how="left")
@@ -221,9 +217,8 @@ class ReceiversTable:
         if not (fixes := self._fixes_of_keys()):
             return _NO_FIXED_KEYS
         theirs = revisions.of_keys(self._session, self.feed.name, set(fixes.values()))
-        is_fixed = pl.col("fixes").str.split(" ").list.eval(pl.element().is_in(list(fixes)))
         found = [_NO_FIXED_KEYS]
-        for bound in self.bind_versions(theirs.filter(is_fixed.list.any())):
+        for bound in self.bind_versions(theirs.filter(revisions.has_any_fix(fixes))):
             fixed = keys_in(bound.program, bound.ruled).alias("fixed key")
             found.append(bound.records.select(REVISION).hstack([fixed]))
         return pl.concat(found).filter(pl.col("fixed key") != FIRST_COPY)
@@ -246,7 +241,7 @@ class ReceiversTable:
 
 def retractions_of(session: Session, feed: str) -> pl.DataFrame:
     own = select(col(Retraction.key), col(Retraction.number)).filter_by(feed=feed)
-    return read_frame(session, own, _RETRACTED)
+    return read_frame(session, own, REVISION_SCHEMA)
 
 
 def note_uncovered(session: Session, feed: str, keys: Sequence[str]) -> None:
@@ -274,9 +269,8 @@ def keys_not_among(keys: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
 def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Put frames of terms below each other. A term that repeats in one is a list in all."""
     names = {name_key(name): name for frame in frames for name in frame.columns}
-    repeated = {
-        name_key(c.name) for frame in frames for c in frame if c.dtype == pl.List(pl.String)
-    }
+    lists = (column for frame in frames for column in frame if column.dtype == pl.List(pl.String))
+    repeated = {name_key(column.name) for column in lists}
 
     def conformed(column: pl.Series) -> pl.Series:
         key = name_key(column.name)
@@ -285,6 +279,4 @@ def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
             column = column.to_frame().select(as_list).to_series()
         return column.alias(names[key])
 
-    return pl.concat(
-        (pl.DataFrame(list(map(conformed, frame))) for frame in frames), how="diagonal"
-    )
+    return pl.concat((pl.DataFrame(list(map(conformed, each))) for each in frames), how="diagonal")

@@ -10,8 +10,9 @@ from fcd.values.text import name_key
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.receivers_table import REVISION, ReceiversTable
-from fcd_manager.history.storage import revisions, stored_rulings
-from fcd_manager.history.tables import RecordState, Ruling
+from fcd_manager.history.storage import revisions
+from fcd_manager.history.storage.stored_rulings import COVERS, IS_FIX, IS_WAIVER, beside_values
+from fcd_manager.history.tables import Ruling
 from fcd_manager.results.identity import DIGEST, KEY
 from fcd_runtime.storage.bulk import among, read_frame
 
@@ -30,30 +31,22 @@ def retracted_by(
 
     `in_force` are the rulings of these records as they will be afterwards.
     """
-    lost_fixes, lost_waivers = _of_kind(ended, RulingKind.FIX), _of_kind(ended, RulingKind.WAIVER)
-    discards = _of_kind(made, RulingKind.DISCARD)
+    lost_fixes, lost_waivers = ended.filter(IS_FIX), ended.filter(IS_WAIVER)
+    discards = made.filter(kind=RulingKind.DISCARD.value)
     keys = {*lost_fixes[KEY], *lost_waivers[KEY], *discards[KEY]}
-    passed = revisions.of_keys(session, feed.name, keys).filter(state=RecordState.PASSED.value)
+    passed = revisions.of_keys(session, feed.name, keys).filter(revisions.IS_PASSED)
     if passed.is_empty():
         return passed.select(REVISION)
-    fixes = pl.col("fixes").str.split(" ")
-    by_fix = passed.filter(
-        fixes.list.eval(pl.element().is_in(lost_fixes["id"].to_list())).list.any()
-    )
+    by_fix = passed.filter(revisions.has_any_fix(lost_fixes["id"].to_list()))
     table = ReceiversTable(store, session, feed)
     # Where only a newer version is discarded, the receiver keeps the one that it has.
-    delivered = table.versions_in(passed).join(
-        discards, left_on=[KEY, DIGEST], right_on=[KEY, "sent"]
-    )
+    delivered = table.versions_in(passed).join(discards.rename({"sent": DIGEST}), on=[KEY, DIGEST])
     by_discard = passed.join(delivered, on=KEY, how="semi")
-    by_waiver = _waived(
-        store, session, table, passed, lost_waivers, _of_kind(in_force, RulingKind.WAIVER)
-    )
+    by_waiver = _waived(session, table, passed, lost_waivers, in_force.filter(IS_WAIVER))
     return pl.concat(each.select(REVISION) for each in (by_fix, by_discard, *by_waiver)).unique()
 
 
 def _waived(
-    store: RecordStore,
     session: Session,
     table: ReceiversTable,
     passed: pl.DataFrame,
@@ -71,19 +64,13 @@ def _waived(
     firsts = read_frame(session, first, _SINCE).join(lost, on=[KEY, "name"], how="semi")
     found = []
     for bound in table.bind_versions(passed.join(firsts, on=KEY, how="semi")):
-        outcomes = bound.scored(store).frame
+        outcomes = bound.scored(table.rescorer.store).frame
         checks = {name_key(check.id): check for check in bound.program.checks}
         others = remaining.join(bound.records.select(KEY, RECORD), on=KEY)
-        covered = stored_rulings.beside_values(others, bound.ruled, bound.shape).filter(
-            stored_rulings.COVERS
-        )
+        covered = beside_values(others, bound.ruled, bound.shape).filter(COVERS)
         for (name,), own in firsts.group_by("name"):
             if check := checks.get(name_key(name)):
                 failing = bound.records.filter(bool(check.grouping) | ~outcomes[check.column])
                 failing = failing.join(covered.filter(name=name), on=RECORD, how="anti")
                 found.append(failing.join(own, on=KEY).filter(pl.col("at") >= pl.col("since")))
     return found
-
-
-def _of_kind(rulings: pl.DataFrame, kind: RulingKind) -> pl.DataFrame:
-    return rulings.filter(pl.col("kind") == kind.value)

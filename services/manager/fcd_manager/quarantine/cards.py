@@ -1,34 +1,31 @@
 """A case as a steward works on it: cell by cell, with what is wrong and what would be right."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import groupby
 
 import polars as pl
 from sqlmodel import col, func
 
-from fcd.errors import ConflictError, FcdError, NotFoundError
-from fcd.scoring.program import Program
+from fcd.errors import ConflictError, NotFoundError
 from fcd.scoring.sensitive import MASK
 from fcd.tables.table import ROW
 from fcd.values.text import name_key
 from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
-from fcd_manager.history.checking.rescoring import Rescorer
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.history.showing.masking import Masking, shown_to
 from fcd_manager.history.showing.versions import FindingView, RulingView, Version
 from fcd_manager.history.storage import revisions, stored_cases, writer
 from fcd_manager.history.storage.stored_cases import CaseCounts
-from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.writer import HistoryWriter
 from fcd_manager.history.tables import OPEN, Case
 from fcd_manager.quarantine.cases import CaseFilter, cases_of, page_of_cases, rulings_in_force
-from fcd_manager.quarantine.suggestions import Suggester, Suggestions
-from fcd_manager.results.identity import KEY, MESSAGE
+from fcd_manager.quarantine.suggestions import Suggestions, suggestions_for
+from fcd_manager.results.identity import MESSAGE
 from fcd_runtime.callers import Caller, Right
-from fcd_runtime.storage.columns import moment_at, now
+from fcd_runtime.storage.columns import moment_at
 from fcd_runtime.storage.pages import Page, Paging
 
 
@@ -71,91 +68,13 @@ class Card:
         return any(cell.suggestions for cell in self.cells)
 
 
-@dataclass(frozen=True)
-class CaseCardBuilder:
-    masking: Masking
-
-    def cards(self, revisions: pl.DataFrame, *, suggest: bool = True) -> list[Card]:
-        masking = self.masking
-        versions = masking.versions(revisions)
-        keys = [version.key for version in versions]
-        suggest = suggest and masking.caller.right >= Right.STEWARD
-        suggestions = self._suggestions(versions) if suggest else {}
-        rulings = rulings_in_force(masking.session, masking.feed.name, keys)
-        return [
-            replace(self._card(version, handle, suggestions), rulings=rulings[version.key])
-            for version, handle in zip(versions, masking.handles.of(keys), strict=True)
-        ]
-
-    def _suggestions(self, versions: Sequence[Version]) -> Suggestions:
-        masking = self.masking
-        found: Suggestions = {}
-        by_batch = sorted(versions, key=lambda version: id(version.stored))
-        for _, group in groupby(by_batch, lambda version: id(version.stored)):
-            alike = list(group)
-            if program := self._todays_program(alike[0].stored):
-                found |= Suggester(masking.store, masking.caller, masking.feed, program).suggest(
-                    alike
-                )
-        return found
-
-    def _todays_program(self, stored: StoredRecords) -> Program | None:
-        try:
-            rescorer = Rescorer(self.masking.store, self.masking.session, self.masking.feed, now())
-            return rescorer.prepared(stored.plan, stored.shape).program
-        except FcdError:  # a fix will say why the rules no longer fit
-            return None
-
-    def _card(self, version: Version, handle: str, suggestions: Suggestions) -> Card:
-        program = self.masking.store.program_as_sent(version.stored.plan, version.stored.shape)
-        key_terms = {name_key(term.label) for term in program.key}
-        cells: dict[str, Cell] = {}
-
-        def cell_of(term: str) -> Cell:
-            if name_key(term) not in cells:
-                value = values.get(term)
-                is_masked = version.must_mask(value is not None and version.is_sensitive(term))
-                cells[name_key(term)] = Cell(
-                    len(cells),
-                    term,
-                    MASK if is_masked else value,
-                    is_masked,
-                    is_key=name_key(term) in key_terms,
-                    is_fixed=term in version.fixes,
-                    suggestions=[] if is_masked else suggestions.get((version.key, term), []),
-                )
-            return cells[name_key(term)]
-
-        values, others = version.values, []
-        for term in values:
-            cell_of(term)
-        for finding in version.findings:
-            for cell in map(cell_of, finding.terms):
-                cell.findings.append(finding)
-            others += [] if finding.terms else [finding]
-        facts = version.facts
-        return Card(
-            handle,
-            version.title,
-            version.title != version.key,
-            version.number,
-            facts["state"],
-            moment_at(facts["at"]),
-            facts[MESSAGE],
-            facts[ROW],
-            list(cells.values()),
-            version.findings,
-            others,
-        )
-
-
 class CaseQueries:
     """It serves one call."""
 
     def __init__(
         self, logs: FeedLogs, caller: Caller, feed_name: str, *, reveal: bool = False
     ) -> None:
-        self._logs, self._caller = logs, caller
+        self._database, self._store, self._caller = logs.database, logs.store, caller
         self.feed = feed = caught_up_feed(logs, caller, feed_name)
         is_steward = caller.right >= Right.STEWARD
         self.reveals = reveal and is_steward
@@ -166,7 +85,7 @@ class CaseQueries:
         """To waive, discard and undo."""
 
     def counts(self) -> CaseCounts:
-        with self._logs.database.read() as session:
+        with self._database.read() as session:
             return stored_cases.open_counts(session, self.feed.name)
 
     def count(self, wanted: CaseFilter, counts: CaseCounts) -> int:
@@ -174,20 +93,20 @@ class CaseQueries:
         each = [_count_of(name, kept) for name, kept in named if name is not None]
         if len(each) < 2 or not all(each):
             return min(each, default=counts.total)
-        with self._logs.database.read() as session:
+        with self._database.read() as session:
             both = cases_of(self.feed.name, wanted).with_only_columns(func.count(col(Case.key)))
             return session.scalar(both) or 0
 
     def version(self) -> int:
         """A decision on all that match skips what has come or changed after this."""
-        with self._logs.database.read() as session:
+        with self._database.read() as session:
             return HistoryWriter(session, self.feed.name).version
 
     def open_cases(self, wanted: CaseFilter, paging: Paging) -> Page[Card]:
         with self._shown() as masking:
             page = page_of_cases(masking, wanted, paging, are_open=True)
             heads = writer.heads(masking.session, self.feed.name, [case.key for case in page.items])
-            return Page.model_construct(items=CaseCardBuilder(masking).cards(heads), next=page.next)
+            return Page.model_construct(items=_cards_of(masking, heads), next=page.next)
 
     def open_case(self, handle: str) -> Card | None:
         with self._shown() as masking:
@@ -195,38 +114,72 @@ class CaseQueries:
                 raise NotFoundError(f"the feed '{self.feed.name}' has no such record")
             if masking.session.get(Case, (self.feed.name, OPEN, key)) is None:
                 return None
-            return CaseCardBuilder(masking).cards(
-                writer.heads(masking.session, self.feed.name, [key])
-            )[0]
+            return _cards_of(masking, writer.heads(masking.session, self.feed.name, [key]))[0]
 
     def as_seen(self, seen: Mapping[str, int]) -> list[Card]:
         """By handle, the revisions that a form was made from. They are not shown again."""
-        with self._logs.database.snapshot() as session:
-            masking = Masking(
-                self._logs.database,
-                self._logs.store,
-                session,
-                self._caller,
-                self.feed,
-                reveal=self.reveals,
-            )
+        with self._database.snapshot() as session:
+            masking = Masking(self._store, session, self._caller, self.feed, self.reveals)
             keys = masking.handles.keys_of(seen.keys())
-            named = pl.DataFrame(
-                [(key, seen[handle]) for handle, key in keys.items()],
-                schema={KEY: pl.String, "number": pl.Int64},
-                orient="row",
-            )
-            theirs = revisions.of_keys(session, self.feed.name, list(keys.values()))
-            theirs = theirs.join(named, on=[KEY, "number"], how="semi")
+            named = [(key, seen[handle]) for handle, key in keys.items()]
+            theirs = revisions.of_numbers(session, self.feed.name, named)
             if theirs.height < len(seen):
                 raise ConflictError("one of these records is no longer stored; nothing was changed")
-            return CaseCardBuilder(masking).cards(theirs, suggest=False)
+            return _cards_of(masking, theirs, suggest=False)
 
     def _shown(self) -> AbstractContextManager[Masking]:
-        return shown_to(
-            self._logs.database, self._logs.store, self._caller, self.feed, reveal=self.reveals
-        )
+        return shown_to(self._database, self._store, self._caller, self.feed, reveal=self.reveals)
 
 
 def _count_of(name: str, counts: Mapping[str, int]) -> int:
     return sum(count for each, count in counts.items() if name_key(each) == name_key(name))
+
+
+def _cards_of(masking: Masking, heads: pl.DataFrame, *, suggest: bool = True) -> list[Card]:
+    versions = masking.versions(heads)
+    keys = [version.key for version in versions]
+    suggest = suggest and masking.caller.right >= Right.STEWARD
+    suggestions = suggestions_for(masking, versions) if suggest else {}
+    rulings = rulings_in_force(masking.session, masking.feed.name, keys)
+    return [
+        Card(
+            handle,
+            version.title,
+            version.title != version.key,
+            version.number,
+            version.facts["state"],
+            moment_at(version.facts["at"]),
+            version.facts[MESSAGE],
+            version.facts[ROW],
+            _cells_of(masking.store, version, suggestions),
+            version.findings,
+            [finding for finding in version.findings if not finding.terms],
+            rulings[version.key],
+        )
+        for version, handle in zip(versions, masking.handles.of(keys), strict=True)
+    ]
+
+
+def _cells_of(store: RecordStore, version: Version, suggestions: Suggestions) -> list[Cell]:
+    """Give a cell for each value, and one for each failing term that was not sent at all."""
+    program = store.program_as_sent(version.stored.plan, version.stored.shape)
+    key_terms, values = {name_key(term.label) for term in program.key}, version.values
+    failing = [(term, finding) for finding in version.findings for term in finding.terms]
+    cells: dict[str, Cell] = {}
+    for term in (*values, *(term for term, _ in failing)):
+        if name_key(term) not in cells:
+            is_masked = version.must_mask(
+                values.get(term) is not None and version.is_sensitive(term)
+            )
+            cells[name_key(term)] = Cell(
+                len(cells),
+                term,
+                MASK if is_masked else values.get(term),
+                is_masked,
+                is_key=name_key(term) in key_terms,
+                is_fixed=term in version.fixes,
+                suggestions=[] if is_masked else suggestions.get((version.key, term), []),
+            )
+    for term, finding in failing:
+        cells[name_key(term)].findings.append(finding)
+    return list(cells.values())

@@ -106,12 +106,8 @@ def decide(
         if decision.all:
             cases = cases_of(feed.name, decision.all).with_only_columns(col(Case.key))
             keys = sorted(session.connection().scalars(cases))
-            seen = (
-                HistoryWriter(session, feed.name).version
-                if decision.seen is None
-                else decision.seen
-            )
-            common = replace(common, seen=seen)
+            latest = HistoryWriter(session, feed.name).version
+            common = replace(common, seen=latest if decision.seen is None else decision.seen)
         elif undone:
             keys = _ruled_by(session, feed, undone)
     named = decision.records or [NamedRecord(key="")] * len(keys)
@@ -179,25 +175,21 @@ def list_decisions(
         page = paging.of_walk([str], ids_after)
         theirs = (*own, decision.in_([each for (each,) in page.items]))
         holding = case((col(Ruling.ended_at) == IN_FORCE, Ruling.key))
-        facts = [func.min(each) for each in (Ruling.made_at, Ruling.author, Ruling.reason)]
-        counts = [func.count(each.distinct()) for each in (col(Ruling.key), holding)]
-        summed = sa.select(decision, *facts, *counts).where(*theirs).group_by(decision)
+        facts = [func.min(getattr(Ruling, name)).label(name) for name in ("author", "reason")]
+        summed = sa.select(
+            decision.label("id"),
+            *facts,
+            func.min(Ruling.made_at).label("at"),
+            func.count(col(Ruling.key).distinct()).label("records"),
+            func.count(holding.distinct()).label("in_force"),
+        )
         rulings = defaultdict(list)
         kinds = select(decision, Ruling.kind, Ruling.name).where(*theirs).distinct()
         for own_id, kind, name in sorted(session.exec(kinds)):
             rulings[own_id].append(f"{kind} {name}".strip())
+        rows = session.execute(summed.where(*theirs).group_by(decision).order_by(decision.desc()))
         views = [
-            DecisionView(
-                id=own_id,
-                made_at=moment_at(at),
-                author=author,
-                reason=reason,
-                rulings=rulings[own_id],
-                records=records,
-                in_force=in_force,
-            )
-            for own_id, at, author, reason, records, in_force in session.execute(
-                summed.order_by(decision.desc())
-            )
+            DecisionView(**row._asdict(), made_at=moment_at(row.at), rulings=rulings[row.id])
+            for row in rows
         ]
     return Page[DecisionView](items=views, next=page.next)

@@ -11,7 +11,6 @@ from typing import Any
 import polars as pl
 
 from fcd.errors import FcdError, ForbiddenError, suggest
-from fcd.rules.model import Role
 from fcd.scoring.findings import TOO_INCOMPLETE
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import RulingKind
@@ -21,7 +20,7 @@ from fcd_manager.feeds.tables import Feed, new_id
 from fcd_manager.history.showing.versions import Version
 from fcd_manager.history.storage import stored_rulings
 from fcd_manager.history.tables import IN_FORCE, Cause, Ruling
-from fcd_manager.quarantine.orders import NotApplicableError, Order, term_meant
+from fcd_manager.quarantine.orders import NotApplicableError, Order, owner_of, term_meant
 from fcd_manager.quarantine.outcomes import Effect
 from fcd_manager.results.identity import DIGEST, KEY, SURPLUS_TERM, digests
 from fcd_runtime.callers import Caller
@@ -47,7 +46,7 @@ class RulingDraft:
         self.made: list[Row] = []
         self.ended: list[str] = []
         self.effects: list[Effect] = []
-        self.told: dict[str, tuple[Row, Row]] = {}
+        self.audit_details: dict[str, tuple[Row, Row]] = {}
         """By key, what the audit log is to say of before and after."""
 
     def take(self, order: Order, version: Version, program: Program, *, has_copies: bool) -> None:
@@ -55,21 +54,19 @@ class RulingDraft:
         made, ended, effects = len(self.made), len(self.ended), len(self.effects)
         try:
             order.refuse_unless_meant(version, program)
-            self.told[order.key] = self._rule(order, version, program)
+            self.audit_details[order.key] = self._rule(order, version, program)
         except NotApplicableError:
             del self.made[made:], self.ended[ended:], self.effects[effects:]
             raise
         for ruling in self.made[made:]:
             ruling.setdefault("whole", version.facts[DIGEST] if has_copies else None)
 
-    def let_go(self, order: Order) -> None:
+    def end_for_vanished(self, order: Order) -> None:
         """A record that has vanished must not meet an undone decision when it comes back."""
-        self._end(
-            order.key,
-            lambda ruling: order.decision is not None and ruling["decision"] == order.decision,
-        )
+        if order.decision is not None:
+            self._end(order.key, lambda ruling: ruling["decision"] == order.decision)
 
-    def tie(self, found: Mapping[str, int]) -> None:
+    def bind_waivers(self, found: Mapping[str, int]) -> None:
         """Give the new waivers their values' digests, by id. They take the place of like ones."""
         for new in (each for each in self.made if each["id"] in found):
             new["sent"] = found[new["id"]]
@@ -120,10 +117,9 @@ class RulingDraft:
                 self._replace_fix(order, version, term, value)
                 old, new = (version.masked(term, each) for each in (current, value))
                 self.effects.append(Effect("fix", term, old, new, is_filled and not fails))
-                is_secret = version.is_sensitive(term)
-                before[term], after[term] = (
-                    v and MASK if is_secret else v for v in (current, value)
-                )
+                before[term], after[term] = current, value
+                if version.is_sensitive(term):
+                    before[term], after[term] = current and MASK, value and MASK
         if spared and not after:
             raise NotApplicableError(spared[0])
         return before, after
@@ -159,9 +155,8 @@ class RulingDraft:
                     raise NotApplicableError(cause)
                 raise FcdError(cause + suggest(written, known.values()))
             if name == TOO_INCOMPLETE:
-                raise NotApplicableError(
-                    "too few of its terms are filled, which is no check to waive"
-                )
+                cause = "too few of its terms are filled, which is no check to waive"
+                raise NotApplicableError(cause)
             if name not in by_id:
                 raise NotApplicableError(f"today's rules have no check '{name}'; recheck it")
             self._refuse_anothers_check(name, program)
@@ -175,13 +170,9 @@ class RulingDraft:
     def _refuse_anothers_check(self, check: str, program: Program) -> None:
         if self._feed.source_organization == self._feed.destination_organization:
             return
-        ends = {
-            Role.PROVIDER: self._feed.source_organization,
-            Role.REQUESTER: self._feed.destination_organization,
-        }
         for side in program.sides:
             is_theirs = any(each.id == check for each in side.view.checks)
-            owner = ends.get(side.party.role, self._feed.organization)
+            owner = owner_of(self._feed, side.party.role)
             if is_theirs and not self._caller.may_see(owner):
                 raise ForbiddenError(f"'{check}' is a check of '{owner}', so you cannot waive it")
 
@@ -195,20 +186,19 @@ class RulingDraft:
             if not any(_is_like(old, each) for each in staying)
             and (old["until"] or math.inf) > self._now
         ]
-        if order.decision and all(each["kind"] == RulingKind.FIX for each in (*ended, *restored)):
+        touched = dict.fromkeys((each["kind"], each["name"]) for each in (*ended, *restored))
+        if order.decision and all(kind == RulingKind.FIX for kind, _ in touched):
             self._require_fixer()
         else:
             self._require_feeds_steward("undo")
-        if not (ended or restored):
+        if not touched:
             if order.decision:
                 raise NotApplicableError("the decision is no longer in force for it")
             raise NotApplicableError("no fix, waiver or discard is in force for it")
         own = {"author": self._caller.title, "made_at": self._now, "decision": self.id}
         for old in restored:
             self.made.append({**old, **own, "id": new_id(), "ended_at": IN_FORCE, "ended_by": None})
-        for kind, name in dict.fromkeys(
-            (each["kind"], each["name"]) for each in (*ended, *restored)
-        ):
+        for kind, name in touched:
             if kind != RulingKind.FIX:
                 self.effects.append(Effect("undo", f"{kind} {name}".strip()))
                 continue

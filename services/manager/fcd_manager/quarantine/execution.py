@@ -6,6 +6,7 @@ are stored in one transaction.
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -14,15 +15,14 @@ from sqlmodel import Session
 from fcd.errors import ConflictError, FcdError
 from fcd.tables.table import RECORD
 from fcd_manager.feeds.feed_logs import FeedLogs
-from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.checking import claims
 from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, REVISION, ReceiversTable
 from fcd_manager.history.showing.masking import Masking, shown_to
 from fcd_manager.history.storage import revisions, stored_rulings, writer
 from fcd_manager.history.storage.key_hashes import record_subject, tokenizer
-from fcd_manager.history.storage.value_blocks import BlockContent, shape_to_json
-from fcd_manager.history.tables import Cause, RecordState, Retraction, Ruling, ValueBlock
+from fcd_manager.history.storage.value_blocks import BlockContent
+from fcd_manager.history.tables import Cause, RecordState, Ruling, ValueBlock
 from fcd_manager.publish.own_entries import OwnEntryWriter, TakeTurn, in_turn
 from fcd_manager.quarantine.orders import Order
 from fcd_manager.quarantine.outcomes import Effect, Outcome, RecordOutcome, Skipped, changes_of
@@ -31,7 +31,7 @@ from fcd_manager.results.identity import KEY
 from fcd_runtime.callers import Caller
 from fcd_runtime.runner import OutdatedError
 from fcd_runtime.storage import audit
-from fcd_runtime.storage.bulk import insert_absent, insert_all
+from fcd_runtime.storage.bulk import insert_all
 from fcd_runtime.storage.columns import microseconds
 
 
@@ -94,9 +94,8 @@ def _outcome_of(masking: Masking, recheck: Recheck, states: Mapping[str, _NewSta
         keys = dict(each.bound.records.select(RECORD, KEY).iter_rows())
         for row in masking.named(each.findings):
             version = versions[keys[row[RECORD]]]
-            records[version.key].findings.append(
-                masking.finding(row, each.bound.program, version.sensitivity)
-            )
+            finding = masking.finding(row, each.bound.program, version.sensitivity)
+            records[version.key].findings.append(finding)
     cleared = (
         Effect.on("recheck", finding.check, versions[key], finding.terms)
         for key, order in recheck.orders.items()
@@ -126,7 +125,8 @@ def _store(
 ) -> None:
     draft, feed = recheck.draft, recheck.feed
     changing = [each for each in recheck.rejudged if each.changes.height]
-    contents = [_stored_content(logs.store, each) for each in changing]
+    put = partial(BlockContent.stored, logs.store.payloads)
+    contents = [put(each.bound.shape, each.changes, each.findings) for each in changing]
     try:
         with logs.database.used_by(recheck.caller).write() as session:
             _settle_claims(session, recheck)
@@ -136,50 +136,40 @@ def _store(
             stored_rulings.end(session, draft.ended, microseconds(recheck.rescorer.clock), draft.id)
             if draft.made:
                 insert_all(session, Ruling, draft.made, {})
-            retracted = recheck.retracted.with_columns(feed=pl.lit(feed.name))
-            insert_absent(session, Retraction, retracted.to_dicts())
+            revisions.retract(session, feed.name, recheck.retracted)
             for each, content in zip(changing, contents, strict=True):
                 _enter(session, recheck, each, content)
-            restatement = OwnEntryWriter(logs, session, recheck.caller, feed)
-            _tell_receiver(
-                restatement,
-                recheck,
-                before,
-                [k for k, s in states.items() if s.is_released],
-                outcome,
-            )
+            entries = OwnEntryWriter(logs, session, recheck.caller, feed)
+            _tell_receiver(entries, recheck, before, states, outcome)
             audit.note(session, *_audit_changes(session, recheck, states))
     except OutdatedError:
-        for content in contents:
-            logs.store.blobs.discard(content.blobs())
+        logs.store.blobs.discard(blob for content in contents for blob in content.blobs())
         raise
-    logs.send(restatement.envelopes)
+    logs.send(entries.envelopes)
     outcome.decision = draft.id if draft.made or draft.ended else None
-    outcome.messages = [envelope.id for envelope in restatement.envelopes]
+    outcome.messages = [envelope.id for envelope in entries.envelopes]
 
 
 def _tell_receiver(
-    restatement: OwnEntryWriter,
+    entries: OwnEntryWriter,
     recheck: Recheck,
     before: pl.DataFrame,
-    released: list[str],
+    states: Mapping[str, _NewState],
     outcome: Outcome,
 ) -> None:
     """The receiver gets the difference between its table before the decision and after it."""
-    table = restatement.table
+    table = entries.table
     known = table.revisions_of(recheck.orders.keys())
     after = table.versions_in(known)
-    is_released = pl.col(KEY).is_in(pl.Series(released, dtype=pl.String).implode())
+    is_released = pl.col(KEY).is_in([key for key, new in states.items() if new.is_released])
     put_back = after.join(before, on=REVISION, how="anti").filter(~is_released)
-    versions = pl.concat(
-        [revisions.latest(known.filter(is_released)), put_back.select(known.columns)]
-    )
+    versions = pl.concat([revisions.latest(known.filter(is_released)), put_back[known.columns]])
     gone = before.join(after, on=HELD_AS, how="anti")
-    removed = restatement.removal_of(gone)
+    removed = entries.removal_of(gone)
     newly_stale = after.filter(~pl.col(IS_LATEST)).join(
         before, on=[*REVISION, IS_LATEST], how="anti"
     )
-    restatement.tell(versions, removed, table.keys_of(newly_stale))
+    entries.tell(versions, removed, table.keys_of(newly_stale))
     outcome.removed = removed.height
     if gone.height and not any(each.bound.program.key for each in recheck.rejudged):
         cause = "the rules name no key, so the receiver cannot be told to drop a record"
@@ -197,31 +187,24 @@ def _settle_claims(session: Session, recheck: Recheck) -> None:
     claims.settle(session, feed.name, recheck.claims, keys)
 
 
-def _stored_content(store: RecordStore, each: Rejudged) -> BlockContent:
-    findings = each.findings.join(each.changes, on=RECORD, how="semi", maintain_order="left")
-    return BlockContent.stored(store.payloads, each.bound.shape, each.changes, findings)
-
-
 def _enter(session: Session, recheck: Recheck, each: Rejudged, content: BlockContent) -> None:
     feed, cause = recheck.feed, Cause(each.changes["cause"][0])
     rule_set, rule_version = feed.rule_set, recheck.rescorer.planner.rule_version
     if not each.bound.has_todays_rules:
         last = session.get_one(ValueBlock, (feed.name, each.bound.records["sheet"][0]))
         rule_set, rule_version = last.rule_set, last.rule_version
-    block = ValueBlock(
-        feed=feed.name,
-        number=recheck.history.advance(session),
+    placed = recheck.history.add_block(
+        session,
+        each.changes,
+        each.bound.shape,
+        content,
         cause=cause.value,
         author=recheck.caller.title,
         plan=recheck.store.plans.put(each.bound.program.plan),
         rule_set=rule_set,
         rule_version=rule_version,
-        shape=shape_to_json(each.bound.shape),
-        content=content.to_json(),
     )
-    session.add(block)
-    place = {"sheet": pl.lit(block.number, pl.Int64), "position": pl.col(RECORD)}
-    writer.enter(session, recheck.history, each.changes.with_columns(**place), cause)
+    writer.enter(session, recheck.history, placed, cause)
 
 
 def _audit_changes(
@@ -232,7 +215,7 @@ def _audit_changes(
         order, old = recheck.orders[key], recheck.versions[key]
         if old.number == new.revision and order.cause in (Cause.RECHECKED, Cause.FIXED):
             continue
-        before, after = recheck.draft.told[key]
+        before, after = recheck.draft.audit_details[key]
         yield audit.Change(
             record_subject(recheck.feed, token_of(key)),
             order.cause.value.replace(" ", "-"),

@@ -6,14 +6,14 @@ from datetime import datetime
 from typing import Literal
 
 from fcd.errors import NOWHERE, ConflictError, FcdError, Place, suggest
+from fcd.rules.model import Role
 from fcd.scoring.program import Program
 from fcd.values.text import clean_text, name_key
+from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.showing.versions import FindingView, Version
 from fcd_manager.history.tables import Cause, RecordState
 
 Only = Literal["empty", "failing"]
-
-CHANGED_SINCE = "it has come or changed since you looked"
 
 
 class NotApplicableError(ConflictError):
@@ -48,16 +48,15 @@ class Order:
 
     def refuse_unless_meant(self, version: Version, program: Program) -> None:
         if self.seen is not None and version.facts["sheet"] > self.seen:
-            raise NotApplicableError(CHANGED_SINCE)
+            raise NotApplicableError("it has come or changed since you looked")
         if self.revision not in (None, version.number):
             cause = f"it is at revision {version.number}, not {self.revision}"
             raise ConflictError(f"{cause}; look at it again")
         decides = self.cause in (Cause.FIXED, Cause.WAIVED, Cause.DISCARDED)
         if decides and self.revision is None and version.facts["state"] != RecordState.QUARANTINED:
             cause = f"it has no open case, but is {version.facts['state']}"
-            raise ConflictError(
-                f"{cause}; to change it all the same, give revision {version.number}"
-            )
+            how = f"give revision {version.number}"
+            raise ConflictError(f"{cause}; to change it all the same, {how}")
         if self.check and name_key(self.check) not in (name_key(f.check) for f in version.findings):
             raise NotApplicableError(f"it does not fail {self.check}")
         for written, value in self.where.items():
@@ -72,6 +71,12 @@ class Order:
         checks = (check for check in program.checks if check.id == finding.check)
         terms = {name_key(term.label) for check in checks for term in check.terms}
         return name_key(self.term) in terms
+
+
+def owner_of(feed: Feed, role: Role) -> str:
+    """Name the organization that owns the rules which a party of this role brings to the feed."""
+    ends = {Role.PROVIDER: feed.source_organization, Role.REQUESTER: feed.destination_organization}
+    return ends.get(role, feed.organization)
 
 
 def term_meant(written: str, version: Version, program: Program) -> str:

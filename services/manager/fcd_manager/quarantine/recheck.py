@@ -27,7 +27,7 @@ from fcd_manager.quarantine.draft import RulingDraft
 from fcd_manager.quarantine.orders import NotApplicableError, Order
 from fcd_manager.results.identity import DIGEST, FIRST_COPY, KEY, MESSAGE, NUMBER, is_keyed, keys_in
 from fcd_runtime.storage.bulk import among
-from fcd_runtime.storage.columns import microseconds, now
+from fcd_runtime.storage.columns import microseconds
 
 _FAULTS_SHOWN = 20
 _ENDINGS = (Cause.UNDONE, Cause.WAIVER_ENDED, Cause.DISCARD_ENDED)
@@ -50,32 +50,25 @@ class Recheck:
     def __init__(self, masking: Masking, orders: Mapping[str, Order]) -> None:
         store, session, feed = masking.store, masking.session, masking.feed
         self.store, self.caller, self.feed, self._masking = store, masking.caller, feed, masking
-        self.history, self.rescorer = (
-            HistoryWriter(session, feed.name),
-            Rescorer(store, session, feed, now()),
-        )
+        self.history = HistoryWriter(session, feed.name)
+        self.rescorer = Rescorer(store, session, feed)
         heads = stored_records.current(session, feed.name, list(orders))
         self.versions = {version.key: version for version in masking.versions(heads)}
         in_force = stored_rulings.in_force(session, feed.name, orders.keys())
         undone = {order.decision for order in orders.values() if order.decision}
         replaced = select(Ruling).filter_by(feed=feed.name).where(col(Ruling.ended_by).in_(undone))
-        self.draft = RulingDraft(
-            self.caller,
-            feed,
-            self.rescorer.clock,
-            in_force,
-            session.exec(replaced) if undone else (),
-        )
+        earlier = session.exec(replaced) if undone else ()
+        self.draft = RulingDraft(self.caller, feed, self.rescorer.clock, in_force, earlier)
         self.skipped: dict[str, str] = {}
         """By key, it tells why."""
         batches = self._take_orders(session, orders)
-        self.orders = orders = {key: orders[key] for key in orders if key in self.draft.told}
-        self.heads = heads.filter(
-            pl.col(KEY).is_in(pl.Series(list(orders), dtype=pl.String).implode())
-        )
+        self.orders = orders = {
+            key: orders[key] for key in orders if key in self.draft.audit_details
+        }
+        self.heads = heads.filter(pl.col(KEY).is_in(list(orders)))
         self._mark_duplicates(session)
-        regrouped = list(self._regrouped(session, batches))
-        self._tie_waivers(regrouped, in_force)
+        regrouped = list(stored_records.numbered(self._regrouped(session, batches)))
+        self._bind_waivers(regrouped, in_force)
         ended, made, rulings = self._rulings(in_force)
         all_bound = [self.rescorer.bind(stored, rulings) for stored in regrouped]
         self._refuse_taken_keys(session, all_bound)
@@ -83,42 +76,37 @@ class Recheck:
         self.claims_met = claims.clashes_of(session, feed.name, self.claims, orders.keys())
         clashes = pl.concat([self._clashes_in_batches(session, all_bound), self.claims_met])
         self.rejudged = [self._judge(bound.with_clashes(clashes)) for bound in all_bound]
-        changing = pl.concat(
-            [self.heads[KEY].clear(), *(each.changes[KEY] for each in self.rejudged)]
-        )
+        changing = pl.concat([heads[KEY].clear(), *(each.changes[KEY] for each in self.rejudged)])
         unchanged = self.heads.filter(~pl.col(KEY).is_in(changing.implode()))
         retracted = retracted_by(store, session, feed, ended, made, rulings)
         self.retracted = retracted.join(unchanged, on=REVISION, how="anti")
 
     def _rulings(self, in_force: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
         """Give those that the draft ends, those that it makes, and all that are then in force."""
-        is_ended = pl.col("id").is_in(pl.Series(self.draft.ended, dtype=pl.String).implode())
+        is_ended = pl.col("id").is_in(self.draft.ended)
         made = pl.DataFrame(self.draft.made, stored_rulings.SCHEMA)
         return in_force.filter(is_ended), made, pl.concat([in_force.filter(~is_ended), made])
 
-    def _tie_waivers(self, batches: Sequence[StoredRecords], in_force: pl.DataFrame) -> None:
+    def _bind_waivers(self, batches: Sequence[StoredRecords], in_force: pl.DataFrame) -> None:
         _, made, rulings = self._rulings(in_force)
         new = made.filter(stored_rulings.IS_WAIVER, pl.col("sent").is_null())
         for stored in batches if new.height else ():
             bound = self.rescorer.bind(stored, rulings.filter(~stored_rulings.IS_WAIVER))
             own = new.join(bound.records.select(KEY, RECORD), on=KEY)
             found = stored_rulings.beside_values(own, bound.ruled, bound.shape)
-            self.draft.tie(dict(found.select("id", stored_rulings.FOUND).iter_rows()))
+            self.draft.bind_waivers(dict(found.select("id", stored_rulings.FOUND).iter_rows()))
 
     def _mark_duplicates(self, session: Session) -> None:
         discards = [each for each in self.draft.made if each["kind"] == RulingKind.DISCARD]
         keys = [each["key"] for each in discards]
-        found = duplicates.with_duplicates(self.store, session, self.rescorer, keys) if keys else ()
+        found = duplicates.with_duplicates(session, self.rescorer, keys) if keys else ()
         for discard in discards:
             discard["is_duplicate"] = discard["key"] in found
 
     def _take_orders(self, session: Session, orders: Mapping[str, Order]) -> list[StoredRecords]:
         """Raises with every order that cannot be carried out, and may not be skipped."""
         batches = {id(version.stored): version.stored for version in self.versions.values()}
-        programs = {
-            identity: self.rescorer.program(stored.plan, stored.shape)
-            for identity, stored in batches.items()
-        }
+        programs = {n: self.rescorer.program(each.plan, each.shape) for n, each in batches.items()}
         decided = (v for key, v in self.versions.items() if orders[key].cause not in _ENDINGS)
         for plan, shape in {(each.stored.plan, each.stored.shape) for each in decided}:
             program = self.rescorer.prepared(plan, shape).program  # it raises if they do not fit
@@ -133,7 +121,7 @@ class Recheck:
                     program = programs[id(version.stored)]
                     self.draft.take(order, version, program, has_copies=key in shared)
                 elif order.may_skip:
-                    self.draft.let_go(order)
+                    self.draft.end_for_vanished(order)
                     self.skipped[key] = "it has vanished"
                 else:
                     raise NotFoundError("the feed has no such record, or it has vanished")
@@ -166,30 +154,22 @@ class Recheck:
             records = records.with_columns(batch=pl.coalesce("batch", MESSAGE))
             for (batch, cause), part in records.group_by("batch", "cause"):
                 alike[stored.plan, stored.shape, batch, cause].append(part)
-        count = 0
         for (plan, shape, batch, _), parts in sorted(alike.items(), key=lambda each: each[0][2:]):
             size = session.exec(select(StoredMessage.records).filter_by(id=batch)).one()
-            records = pl.concat(parts).sort(MESSAGE, NUMBER)
-            numbers = pl.int_range(count + 1, count + 1 + records.height).alias(RECORD)
-            count += records.height
-            yield StoredRecords(
-                plan, shape, records.with_columns(numbers, batch_records=pl.lit(size, pl.Int64))
-            )
+            records = pl.concat(parts).with_columns(batch_records=pl.lit(size, pl.Int64))
+            yield StoredRecords(plan, shape, records.sort(MESSAGE, NUMBER))
 
     def _refuse_taken_keys(self, session: Session, all_bound: Sequence[BoundRecords]) -> None:
         """The receiver would take the fixed record for the other one."""
         for bound in filter(lambda each: is_keyed(each.program.plan), all_bound):
-            keys = bound.records.select(
-                KEY, sent=FIRST_COPY, fixed=keys_in(bound.program, bound.ruled)
-            )
+            fixed_keys = keys_in(bound.program, bound.ruled)
+            keys = bound.records.select(KEY, sent=FIRST_COPY, fixed=fixed_keys)
             new = {
                 fixed: own
                 for own, sent, fixed in keys.iter_rows()
                 if fixed not in (None, sent) and self.orders[own].values
             }
-            for taken in (
-                stored_records.current(session, self.feed.name, list(new))[KEY] if new else ()
-            ):
+            for taken in stored_records.current(session, self.feed.name, new)[KEY] if new else ():
                 own, other = self._masking.titles([new[taken], taken])
                 cause = f"another record has the key '{other}'; discard one of them"
                 raise ConflictError(f"'{own}': {cause}", self.orders[new[taken]].place)

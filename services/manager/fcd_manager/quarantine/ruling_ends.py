@@ -44,11 +44,8 @@ def _end_discards(logs: FeedLogs, name: str) -> None:
     for feed in feeds:
         try:
             with logs.database.snapshot() as session:
-                orders = [
-                    Order(key, Cause.DISCARD_ENDED, may_skip=True)
-                    for key in _alone(logs.store, session, feed)
-                ]
-            if orders:
+                keys = _alone(logs.store, session, feed)
+            if orders := [Order(key, Cause.DISCARD_ENDED, may_skip=True) for key in keys]:
                 carry_out(logs, FCD_ITSELF, feed, orders, reveal=False)
         except BusyError:
             return
@@ -71,8 +68,7 @@ def _alone(store: RecordStore, session: Session, feed: Feed) -> list[str]:
     if not (keys := session.exec(discards).all()):
         return []
     current = set(stored_records.current(session, feed.name, keys)[KEY])
-    rescorer = Rescorer(store, session, feed, now())
-    return sorted(current - with_duplicates(store, session, rescorer, current))
+    return sorted(current - with_duplicates(session, Rescorer(store, session, feed), current))
 
 
 def end_due_waivers(logs: FeedLogs) -> None:

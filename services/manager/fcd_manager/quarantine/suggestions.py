@@ -13,17 +13,20 @@ import polars as pl
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from fcd.errors import FcdError
 from fcd.lexicon import spellings_in
 from fcd.rules.lists import BUILT_IN
-from fcd.rules.model import Role, Rule, Severity
+from fcd.rules.model import Rule, Severity
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program, Side
 from fcd.scoring.scorer import with_clock
 from fcd.tables.table import RECORD, TIDY, Column
 from fcd.values.text import clean_text
-from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
+from fcd_manager.history.checking.rescoring import Rescorer
+from fcd_manager.history.showing.masking import Masking
 from fcd_manager.history.showing.versions import FindingView, Version
+from fcd_manager.quarantine.orders import owner_of
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.columns import now
 
@@ -43,7 +46,7 @@ _LEADING_ZEROS = re.compile(r"\x000+(?=[^\x00])")
 _NO_DIGITS = re.compile("[^0-9]")
 
 
-class Choices:
+class AllowedValues:
     """A list's values, each under every spelling by which people know it."""
 
     def __init__(self, values: Sequence[str], names: Sequence[tuple[str, str]]) -> None:
@@ -120,7 +123,8 @@ Suggestions = dict[tuple[str, str], list[str]]
 _LISTED = ("values", "source")
 _TIDIED = ("pattern", "format")
 _NUMBER = re.compile(r"[-+]?[0-9]*([.,][0-9]*)+|-[0-9]+")
-_CHOICES = WeakKeyDictionary[Program, dict[str, Choices]]()
+_ALLOWED = WeakKeyDictionary[Program, dict[str, AllowedValues]]()
+"""It keeps each check's list as long as the program lives, since a long one is slow to fold."""
 
 
 @dataclass(frozen=True)
@@ -140,9 +144,25 @@ class _Candidate:
     value: str
 
 
-class Suggester:
-    def __init__(self, store: RecordStore, caller: Caller, feed: Feed, program: Program) -> None:
-        self._store, self._caller, self._feed, self._program = store, caller, feed, program
+def suggestions_for(masking: Masking, versions: Sequence[Version]) -> Suggestions:
+    """Suggest values under today's rules. Where those no longer fit, a fix will say why."""
+    by_batch: dict[int, list[Version]] = defaultdict(list)
+    for version in versions:
+        by_batch[id(version.stored)].append(version)
+    found: Suggestions = {}
+    for alike in by_batch.values():
+        try:
+            rescorer = Rescorer(masking.store, masking.session, masking.feed)
+            program = rescorer.prepared(alike[0].stored.plan, alike[0].stored.shape).program
+        except FcdError:
+            continue
+        found |= _Suggester(masking.caller, masking.feed, program).suggest(alike)
+    return found
+
+
+class _Suggester:
+    def __init__(self, caller: Caller, feed: Feed, program: Program) -> None:
+        self._caller, self._feed, self._program = caller, feed, program
         self._sources = {source.check.id: source for source in _sources_of(program)}
         self._columns = {each.key: each for each in program.shape.columns if not each.repeated}
 
@@ -175,9 +195,9 @@ class Suggester:
         if source.kind in _TIDIED and not _NUMBER.fullmatch(wrong):  # 1.5 is not 15
             return [each for each in dict.fromkeys(tidied(wrong)) if each and each != wrong]
         if source.kind in _LISTED and self._may_quote(source):
-            known = _CHOICES.setdefault(self._program, {})
+            known = _ALLOWED.setdefault(self._program, {})
             if source.check.id not in known:
-                known[source.check.id] = self._choices(source, column)
+                known[source.check.id] = self._allowed(source, column)
             values = known[source.check.id].nearest(wrong)
         elif source.kind == "determined_by" and not source.rule.ignore_case:
             values = [str(finding.parameters["most"])] if "most" in finding.parameters else []
@@ -185,16 +205,11 @@ class Suggester:
 
     def _may_quote(self, source: _CheckSource) -> bool:
         """A list, such as one of customers, does not go to another organization."""
-        feed = self._feed
-        owners = {
-            Role.FEED: feed.organization,
-            Role.PROVIDER: feed.source_organization,
-            Role.REQUESTER: feed.destination_organization,
-        }
+        owner = owner_of(self._feed, source.side.party.role)
         is_public = source.kind == "values" or _list_name(source) in BUILT_IN
-        return is_public or self._caller.may_see(owners[source.side.party.role])
+        return is_public or self._caller.may_see(owner)
 
-    def _choices(self, source: _CheckSource, column: Column) -> Choices:
+    def _allowed(self, source: _CheckSource, column: Column) -> AllowedValues:
         spellings = list(source.side.scope.naming.values_of(column).items())
         if source.kind == "values":
             values = [each.text() for each in source.rule.settings["values"].items() if each.value]
@@ -202,7 +217,7 @@ class Suggester:
             name, lists = _list_name(source), source.side.party.rules.lists
             values = {**self._program.plan.built_in, **lists}[name].rows.to_series().to_list()
             spellings += other_names(name) if name in BUILT_IN else ()
-        return Choices(values, spellings)
+        return AllowedValues(values, spellings)
 
     def _passing(self, column: Column, candidates: Sequence[_Candidate]) -> Iterator[_Candidate]:
         """Checks that compare records are left to the fix itself."""

@@ -1,13 +1,12 @@
 """Open cases as a workbook, which a steward edits and hands back."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cache
 from typing import IO, Any
 
 import polars as pl
-from sqlmodel import Session
 
 from fcd.errors import FcdError, InputError, Place
 from fcd.readers import read_table
@@ -22,11 +21,11 @@ from fcd.values.text import clean_text, name_key
 from fcd.values.written_times import end_of
 from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
-from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.checking.rescoring import Rescorer
 from fcd_manager.history.showing.versions import Version, versions_of
-from fcd_manager.history.storage import revisions
+from fcd_manager.history.storage import revisions, writer
+from fcd_manager.history.storage.revisions import REVISION
 from fcd_manager.history.tables import Cause
 from fcd_manager.quarantine.cases import CaseFilter, CaseView, list_cases
 from fcd_manager.quarantine.execution import carry_out
@@ -53,6 +52,11 @@ _INSTRUCTIONS = (
     f"Rows may be sorted or deleted. Leave {_KEY}, {_FEED} and {_REVISION} as they are.",
 )
 
+_TYPED_CELLS = {
+    "decimal": re.compile(r"-?[0-9]+\.[0-9]+(?:e[+-]?[0-9]+)?"),
+    "date_format": re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:T[0-9:.]+)?"),
+}
+
 Row = dict[str, Any]
 
 
@@ -69,11 +73,8 @@ def export_cases(
     caller.require(Right.STEWARD)
     cases = list(every(lambda paging: list_cases(logs, caller, feed_name, wanted, paging)))
     terms = {name_key(term): term for case in cases for term in case.values}
-    for case in cases:
-        for term in (
-            t for each in case.findings for t in each.terms
-        ):  # one that was not sent at all needs a cell too
-            terms.setdefault(name_key(term), term)
+    for term in (term for case in cases for each in case.findings for term in each.terms):
+        terms.setdefault(name_key(term), term)  # one that was not sent at all needs a cell too
     titles = {key: _SURPLUS if term == SURPLUS_TERM else term for key, term in terms.items()}
     names = [_KEY, *titles.values(), *_LAST_COLUMNS]
     marks = [
@@ -102,13 +103,15 @@ def import_cases(
     """A cell counts as edited if it differs from the revision that its row names."""
     caller.require(Right.STEWARD)
     feed = caught_up_feed(logs, caller, feed_name)
-    table = read_table(
-        source, ReadOptions(expected_terms=frozenset(_OWN), limits=logs.store.limits)
-    )
+    options = ReadOptions(expected_terms=frozenset(_OWN), limits=logs.store.limits)
+    table = read_table(source, options)
     rows = list(_rows_in(table, source, feed))
     with logs.database.snapshot() as session:
-        seen, latest = _versions_seen(logs.store, session, feed, rows)
-        rescorer = Rescorer(logs.store, session, feed, now())
+        named = [(row[_KEY], row[_REVISION]) for _, row in rows]
+        theirs = revisions.of_numbers(session, feed.name, named)
+        seen = {(v.key, v.number): v for v in versions_of(logs.store, session, feed, theirs)}
+        latest = dict(writer.heads(session, feed.name, set(theirs[KEY]))[REVISION].iter_rows())
+        rescorer = Rescorer(logs.store, session, feed)
         program_of = cache(lambda plan, shape: rescorer.prepared(plan, shape).program)
         orders = []
         for place, row in rows:
@@ -162,21 +165,6 @@ def _checked(row: Row, feed: Feed, place: Place, surplus: str | None) -> Row:
     return row | {_KEY: key, _REVISION: int(revision)}
 
 
-def _versions_seen(
-    store: RecordStore, session: Session, feed: Feed, rows: Sequence[tuple[Place, Row]]
-) -> tuple[dict[tuple[str, int], Version], dict[str, int]]:
-    """Those that the rows name; and each record's latest number."""
-    named = pl.DataFrame(
-        [(row[_KEY], row[_REVISION]) for _, row in rows],
-        schema={KEY: pl.String, "number": pl.Int64},
-        orient="row",
-    )
-    theirs = revisions.of_keys(session, feed.name, set(named[KEY]))
-    versions = versions_of(store, session, feed, theirs.join(named, on=[KEY, "number"], how="semi"))
-    latest = dict(theirs.group_by(KEY).agg(pl.col("number").max()).iter_rows())
-    return {(version.key, version.number): version for version in versions}, latest
-
-
 def _order_of(
     row: Row, version: Version, program: Program, place: Place, reason: str | None
 ) -> Order:
@@ -188,7 +176,7 @@ def _order_of(
     }
     values = {}
     for term, cell in cells.items():
-        value = in_feeds_spelling(cell, term, program, place) if type(cell) is ExactText else cell
+        value = _as_feed_spells(cell, term, program, place) if type(cell) is ExactText else cell
         if _plain(before.get(name_key(term))) not in (_plain(cell), _plain(value)):
             values[term] = value
     decision = name_key(row.get(_DECISION) or "")
@@ -208,18 +196,9 @@ def _plain(text: str | None) -> str:
     return clean_text((text or "").replace("\r\n", "\n"))
 
 
-_FRACTION = re.compile(r"-?[0-9]+\.[0-9]+(?:e[+-]?[0-9]+)?")
-_MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:T[0-9:.]+)?")
-
-
-def in_feeds_spelling(typed: str, term: str, program: Program, place: Place) -> str:
-    option = (
-        "decimal"
-        if _FRACTION.fullmatch(typed)
-        else "date_format"
-        if _MOMENT.fullmatch(typed)
-        else ""
-    )
+def _as_feed_spells(typed: str, term: str, program: Program, place: Place) -> str:
+    """Write a cell that the spreadsheet holds as a number or a date as the feed writes those."""
+    option = next((name for name, form in _TYPED_CELLS.items() if form.fullmatch(typed)), None)
     spellings = _spellings(term, program, option) if option else set()
     if len(spellings) > 1:
         cause = f"the rules give '{term}' more than one '{option}'"
@@ -232,9 +211,8 @@ def in_feeds_spelling(typed: str, term: str, program: Program, place: Place) -> 
     moment = datetime.fromisoformat(typed).replace(tzinfo=UTC)
     text = write_formatted(spelling, moment)
     if not (read := read_formatted(spelling, text)) or read.replace(tzinfo=UTC) != moment:
-        raise InputError(
-            f"the date in '{term}' cannot be written as {spelling} without loss", place
-        )
+        cause = f"the date in '{term}' cannot be written as {spelling} without loss"
+        raise InputError(cause, place)
     return text
 
 

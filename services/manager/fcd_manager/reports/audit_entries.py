@@ -37,9 +37,8 @@ def list_entries(
     """
     query = select(AuditEntry)
     if own := caller.organization:
-        query = query.where(
-            or_(AuditEntry.organization == own, AuditEntry.actor_organization == own)
-        )
+        is_own = or_(AuditEntry.organization == own, AuditEntry.actor_organization == own)
+        query = query.where(is_own)
     if actor is not None:
         name, _, kind = actor.lower().removesuffix(")").rpartition(" (")
         titles = [actor.lower(), f"{kind}:{name}", *(f"{k}:{actor.lower()}" for k in _ACTORS)]
@@ -59,7 +58,7 @@ def list_entries(
             if view.action.startswith(f"{RECORD}.") and KEY in (view.after or ()):
                 by_feed[view.subject.partition("/")[0]].append(view)
         for feed, views in by_feed.items():
-            _mask(Masking(database, store, session, caller, session.get_one(Feed, feed)), views)
+            _mask(Masking(store, session, caller, session.get_one(Feed, feed)), views)
     return page
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from operator import attrgetter
 from typing import Literal
 
 from sqlalchemy.orm import defer
@@ -99,15 +100,11 @@ def _newest_of_a_feed(
 ) -> SelectOfScalar[StoredMessage]:
     """A feed's index is in order among its expired messages, and among the others."""
     ids: list[str] = []
+    one_more, id_of = Paging(paging.after, paging.limit + 1), attrgetter("id")
     for is_expired in (False, True):
         part = query.filter_by(is_expired=is_expired).options(defer(StoredMessage.result))  # type: ignore[arg-type]
-        one_more = Paging(paging.after, paging.limit + 1)
-        ids += one_more.of(session, part, [StoredMessage.id], _id_of, descending=True).items
+        ids += one_more.of(session, part, [StoredMessage.id], id_of, descending=True).items
     return select(StoredMessage).where(among(session, StoredMessage.id, ids))
-
-
-def _id_of(message: StoredMessage) -> str:
-    return message.id
 
 
 def _stage_of(message: StoredMessage, delivery: Delivery | None) -> str:
@@ -163,7 +160,7 @@ def message_details(
         delivery = session.get(Delivery, message.id)
         retried_as = retry_of(session, message)
     envelope, side = Envelope.from_json(message.envelope), _side_of(caller, feed)
-    copy = PartyResult(database, store, message, side) if message.result else None
+    result = PartyResult(database, store, message, side) if message.result else None
     is_sender, is_receiver = (
         side is ResultSide.SENDER,
         caller.may_see(feed.destination_organization),
@@ -187,8 +184,8 @@ def message_details(
         stations=_steps_of(envelope.route, message),
         fetches=delivery.attempts if delivery else 0,
         rejection=delivery.rejection if delivery and is_receiver else None,
-        provenance=copy.stored.provenance if copy else envelope.messages[0].provenance,
-        report=_without_examples(copy.report(with_examples=False)) if copy else None,
+        provenance=result.stored.provenance if result else envelope.messages[0].provenance,
+        report=_without_examples(result.report(with_examples=False)) if result else None,
         retried_as=retried_as,
         retry_of=original_of(message),
     )

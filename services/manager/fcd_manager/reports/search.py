@@ -7,13 +7,13 @@ import polars as pl
 from pydantic import BaseModel
 
 from fcd.errors import FcdError
-from fcd.scoring.rulings import RulingKind
 from fcd.scoring.sensitive import MASK
 from fcd.values.text import caseless, clean_text, cleaned, name_key
 from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.history.showing.masking import Masking, shown_to
 from fcd_manager.history.storage import stored_records, stored_rulings
+from fcd_manager.history.storage.stored_rulings import IS_FIX
 from fcd_manager.results.identity import KEY, is_digest, texts_of
 from fcd_runtime.callers import Caller
 
@@ -55,18 +55,12 @@ def _matching(masking: Masking, text: str) -> Iterator[FoundRecord]:
                 shown = {t: version.masked(t, v) for t, v in version.values.items() if v}
                 hits = [t for t, v in shown.items() if v != MASK and wanted in _folded(v or "")]
                 has_key = version.title != MASK and not is_digest(version.key)
-                if version.key not in met and (
-                    hits or (has_key and wanted in _folded(version.key))
-                ):
+                is_hit = hits or (has_key and wanted in _folded(version.key))
+                if is_hit and version.key not in met:
                     met.add(version.key)
-                    term = next(iter(hits), None)
-                    yield FoundRecord(
-                        key=version.title,
-                        handle=masking.handles.of([version.key])[0],
-                        state=version.facts["state"],
-                        term=term,
-                        value=shown.get(term or ""),
-                    )
+                    (handle,), term = masking.handles.of([version.key]), next(iter(hits), None)
+                    key, state, value = version.title, version.facts["state"], shown.get(term or "")
+                    yield FoundRecord(key=key, handle=handle, state=state, term=term, value=value)
 
 
 def _candidates(masking: Masking, text: str) -> Iterator[pl.DataFrame]:
@@ -82,17 +76,13 @@ def _candidates(masking: Masking, text: str) -> Iterator[pl.DataFrame]:
     heads = stored_records.current(session, feed)
     if not sensitivity.covers_key:
         yield heads.filter(holds(pl.col(KEY)))
-    fixes = stored_rulings.in_force(session, feed).filter(
-        holds(pl.col("value")), kind=RulingKind.FIX.value
-    )
+    fixes = stored_rulings.in_force(session, feed).filter(IS_FIX, holds(pl.col("value")))
     yield heads.join(fixes, on=KEY, how="semi")
     for stored in stored_records.values_of(masking.store, session, feed, heads):
         texts = [
             v for t, v in texts_of(stored.shape).items() if name_key(t) not in sensitivity.terms
         ]
-        yield stored.records.filter(pl.any_horizontal(False, *map(holds, texts))).select(
-            heads.columns
-        )
+        yield stored.records.filter(pl.any_horizontal(False, *map(holds, texts)))[heads.columns]
 
 
 def _folded(text: str) -> str:

@@ -6,6 +6,7 @@ The active rules are run beside them, so that what differs is the change's doing
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 import polars as pl
 from pydantic import BaseModel
@@ -32,12 +33,12 @@ from fcd_manager.history.showing.sensitive_terms import Sensitivity
 from fcd_manager.history.showing.versions import FindingView
 from fcd_manager.history.storage import stored_records, stored_rulings
 from fcd_manager.history.storage.stored_records import StoredRecords
+from fcd_manager.history.storage.writer import NO_HEADS
 from fcd_manager.history.tables import ValueBlock
 from fcd_manager.results.identity import KEY, MESSAGE, digests, is_keyed
 from fcd_runtime.bus.bundles import bundled
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.callers import Caller
-from fcd_runtime.storage.columns import now
 
 _EXAMPLES = 20
 _MOST_MESSAGES, _MOST_RECORDS = 10_000, 1_000_000
@@ -71,27 +72,25 @@ def try_rules(logs: FeedLogs, caller: Caller, feed_name: str, rules: Node | int)
     """`rules` is a document, or a version of the feed's rule set."""
     feed = caught_up_feed(logs, caller, feed_name)
     with shown_to(logs.database, logs.store, caller, feed) as masking:
-        session = masking.session
-        present = Rescorer(logs.store, session, feed, now())
+        store, session = logs.store, masking.session
+        present = Rescorer(store, session, feed)
         if isinstance(rules, Node):
-            tried = checked_rules(session, caller, feed.organization, rules, logs.store.limits)
+            tried = checked_rules(session, caller, feed.organization, rules, store.limits)
         elif feed.rule_set:
             tried = present.planner.registered(feed.organization, feed.rule_set, rules)
         else:
             raise FcdError(f"the feed '{feed.name}' has no rule set, so there are no versions")
-        other = Rescorer(
-            logs.store, session, feed, present.clock, [Party(feed.name, Role.FEED, tried)]
-        )
-        records = _stored_records(logs.store, session, feed)
+        other = Rescorer(store, session, feed, present.clock, [Party(feed.name, Role.FEED, tried)])
+        records = _stored_records(store, session, feed)
         rulings = stored_rulings.in_force(session, feed.name)
-        runs = [_scored(logs.store, rescorer, records, rulings) for rescorer in (present, other)]
+        runs = [_scored(rescorer, records, rulings) for rescorer in (present, other)]
         trial, totals = Trial(feed=feed.name), dict[Program, Tally]()
         for (stored, before), (_, after) in zip(*runs, strict=True):
             trial.records += stored.records.height
             trial.passed_now += before.tally.passed
             trial.passed_then += after.tally.passed
             sensitivity = Sensitivity.of(
-                logs.store, session, feed, stored.plan, stored.shape, after.program
+                store, session, feed, stored.plan, stored.shape, after.program
             )
             passes_now, passes_then = before.frame[PASSED], after.frame[PASSED]
             _add(
@@ -113,14 +112,11 @@ def try_rules(logs: FeedLogs, caller: Caller, feed_name: str, rules: Node | int)
 
 
 def _scored(
-    store: RecordStore,
-    rescorer: Rescorer,
-    records: Callable[[], Iterator[StoredRecords]],
-    rulings: pl.DataFrame,
+    rescorer: Rescorer, records: Callable[[], Iterator[StoredRecords]], rulings: pl.DataFrame
 ) -> Iterator[tuple[StoredRecords, ScoredBatch]]:
     clashes = clashes_among(rescorer.bind(stored, rulings) for stored in records())
     for stored in records():
-        yield stored, rescorer.bind(stored, rulings).with_clashes(clashes).scored(store)
+        yield stored, rescorer.bind(stored, rulings).with_clashes(clashes).scored(rescorer.store)
 
 
 def _add(
@@ -157,22 +153,19 @@ def _stored_records(
         select(ValueBlock.plan).filter_by(feed=feed.name).order_by(col(ValueBlock.number).desc())
     )
     plan = session.exec(blocks.limit(1)).first()
-    if plan and is_keyed(store.plans.get(plan)):
-        revisions = stored_records.current(session, feed.name)
+    has_key = plan and is_keyed(store.plans.get(plan))
+    heads = stored_records.current(session, feed.name) if has_key else NO_HEADS
+    envelopes = [] if has_key else bundled(_latest_envelopes(session, feed))
 
-        def records() -> Iterator[StoredRecords]:
-            return stored_records.values_of(store, session, feed.name, revisions)
-    else:
-        envelopes = bundled(_latest_envelopes(session, feed))
+    def batches() -> Iterator[StoredRecords]:
+        sent = (each for one in envelopes for each in stored_records.records_of(store, one))
+        for stored in chain(stored_records.values_of(store, session, feed.name, heads), sent):
+            if not feed.is_snapshot:  # a record is compared with those that came in its message
+                offsets = (digests(stored.records[MESSAGE]) // 4).alias(OFFSET)
+                stored = replace(stored, records=stored.records.with_columns(offsets))
+            yield stored
 
-        def records() -> Iterator[StoredRecords]:
-            return (
-                each
-                for envelope in envelopes
-                for each in stored_records.records_of(store, envelope)
-            )
-
-    return lambda: _numbered(records(), as_one_batch=feed.is_snapshot)
+    return lambda: stored_records.numbered(batches())
 
 
 def _latest_envelopes(session: Session, feed: Feed) -> Iterator[Envelope]:
@@ -186,15 +179,3 @@ def _latest_envelopes(session: Session, feed: Feed) -> Iterator[Envelope]:
             return
         total += records
         yield Envelope.from_json(text)
-
-
-def _numbered(batches: Iterator[StoredRecords], *, as_one_batch: bool) -> Iterator[StoredRecords]:
-    """In a delta feed, a record is compared with those that came in its message."""
-    count = 0
-    for stored in batches:
-        records = stored.records
-        numbers = pl.int_range(count + 1, count + 1 + records.height).alias(RECORD)
-        count += records.height
-        if not as_one_batch:
-            records = records.with_columns((digests(records[MESSAGE]) // 4).alias(OFFSET))
-        yield replace(stored, records=records.with_columns(numbers))

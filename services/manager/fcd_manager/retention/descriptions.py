@@ -1,11 +1,10 @@
 """Takes a record out of what describes other records: columns, plans, layouts and findings."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
-from typing import Any
+from functools import cache, partial
 
 import polars as pl
 from pydantic import TypeAdapter
@@ -16,7 +15,8 @@ from fcd.rules.model import Role
 from fcd.tables.table import FINDINGS, Shape
 from fcd.values.text import map_distinct
 from fcd_manager.feeds.tables import Feed, StoredMessage
-from fcd_manager.history.storage.value_blocks import BlockContent, shape_from_json, shape_to_json
+from fcd_manager.history.storage.stored_records import block_shapes
+from fcd_manager.history.storage.value_blocks import BlockContent, shape_to_json
 from fcd_manager.history.tables import (
     Case,
     FeedHistory,
@@ -28,12 +28,11 @@ from fcd_manager.history.tables import (
 )
 from fcd_manager.results.stored_results import ResultLayout, ResultSide, StoredResult, layout_file
 from fcd_manager.retention.headers import Headers, Renaming, with_names
-from fcd_manager.retention.mentions import Mentions
+from fcd_manager.retention.mentions import Mentions, map_texts
 from fcd_manager.retention.rewriting import Edit, Rewriter
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.blobs import BlobRef
 from fcd_runtime.storage.database import changed
-from fcd_runtime.storage.payloads import Payload
 from fcd_runtime.storage.plans import plan_file
 
 _LAYOUT = TypeAdapter(ResultLayout)
@@ -62,17 +61,16 @@ class Descriptions:
 
     def rewrite_message(self, message: StoredMessage) -> None:
         envelope = Envelope.from_json(message.envelope)
+        if not self.concern(envelope.plan, envelope.shape):
+            return
         renaming = self._headers.renamed.get(envelope.shape, {})
-        shape = replace(envelope.shape, columns=with_names(envelope.shape.columns, renaming))
+        shape = with_names(envelope.shape, renaming)
         envelope = replace(envelope, plan=self._plan(envelope.plan), shape=shape)
         message.envelope = envelope.to_json().decode()
         if message.result is None:
             return
         result, edit = StoredResult.from_json(message.result), self._in_findings(renaming)
-        new_id = self._mentions.with_new_ids
-
-        def rewritten(payload: Payload) -> Payload:
-            return tuple(self._rewriter.part(part, edit) for part in payload)
+        new_id, rewritten = self._mentions.with_new_ids, partial(self._rewriter.payload, edit=edit)
 
         message.result = replace(
             result,
@@ -90,11 +88,8 @@ class Descriptions:
         ).to_json()
 
     def rewrite_history(self, session: Session, feed: Feed) -> None:
-        blocks = select(ValueBlock.number, ValueBlock.plan, ValueBlock.shape).filter_by(
-            feed=feed.name
-        )
-        for number, plan, text in session.exec(blocks).all():
-            if self.concern(plan, shape := shape_from_json(text)):
+        for number, plan, shape in block_shapes(session, feed.name):
+            if self.concern(plan, shape):
                 self._rewrite_block(session.get_one(ValueBlock, (feed.name, number)), shape)
         own = session.get_one(FeedHistory, feed.name)
         own.keyed_by = own.keyed_by and self._plan(own.keyed_by)
@@ -105,14 +100,12 @@ class Descriptions:
             _rename_terms(session, feed, renaming, keyless_only=self._headers.is_absent(shape))
 
     def _rewrite_block(self, block: ValueBlock, shape: Shape) -> None:
-        renaming, content = (
-            self._headers.renamed.get(shape, {}),
-            BlockContent.from_json(block.content),
-        )
+        renaming = self._headers.renamed.get(shape, {})
+        content = BlockContent.from_json(block.content)
         findings = self._rewriter.part(content.findings, self._in_findings(renaming))
         block.plan = self._plan(block.plan)
         block.content = replace(content, findings=findings).to_json()
-        block.shape = shape_to_json(replace(shape, columns=with_names(shape.columns, renaming)))
+        block.shape = shape_to_json(with_names(shape, renaming))
 
     def _in_findings(self, renaming: Renaming) -> Edit:
         masks: dict[str, Callable[[str], str]] = {
@@ -157,18 +150,13 @@ class Descriptions:
     def _masked_layout(self, layout: ResultLayout) -> ResultLayout:
         renaming = self._headers.renaming_of(layout.sides[ResultSide.SENDER].columns)
 
-        def masked(part: Any, key: str = "") -> Any:
-            if isinstance(part, dict):
-                return {name: masked(each, name) for name, each in part.items()}
-            if isinstance(part, list):
-                return [masked(each, key) for each in part]
-            if key in _SENTENCES:
-                return self._mentions.masked_if_named(part)
-            if key in _IDS and part:
-                part = self._mentions.with_new_ids(part)
-            return renaming.get(part, part) if key in _NAMES else part
+        def masked(text: str, path: Sequence[str]) -> str:
+            if path[-1] in _SENTENCES:
+                return self._mentions.masked_if_named(text)
+            text = self._mentions.with_new_ids(text) if path[-1] in _IDS else text
+            return renaming.get(text, text) if path[-1] in _NAMES else text
 
-        return _LAYOUT.validate_python(masked(_LAYOUT.dump_python(layout, mode="json")))
+        return _LAYOUT.validate_python(map_texts(_LAYOUT.dump_python(layout, mode="json"), masked))
 
 
 def _rename_checks(session: Session, feed: Feed, renamed: Callable[[str], str]) -> None:

@@ -4,7 +4,7 @@ A refused file stays and is named, since it may be the only copy of its other re
 """
 
 import io
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,30 +23,27 @@ from fcd_manager.connectors.drop_folders.folder import (
     folders_of,
     handed_back,
 )
-from fcd_manager.feeds.tables import Feed, StoredMessage
+from fcd_manager.feeds.tables import StoredMessage
 from fcd_manager.results.identity import texts_of
-from fcd_manager.retention.mentions import Mentions
+from fcd_manager.retention.traces import Traces
 
 _TEXT_FORMATS = ("csv", "json", "xml")
 
 
-def remove_dropped_files(
-    session: Session, feed: Feed, limits: Limits, holding: Collection[str], mentions: Mentions
-) -> tuple[int, set[str]]:
-    """Remove the files of the `holding` messages and all that name the record.
+def remove_dropped_files(session: Session, traces: Traces) -> tuple[int, set[str]]:
+    """Remove the files of the messages that hold the record, and all that name it.
 
     Give their count, and the folders of the refused ones.
     """
+    feed, mentions = traces.feed, traces.mentions
     if not feed.drop_folder:
         return 0, set()
     drop, options = Path(feed.drop_folder), ReadOptions(**feed.reader)
-    kept = select(StoredMessage.id, StoredMessage.client_id).filter_by(
-        feed=feed.name, is_expired=False
-    )
-    kept = kept.where(col(StoredMessage.client_id).startswith(ID_PREFIX))
+    ids = select(StoredMessage.id, StoredMessage.client_id).filter_by(feed=feed.name)
+    kept = ids.filter_by(is_expired=False).where(col(StoredMessage.client_id).startswith(ID_PREFIX))
     theirs, others = set[Path](), set[Path]()
     for message, client_id in session.exec(kept):
-        (theirs if message in holding else others).update(folders_of(drop, client_id))
+        (theirs if traces.numbers.get(message) else others).update(folders_of(drop, client_id))
 
     def is_due(file: Path) -> bool:
         if file.parent in theirs or mentions.are_in(file.name):
@@ -54,7 +51,7 @@ def remove_dropped_files(
         if file.parent in others and not file.name.endswith(ANSWERS):
             return False  # its records have been searched
         with suppress(FcdError, OSError, UnicodeError):
-            return mentions.are_among(_texts_in(file, options, limits))
+            return mentions.are_among(_texts_in(file, options, traces.store.limits))
         return False
 
     count, refused = 0, set()
@@ -68,9 +65,8 @@ def remove_dropped_files(
             with suppress(OSError):
                 file.parent.rmdir()
     except OSError as error:
-        raise OutputError(
-            f"the drop folder {drop} cannot be erased from: {error.strerror}"
-        ) from error
+        cause = f"the drop folder {drop} cannot be erased from: {error.strerror}"
+        raise OutputError(cause) from error
     return count, refused
 
 

@@ -24,7 +24,6 @@ from fcd_manager.history.tables import (
     OPEN,
     Case,
     FeedHistory,
-    RecordState,
     Retraction,
     Ruling,
 )
@@ -67,7 +66,7 @@ def expire(
         _expire_payloads(logs, feed, now() - duration_of(feed.keep_payloads), expiry, damaged)
     if feed.keep_history and with_history:
         before = now() - duration_of(feed.keep_history)
-        expiry.revisions = _expire_history(logs.database, logs.store, feed, before, damaged)
+        expiry.revisions = _expire_history(logs.database, store, feed, before, damaged)
     if damaged:
         with logs.database.write() as session:
             alert_damage(session, feed, damaged, "retention has gone on without it")
@@ -106,9 +105,8 @@ def _expire_payloads(
     is_done = (None, DeliveryState.ACKNOWLEDGED, DeliveryState.REPLACED, DeliveryState.DISMISSED)
     ids = [message_id for message_id, n, state in rows if n <= last and state in is_done]
     for start in range(0, len(ids), _MESSAGES_AT_ONCE):
-        expiry.payloads += _empty(
-            logs.database, logs.store, feed, ids[start : start + _MESSAGES_AT_ONCE]
-        )
+        some = ids[start : start + _MESSAGES_AT_ONCE]
+        expiry.payloads += _empty(logs.database, logs.store, feed, some)
     expiry.payloads_held = len(rows) - expiry.payloads
 
 
@@ -143,9 +141,8 @@ def _is_needed(
     """Without a key, only the payload holds the batch that a fix is checked against."""
     if is_keyed(store.plans.get(envelope.plan)):
         return False
-    if not any(
-        check.grouping for check in store.program_as_sent(envelope.plan, envelope.shape).checks
-    ):
+    program = store.program_as_sent(envelope.plan, envelope.shape)
+    if not any(check.grouping for check in program.checks):
         return False
     cases = select(Case.key).filter_by(feed=message.feed, closed_in=OPEN, batch=message.id)
     return session.exec(cases.limit(1)).first() is not None
@@ -184,7 +181,7 @@ def _outdated_revisions(known: pl.DataFrame, held: pl.DataFrame, cutoff: int) ->
     """The version that the receiver holds is not outdated, nor is any that came after it."""
     in_order = known.join(held.select(KEY, held="number"), on=KEY, how="left").sort(KEY, "number")
     next_at = pl.when(pl.col(KEY) == pl.col(KEY).shift(-1)).then(pl.col("at").shift(-1))
-    vanished_at = pl.when(pl.col("state") == RecordState.VANISHED.value).then("at")
+    vanished_at = pl.when(revisions.IS_VANISHED).then("at")
     return in_order.with_columns(next_at=next_at).filter(
         pl.coalesce("next_at", vanished_at) < cutoff,
         (pl.col("number") < pl.col("held")).fill_null(True),

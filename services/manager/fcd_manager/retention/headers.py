@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import permutations
 
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from fcd.tables.table import Column, Shape
 from fcd.values.text import clean_text, name_key
@@ -14,10 +14,10 @@ from fcd_manager.access.audit_log import erase_mentions
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.storage.former_keys import KeyTerms
-from fcd_manager.history.storage.value_blocks import shape_from_json
-from fcd_manager.history.tables import ValueBlock
+from fcd_manager.history.storage.stored_records import block_shapes
 from fcd_manager.retention.labels import mask_labels
 from fcd_manager.retention.mentions import SHORTEST_IN_FREE_TEXT, Mentions
+from fcd_manager.retention.references import plans_and_shapes
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.bulk import among
 
@@ -56,9 +56,8 @@ class Headers:
 
     @property
     def may_lack_names(self) -> bool:
-        return bool(self.renamed) or (
-            len(self.shapes) > 1 and any(map(self.is_doubtful, self.shapes))
-        )
+        is_mixed = len(self.shapes) > 1 and any(map(self.is_doubtful, self.shapes))
+        return bool(self.renamed) or is_mixed
 
     def is_absent(self, shape: Shape) -> bool:
         return self.terms.isdisjoint(map(name_key, _names_in(shape)))
@@ -94,10 +93,8 @@ class Headers:
 
 def headers_of(store: RecordStore, session: Session, feed: Feed, keys: set[KeyTerms]) -> Headers:
     """An expired message has kept its columns, so all are read."""
-    blocks = select(ValueBlock.plan, ValueBlock.shape).filter_by(feed=feed.name)
-    forms = {(plan, shape_from_json(shape)) for plan, shape in session.exec(blocks)}
-    sent = select(StoredMessage.envelope).filter_by(feed=feed.name).execution_options(yield_per=200)
-    forms.update((each.plan, each.shape) for each in map(Envelope.from_json, session.exec(sent)))
+    forms = {(plan, shape) for _, plan, shape in block_shapes(session, feed.name)}
+    forms |= plans_and_shapes(session, col(StoredMessage.feed) == feed.name)
     return _headers_in(store, forms, {term for key in keys for term in key})
 
 
@@ -111,8 +108,9 @@ def forget_headers(store: RecordStore, session: Session, ids: list[str]) -> None
         headers = _headers_in(store, {(envelope.plan, shape)}, set())
         headers.renamed[shape] = renaming = _renaming_of(shape, _names_in(shape))
         if headers.is_absent(shape) and not headers.may_be_true():
-            shape = replace(shape, columns=with_names(shape.columns, renaming))
-            message.envelope = replace(envelope, shape=shape).to_json().decode()
+            message.envelope = (
+                replace(envelope, shape=with_names(shape, renaming)).to_json().decode()
+            )
             mask_labels(session, message, Mentions("", renaming).masked)
             names.update(renaming)
     if names:
@@ -133,8 +131,9 @@ def _renaming_of(shape: Shape, names: Collection[str]) -> Renaming:
     return {c.name: f"{_ERASED}{c.position + 1}" for c in shape.columns if c.name in names}
 
 
-def with_names(columns: Iterable[Column], renaming: Renaming) -> tuple[Column, ...]:
-    return tuple(replace(each, name=renaming.get(each.name, each.name)) for each in columns)
+def with_names(shape: Shape, renaming: Renaming) -> Shape:
+    columns = (replace(each, name=renaming.get(each.name, each.name)) for each in shape.columns)
+    return replace(shape, columns=tuple(columns))
 
 
 def _names_in(shape: Shape) -> list[str]:

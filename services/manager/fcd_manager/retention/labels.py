@@ -1,8 +1,9 @@
 """Masks a record in the texts around a feed's records: ids, file names, reasons and requests."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from sqlmodel import Session, col, or_, select, update
@@ -11,7 +12,7 @@ from fcd.messages.model import ProvenanceEvent
 from fcd_manager.feeds.tables import Delivery, Feed, StoredMessage, StoredRequest
 from fcd_manager.history.tables import Ruling
 from fcd_manager.results.stored_results import StoredResult
-from fcd_manager.retention.mentions import Mentions
+from fcd_manager.retention.mentions import Mentions, map_texts
 from fcd_manager.submissions.client_ids import erased_form, is_senders_own
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.database import changed
@@ -19,19 +20,23 @@ from fcd_runtime.storage.database import changed
 Mask = Callable[[str], str]
 
 _INTAKE_TEXTS = ("input", "location", "warnings", "reading")
-_SETTINGS = ("format", "encoding", "kind")
+_SETTINGS = {"format", "encoding", "kind"}
 _AT_ONCE = 200
 
 
-def messages_of(session: Session, feed: Feed) -> Iterator[StoredMessage]:
-    """Give them all, a few at a time, the expired ones too."""
-    in_order = select(StoredMessage).filter_by(feed=feed.name).order_by(col(StoredMessage.sequence))
-    after = 0
-    while some := session.exec(
-        in_order.where(StoredMessage.sequence > after).limit(_AT_ONCE)
-    ).all():
+def in_sequence(session: Session, query: Any, after: int = 0) -> Iterator[Sequence[Any]]:
+    """Run a query of one feed's messages in their order, a few at a time."""
+    query = query.order_by(StoredMessage.sequence).limit(_AT_ONCE)
+    while some := session.exec(query.where(StoredMessage.sequence > after)).all():
         after = some[-1].sequence
-        yield from some
+        yield some
+
+
+def messages_of(session: Session, feed: Feed) -> Iterator[StoredMessage]:
+    """Give all the feed's messages, the expired ones too."""
+    return chain.from_iterable(
+        in_sequence(session, select(StoredMessage).filter_by(feed=feed.name))
+    )
 
 
 def is_labelled_by(message: StoredMessage, envelope: Envelope, mentions: Mentions) -> bool:
@@ -107,15 +112,11 @@ def _mask_id(session: Session, sent: StoredMessage | StoredRequest, mask: Mask) 
         sent.client_id = erased_form(session, sent.client_id)
 
 
-def _masked_intake(intake: dict[str, Any], mask: Mask) -> dict[str, Any]:
-    def masked(part: Any) -> Any:
-        if isinstance(part, dict):
-            return {key: each if key in _SETTINGS else masked(each) for key, each in part.items()}
-        if isinstance(part, list):
-            return list(map(masked, part))
-        return mask(part) if isinstance(part, str) else part
+def _masked_intake(intake: dict[str, Any], mask: Mask) -> Any:
+    def masked(text: str, path: Sequence[str]) -> str:
+        return mask(text) if path[0] in _INTAKE_TEXTS and _SETTINGS.isdisjoint(path) else text
 
-    return {key: masked(part) if key in _INTAKE_TEXTS else part for key, part in intake.items()}
+    return map_texts(intake, masked)
 
 
 def _renamed(events: tuple[ProvenanceEvent, ...], mask: Mask) -> tuple[ProvenanceEvent, ...]:

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import polars as pl
@@ -66,24 +66,22 @@ class Mentions:
     def masked_if_named(self, text: str) -> str:
         return self.masked(text) if self.are_in(text) else text
 
-    def in_rules(self, document: Any, key: str = "") -> Any:
+    def in_rules(self, document: Any) -> Any:
         """Mask the values in rules or a query. Terms and settings stay, and the rules can run."""
-        if isinstance(document, list):
-            return [self.in_rules(each, key) for each in document]
-        if isinstance(document, dict):
-            is_by_name = key in ("derive", "lists")
-            return {k: self.in_rules(v, key if is_by_name else k) for k, v in document.items()}
-        if not isinstance(document, str):
-            return document
+        return map_texts(document, self._in_setting)
+
+    def _in_setting(self, text: str, path: Sequence[str]) -> str:
+        # Below these two, the keys are names that the rules' author chose.
+        key = next((each for each in path if each in ("derive", "lists")), path[-1] if path else "")
         if key in _SQL_KEYS:
-            return _SQL_LITERAL.sub(self._in_literal, document)
+            return _SQL_LITERAL.sub(self._in_literal, text)
         if key in _LIST_KEYS:
-            return self._in_value(document)
-        if key in _ID_KEYS and self.are_in(document):  # no two checks may get one id
-            return self.new_ids.setdefault(document, f"erased_{secrets.token_hex(4)}")
+            return self._in_value(text)
+        if key in _ID_KEYS and self.are_in(text):  # no two checks may get one id
+            return self.new_ids.setdefault(text, f"erased_{secrets.token_hex(4)}")
         if key == "pattern":
-            return self._as_words.sub("erased", document)
-        return self._as_words.sub(MASK, document) if key in _TEXT_KEYS else document
+            return self._as_words.sub("erased", text)
+        return self._as_words.sub(MASK, text) if key in _TEXT_KEYS else text
 
     def with_new_ids(self, text: str) -> str:
         """The text is a check's id, or holds some."""
@@ -107,6 +105,15 @@ class Mentions:
             return "0001-01-01" if _DATE.fullmatch(value) else "-1" if _is_quantity(value) else MASK
         value = self._as_words.sub(MASK, value)
         return self._parts.sub(MASK, value) if "%" in value else value
+
+
+def map_texts(part: Any, edit: Callable[[str, Sequence[str]], str], *path: str) -> Any:
+    """Copy a JSON document with each text edited. `edit` also gets the keys that lead to it."""
+    if isinstance(part, dict):
+        return {key: map_texts(each, edit, *path, key) for key, each in part.items()}
+    if isinstance(part, list):
+        return [map_texts(each, edit, *path) for each in part]
+    return edit(part, path) if isinstance(part, str) else part
 
 
 def words_of(values: Iterable[str]) -> set[str]:

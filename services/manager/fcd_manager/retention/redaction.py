@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -13,15 +14,16 @@ from fcd.errors import FcdError
 from fcd.scoring.rulings import NO_RULINGS, RulingKind
 from fcd.tables.table import RECORD, ROW, TIDY, Column, Shape
 from fcd_manager.feeds.record_store import RecordStore
-from fcd_manager.feeds.tables import Delivery, DeliveryState, Feed, StoredMessage
+from fcd_manager.feeds.tables import Delivery, DeliveryState, StoredMessage
 from fcd_manager.history.checking.rescoring import BoundRecords
 from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable, note_uncovered, stacked
 from fcd_manager.history.storage import writer
-from fcd_manager.history.tables import FeedHistory, RecordState, Tombstone
+from fcd_manager.history.storage.revisions import IS_PASSED
+from fcd_manager.history.tables import FeedHistory, Tombstone
 from fcd_manager.results.changes import KEY_FRAMES, NO_KEYS, RECORD_KEY, TableChanges, keys_at
 from fcd_manager.results.identity import FIRST_COPY, KEY, is_digest, key_columns, shared_key
 from fcd_manager.results.stored_results import StoredResult
-from fcd_manager.retention.rewriting import Edit, Rewriter
+from fcd_manager.retention.rewriting import Rewriter
 from fcd_manager.retention.traces import Traces
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.database import Database
@@ -36,12 +38,16 @@ def redact(rewriter: Rewriter, message: StoredMessage, traces: Traces) -> None:
     numbers, envelope = traces.numbers[message.id], Envelope.from_json(message.envelope)
     is_other = ~pl.col(RECORD).is_in(list(numbers))
 
-    def rewritten(payload: Payload, edit: Edit) -> Payload:
-        return tuple(rewriter.part(part, edit) for part in payload)
+    def of_others(findings: pl.DataFrame) -> pl.DataFrame:
+        return traces.without_quotes(findings.filter(is_other))
+
+    def other_examples(examples: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        others = [example for example in examples if example[RECORD] not in numbers]
+        return traces.without_quotes(pl.DataFrame(others)).to_dicts() if others else []
 
     records = tuple(_emptied(rewriter, envelope.records, numbers))
     (carried,) = envelope.messages
-    rulings = rewritten(
+    rulings = rewriter.payload(
         carried.rulings, lambda each: _without_quoted_clashes(each.filter(is_other), traces)
     )
     carried = replace(carried, rulings=rulings)
@@ -54,15 +60,12 @@ def redact(rewriter: Rewriter, message: StoredMessage, traces: Traces) -> None:
     result = StoredResult.from_json(message.result)
     message.result = replace(
         result,
-        records=rewritten(result.records, lambda judged: judged.filter(is_other)),
+        records=rewriter.payload(result.records, lambda judged: judged.filter(is_other)),
         findings={
-            side: rewritten(found, lambda each: traces.without_quotes(each.filter(is_other)))
-            for side, found in result.findings.items()
+            side: rewriter.payload(found, of_others) for side, found in result.findings.items()
         },
         examples={
-            side: {
-                check: _other_examples(each, numbers, traces) for check, each in by_check.items()
-            }
+            side: {check: other_examples(each) for check, each in by_check.items()}
             for side, by_check in result.examples.items()
         },
     ).to_json()
@@ -72,17 +75,14 @@ def _emptied(rewriter: Rewriter, payload: Payload, numbers: Collection[int]) -> 
     offsets = accumulate((part.rows for part in payload), initial=0)
     for part, offset in zip(payload, offsets, strict=False):
         rows = [number - offset - 1 for number in numbers if 0 < number - offset <= part.rows]
-        yield rewriter.part(part, _emptying(rows)) if rows else part
+        yield rewriter.part(part, partial(_with_empty_rows, rows)) if rows else part
 
 
-def _emptying(rows: Collection[int]) -> Edit:
-    def edit(records: pl.DataFrame) -> pl.DataFrame:
-        # Gathered anew: a list that is only marked as null would keep its texts.
-        place = pl.int_range(pl.len())
-        kept = pl.when(~place.is_in(list(rows))).then(place)
-        return records.with_columns(pl.exclude(RECORD, ROW, TIDY).gather(kept))
-
-    return edit
+def _with_empty_rows(rows: list[int], records: pl.DataFrame) -> pl.DataFrame:
+    # They are gathered anew: a list that is only marked as null would keep its texts.
+    place = pl.int_range(pl.len())
+    kept = pl.when(~place.is_in(rows)).then(place)
+    return records.with_columns(pl.exclude(RECORD, ROW, TIDY).gather(kept))
 
 
 def _without_quoted_clashes(rulings: pl.DataFrame, traces: Traces) -> pl.DataFrame:
@@ -91,27 +91,19 @@ def _without_quoted_clashes(rulings: pl.DataFrame, traces: Traces) -> pl.DataFra
     return pl.concat([rulings.filter(~is_clash), clashes], how="vertical_relaxed")
 
 
-def _other_examples(
-    examples: list[dict[str, Any]], numbers: Collection[int], traces: Traces
-) -> list[dict[str, Any]]:
-    others = [example for example in examples if example[RECORD] not in numbers]
-    return traces.without_quotes(pl.DataFrame(others)).to_dicts() if others else []
-
-
 _DEALT_WITH = (DeliveryState.ACKNOWLEDGED.value, DeliveryState.REPLACED.value)
 
 
-def take_out_keys(
-    store: RecordStore, session: Session, feed: Feed, rewriter: Rewriter, keys: Collection[str]
-) -> pl.DataFrame:
+def take_out_keys(session: Session, rewriter: Rewriter, traces: Traces) -> pl.DataFrame:
     """Take the record out of every list of keys, and return those that the receiver must drop.
 
     They are the ones that it holds, and those of earlier removals that it has yet to see.
     """
+    store, feed, keys = traces.store, traces.feed, {traces.key, *traces.keys}
     table = ReceiversTable(store, session, feed)
     sent = pl.DataFrame({KEY: list(keys)}).select(FIRST_COPY)[KEY]
     own = table.revisions_of(keys).filter(FIRST_COPY.is_in(sent.implode()))
-    given = table.keys_of(own.filter(state=RecordState.PASSED.value))[RECORD_KEY]
+    given = table.keys_of(own.filter(IS_PASSED))[RECORD_KEY]
     is_own = pl.col(RECORD_KEY).is_in([*sent, *given])
     owed = [table.keys_of(held := table.versions_in(own))]
     if held.height and owed[0].is_empty():
@@ -134,16 +126,14 @@ def take_out_keys(
         if (removed := keys_at(store.payloads, unseen)).height:
             owed.append(removed.filter(is_own))
         parts = {name: getattr(changes, name) for name in KEY_FRAMES}
-        left = {
-            name: rewriter.part(p, lambda frame: frame.filter(~is_own)) for name, p in parts.items()
-        }
+        left = {n: rewriter.part(p, lambda rows: rows.filter(~is_own)) for n, p in parts.items()}
         message.changes = replace(changes, **left).to_json()  # type: ignore[arg-type]
     return stacked([owed[0], *filter(len, owed[1:])]).unique(maintain_order=True)
 
 
 def _without_values(session: Session, table: ReceiversTable, held: pl.DataFrame) -> pl.DataFrame:
     """Spell the versions' keys for the receiver, although the file with their values is damaged."""
-    plan = session.exec(select(FeedHistory.keyed_by).filter_by(feed=table.feed.name)).one()
+    plan = writer.last_plan(session, table.feed.name)
     keys = [key for key in held[HELD_AS] if not is_digest(key)]
     terms = table.rescorer.program(plan, Shape()).key if plan and keys else []
     shape = Shape(tuple(Column(term.label, place) for place, term in enumerate(terms)))

@@ -31,7 +31,7 @@ _SECONDS_OF_GRACE = 6 * 3600
 """A blob is written before the row that refers to it."""
 _HAS_A_BLOB = '%"blob":%'
 _PLAN = re.compile(r'"plan":"([0-9a-f]{64})"')
-LAYOUT_OF_RESULT = func.substr(StoredMessage.result, len('{"layout":"') + 1, 64)
+_LAYOUT_OF_RESULT = func.substr(StoredMessage.result, len('{"layout":"') + 1, 64)
 
 
 def referenced_blobs(session: Session) -> Iterator[tuple[str, BlobRef]]:
@@ -54,7 +54,7 @@ def referenced_blobs(session: Session) -> Iterator[tuple[str, BlobRef]]:
 
 
 def referenced_layouts(session: Session) -> set[tuple[str, BlobRef]]:
-    used = select(StoredMessage.feed, LAYOUT_OF_RESULT).distinct()
+    used = select(StoredMessage.feed, _LAYOUT_OF_RESULT).distinct()
     return {(feed, layout_file(digest)) for feed, digest in session.exec(used) if digest}
 
 
@@ -83,7 +83,7 @@ def remove_unused_layouts(
     with database.snapshot() as session:
         files -= {file for _, file in referenced_layouts(session)}
         heads = {feed: log.tip_of(session, feed).head for feed in session.exec(select(Feed.name))}
-        coming = _forms_in(session, IS_UNFINISHED) if files else set()
+        coming = plans_and_shapes(session, IS_UNFINISHED) if files else set()
     unused = {file: _readable_layout(blobs, file) for file in files}
     unused = {file: own for file, own in unused.items() if not (own and is_meant) or is_meant(own)}
     if not unused:
@@ -93,13 +93,13 @@ def remove_unused_layouts(
         for feed in sorted(session.exec(select(Feed.name))):
             log.hold(session, feed)
             is_later = col(StoredMessage.sequence) > heads.get(feed, 0)
-            coming |= _forms_in(session, is_later & (col(StoredMessage.feed) == feed))
+            coming |= plans_and_shapes(session, is_later & (col(StoredMessage.feed) == feed))
         due = [file for file, own in unused.items() if not (own and _fits_any(own, coming))]
         blobs.discard(due)
     return len(due)
 
 
-def _forms_in(session: Session, chosen: ColumnElement[bool]) -> set[tuple[str, Shape]]:
+def plans_and_shapes(session: Session, chosen: ColumnElement[bool]) -> set[tuple[str, Shape]]:
     texts = select(StoredMessage.envelope).where(chosen).execution_options(yield_per=100)
     return {(each.plan, each.shape) for each in map(Envelope.from_json, session.exec(texts))}
 
@@ -138,9 +138,8 @@ def sweep(database: Database, blobs: Blobs) -> int:
         return 0
     with database.snapshot() as session:
         needed = {reference.key for _, reference in referenced_blobs(session)}
-        under_way = set(
-            session.exec(select(StoredMessage.id).filter_by(state=MessageState.ACCEPTED.value))
-        )
+        accepted = select(StoredMessage.id).filter_by(state=MessageState.ACCEPTED.value)
+        under_way = set(session.exec(accepted))
     orphans = [key for key in old if key not in needed and key.split("/")[1] not in under_way]
     blobs.discard(BlobRef(key, "") for key in orphans)
     return len(orphans)

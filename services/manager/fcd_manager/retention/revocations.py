@@ -4,16 +4,10 @@ The list holds no value of a record, no token and no password. Applying it never
 """
 
 import hashlib
-from typing import TYPE_CHECKING
-
-from fcd_manager.history.lineage import LineageService
-
-if TYPE_CHECKING:
-    from fcd_runtime.bus.kafka.cluster import Cluster
 import secrets
 from collections import defaultdict
 from datetime import UTC, datetime
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel
 from sqlmodel import Session, delete, select
@@ -24,15 +18,19 @@ from fcd_manager.access.tables import Application, Installation, Person, SignIn,
 from fcd_manager.alerts.tables import Webhook
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.tables import Feed
+from fcd_manager.history.lineage import LineageService
 from fcd_manager.history.storage.key_hashes import tokenizer
 from fcd_manager.history.tables import Tombstone
 from fcd_manager.retention.damage import around_damage
-from fcd_manager.retention.erasure import earlier_feeds, erase_all
+from fcd_manager.retention.erasure import Eraser, earlier_feeds
 from fcd_manager.retention.traces import keys_held
 from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.audit import AuditEntry, AuditHead
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import changed
+
+if TYPE_CHECKING:
+    from fcd_runtime.bus.kafka.cluster import Cluster
 
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
@@ -115,7 +113,7 @@ def apply(
     for each in later.erased:
         by_feed[each.feed].append(each)
     for feed, erased in by_feed.items():
-        applied.records += _erase_again(logs, lineage, cluster, caller, feed, erased)
+        applied.records += _erase_again(logs, lineage, caller, feed, erased)
     return applied
 
 
@@ -166,12 +164,7 @@ def _close_ways_out(session: Session, later: Revocations, applied: AppliedRevoca
 
 
 def _erase_again(
-    logs: FeedLogs,
-    lineage: LineageService,
-    cluster: "Cluster | None",
-    caller: Caller,
-    name: str,
-    erased: list[_ErasedRecord],
+    logs: FeedLogs, lineage: LineageService, caller: Caller, name: str, erased: list[_ErasedRecord]
 ) -> int:
     """A tombstone has only a hash of the key, so each key that the feed holds is hashed."""
     with logs.database.read() as session:
@@ -184,13 +177,14 @@ def _erase_again(
         held = (key for each in feeds for key in keys_held(lenient, session, each, feed))
         keys = {token: key for key in held if (token := token_of(key)) in due}
     if keys:
-        erase_all(logs, lineage, cluster, caller, name, keys.values())
+        eraser = Eraser(logs, lineage, caller, name)
+        for key in keys.values():
+            eraser.erase(key)
+        eraser.purge()
     with logs.database.write() as session:
         for token, each in due.items():
             stored = session.get(Tombstone, (name, token))
-            session.merge(
-                Tombstone(**each.model_dump(), removal=stored.removal if stored else None)
-            )
+            session.merge(Tombstone(**each.model_dump(), removal=stored and stored.removal))
     return len(keys)
 
 

@@ -12,7 +12,7 @@ from fcd_manager.history.storage import revisions
 from fcd_manager.history.storage.value_blocks import BlockContent
 from fcd_manager.history.tables import ValueBlock
 from fcd_runtime.storage.blobs import BlobRef, Blobs
-from fcd_runtime.storage.payloads import Part, Payloads, inline_part
+from fcd_runtime.storage.payloads import Part, Payload, Payloads, inline_part
 
 Edit = Callable[[pl.DataFrame], pl.DataFrame]
 
@@ -46,12 +46,11 @@ class Rewriter:
             return payloads.put(part.blob.key.rpartition("/")[0], after, is_first=False)
         return inline_part(after) if after.height else Part(0)
 
+    def payload(self, payload: Payload, edit: Edit) -> Payload:
+        return tuple(self.part(part, edit) for part in payload)
+
     def thin_out(
-        self,
-        session: Session,
-        feed: str,
-        numbers: Collection[int],
-        also: Edit = lambda found: found,
+        self, session: Session, feed: str, numbers: Collection[int], also: Edit = lambda rows: rows
     ) -> None:
         """Leave in these sheets only what a revision still points to. `also` edits the findings."""
         if not numbers:

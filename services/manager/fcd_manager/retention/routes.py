@@ -32,11 +32,5 @@ def erase_record(
     cluster: Kafka,
 ) -> Erasure:
     """Take a record's values out of all that is stored of the feed. This cannot be undone."""
-    return erase(
-        logs,
-        lineage,
-        cluster,
-        replace(caller, reason=erasing.reason or caller.reason),
-        name,
-        erasing.key,
-    )
+    caller = replace(caller, reason=erasing.reason or caller.reason)
+    return erase(logs, lineage, cluster, caller, name, erasing.key)

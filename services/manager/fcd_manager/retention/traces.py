@@ -12,6 +12,7 @@ from fcd.scoring.findings import with_parameters
 from fcd.tables.table import RECORD, Shape
 from fcd.values.identifiers import ValueFormat
 from fcd.values.text import clean_text, cleaned, name_key
+from fcd_manager.feeds import log
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.storage import revisions, stored_records
@@ -25,8 +26,7 @@ from fcd_manager.history.storage.former_keys import (
 )
 from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.stored_rulings import filled_up
-from fcd_manager.history.storage.value_blocks import shape_from_json
-from fcd_manager.history.tables import Ruling, ValueBlock
+from fcd_manager.history.tables import Ruling
 from fcd_manager.results.identity import (
     BY_DIGEST,
     DIGEST,
@@ -43,12 +43,13 @@ from fcd_manager.results.identity import (
 from fcd_manager.results.stored_results import StoredResult
 from fcd_manager.retention.damage import Damaged
 from fcd_manager.retention.headers import Headers, headers_of
+from fcd_manager.retention.labels import in_sequence
 from fcd_manager.retention.mentions import SHORTEST_IN_FREE_TEXT, Mentions, words_of
 from fcd_runtime.bus.bundles import bundled
 from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.earlier_findings import findings_as_data
 
-_MESSAGES_AT_ONCE = 200
 _BETWEEN = "\x1f"
 _PLACE = pl.format("{}:{}", MESSAGE, NUMBER)
 _HAS_NO_KEY = pl.col(KEY).str.contains("^~[0-9]{8}")
@@ -58,12 +59,18 @@ _HAS_NO_KEY = pl.col(KEY).str.contains("^~[0-9]{8}")
 class Traces:
     """What is known of the record."""
 
+    store: RecordStore
+    """It reads around the `damaged` files."""
+    damaged: Damaged
+    feed: Feed
     key: str
     key_terms: set[KeyTerms]
     """Every key that the feed has had. A record that had the key under any of them is meant."""
     formats: dict[str, ValueFormat | None]
     """Where one of these terms is an identifier, each of its print forms is meant."""
     headers: Headers
+    searched_until: int
+    """The feed's log ended here when the search began."""
     digests: set[int] = field(default_factory=set)
     """Only where there is no key: any record with these values is the same one."""
     keys: set[str] = field(default_factory=set)
@@ -126,14 +133,12 @@ class Traces:
         return with_parameters(findings_as_data(findings), without, column)
 
     def _matches(self, shape: Shape) -> pl.Expr:
-        keys = pl.Series([self.key, *map(shared_key, self.keys)]).implode()
-        digests = pl.Series(list(self.digests), dtype=pl.Int64).implode()
-        ways = [SHARED_KEY.is_in(keys), pl.col(DIGEST).is_in(digests)]
+        keys = [self.key, *map(shared_key, self.keys)]
+        ways = [SHARED_KEY.is_in(keys), pl.col(DIGEST).is_in(self.digests)]
         if self.headers.is_doubtful(shape):
-            ways.append(_PLACE.is_in(pl.Series(list(self.places), dtype=pl.String).implode()))
+            ways.append(_PLACE.is_in(self.places))
         if self.compares_rows:
-            rows = pl.Series(list(self.rows), dtype=pl.String).implode()
-            ways.append(_HAS_NO_KEY & _values_in(shape).is_in(rows))
+            ways.append(_HAS_NO_KEY & _values_in(shape).is_in(self.rows))
         ways += (key == pl.lit(own) for key, own in self.keys_in(shape))
         return pl.any_horizontal(ways)
 
@@ -163,24 +168,36 @@ def traces_in(
     terms: set[KeyTerms],
     damaged: Damaged,
 ) -> Traces:
-    fixed = set(keys_fixed_to(session, feed.name, key, terms))
-    traces = _no_traces(store, session, feed, key, terms)
-    traces.keys.update(fixed)
-    _look_in_history(store, session, feed, traces)
-    look_in_messages(store, session, feed, traces, damaged)
+    """Search the feed's history and its messages for the record with this key."""
+    traces = _no_traces(store, session, feed, key, terms, damaged)
+    traces.keys.update(keys_fixed_to(session, feed.name, key, terms))
+    _look_in_history(session, traces)
+    _look_in_messages(session, traces)
     traces.learn_headers()
     if traces.is_found and traces.headers.may_lack_names:
         traces.compares_rows = True
-        look_in_messages(store, session, feed, traces, damaged)
-        keyless = revisions.of_all(session, feed.name).filter(_HAS_NO_KEY)
-        for stored in stored_records.values_of(store, session, feed.name, keyless):
-            traces.found_in(stored)
+        _look_in_messages(session, traces)
+        _look_in_revisions(
+            session, traces, revisions.of_all(session, feed.name).filter(_HAS_NO_KEY)
+        )
     return traces
+
+
+def finish_search(session: Session, traces: Traces) -> pl.DataFrame:
+    """Take in what has come since the search began, and return all the record's revisions."""
+    _look_in_messages(session, traces, traces.searched_until)
+    past = revisions.of_keys(session, feed := traces.feed.name, traces.keys)
+    for stored in stored_records.values_of(traces.store, session, feed, past):
+        traces.learn_values(stored)
+    fixed = select(Ruling.value).filter_by(feed=feed).where(among(session, Ruling.key, traces.keys))
+    traces.values.update(filter(None, session.exec(fixed)))
+    traces.learn_headers()
+    return past
 
 
 def keys_held(store: RecordStore, session: Session, feed: Feed, keyed: Feed) -> Iterator[str]:
     """Give every text by which an erasure in the `keyed` feed may find something in this one."""
-    traces = _no_traces(store, session, feed, "", all_key_terms(store, session, keyed))
+    traces = _no_traces(store, session, feed, "", all_key_terms(store, session, keyed), set())
     known = revisions.of_all(session, feed.name)
     yield from known[KEY]
     yield from filter(None, session.exec(select(Ruling.value).filter_by(feed=feed.name).distinct()))
@@ -191,36 +208,28 @@ def keys_held(store: RecordStore, session: Session, feed: Feed, keyed: Feed) -> 
     yield from traces.headers.names
 
 
-def look_in_messages(
-    store: RecordStore,
-    session: Session,
-    feed: Feed,
-    traces: Traces,
-    damaged: Damaged,
-    after: int = 0,
-) -> None:
+def _look_in_messages(session: Session, traces: Traces, after: int = 0) -> None:
     """Through all that is kept, since history has no note of a record that came unchanged."""
-    for envelope in _kept_envelopes(session, feed.name, after):
+    for envelope in _kept_envelopes(session, traces.feed.name, after):
         traces.headers.shapes.add(envelope.shape)
-        for stored in stored_records.records_of(store, envelope):
+        for stored in stored_records.records_of(traces.store, envelope):
             for message, number in traces.found_in(stored).select(MESSAGE, NUMBER).iter_rows():
                 traces.numbers.setdefault(message, set()).add(number)
-        if any(part.blob in damaged for part in envelope.records):
-            _look_in_result(store, session, envelope, traces, damaged)
+        if any(part.blob in traces.damaged for part in envelope.records):
+            _look_in_result(session, envelope, traces)
 
 
-def find_shared_values(store: RecordStore, session: Session, feed: Feed, traces: Traces) -> None:
-    others = stored_records.current(session, feed.name).filter(
-        ~pl.col(KEY).is_in(list(traces.keys))
-    )
-    values = pl.Series(list(traces.values), dtype=pl.String).implode()
+def find_shared_values(session: Session, feed: Feed, traces: Traces) -> None:
+    """Note which of the record's values and words the feed's other records have too."""
+    store, is_other = traces.store, ~pl.col(KEY).is_in(traces.keys)
+    others = stored_records.current(session, feed.name).filter(is_other)
     traces.words = words_of(traces.values)
     # Without a key, history has only the records that were quarantined.
     sent = () if traces.key_terms else _kept_records(store, session, feed.name)
     for stored in chain(stored_records.values_of(store, session, feed.name, others), sent):
-        records = stored.records.filter(~pl.col(KEY).is_in(list(traces.keys)))
+        records = stored.records.filter(is_other)
         for text in map(cleaned, texts_of(stored.shape).values()):
-            same = records.select(text.filter(text.is_in(values)).unique())
+            same = records.select(text.filter(text.is_in(traces.values)).unique())
             traces.shared.update(same.to_series())
             if words := list(traces.words):
                 met = text.str.to_lowercase().str.extract_many(words, overlapping=True)
@@ -234,13 +243,23 @@ def _values_in(shape: Shape) -> pl.Expr:
 
 
 def _no_traces(
-    store: RecordStore, session: Session, feed: Feed, key: str, terms: set[KeyTerms]
+    store: RecordStore,
+    session: Session,
+    feed: Feed,
+    key: str,
+    terms: set[KeyTerms],
+    damaged: Damaged,
 ) -> Traces:
-    headers = headers_of(store, session, feed, terms)
-    return Traces(key, terms, todays_formats(store, session, feed.name), headers)
+    head = log.tip_of(session, feed.name).head
+    headers, formats = (
+        headers_of(store, session, feed, terms),
+        todays_formats(store, session, feed.name),
+    )
+    return Traces(store, damaged, feed, key, terms, formats, headers, head)
 
 
-def _look_in_history(store: RecordStore, session: Session, feed: Feed, traces: Traces) -> None:
+def _look_in_history(session: Session, traces: Traces) -> None:
+    store, feed = traces.store, traces.feed
     known = revisions.with_copies(session, feed.name, [spellings_of(traces.key)[-1], *traces.keys])
     traces.keys.update(known[KEY])
     by_block = key_terms_by_block(store, session, feed.name)
@@ -248,21 +267,22 @@ def _look_in_history(store: RecordStore, session: Session, feed: Feed, traces: T
     traces.digests.update(known.filter(pl.col("sheet").is_in(keyless))[DIGEST])
     by_values = traces.digests or any(traces.formats.values())
     others = [n for n, terms in by_block.items() if by_values or {terms} != traces.key_terms]
-    shapes = session.exec(select(ValueBlock.number, ValueBlock.shape).filter_by(feed=feed.name))
-    doubtful = [n for n, shape in shapes if traces.headers.is_doubtful(shape_from_json(shape))]
-    every = revisions.of_all(session, feed.name) if others or doubtful else known.clear()
-    theirs = every.filter(pl.col("sheet").is_in([*others, *doubtful]))
-    for stored in stored_records.values_of(store, session, feed.name, theirs):
+    blocks = stored_records.block_shapes(session, feed.name)
+    if others := others + [n for n, _, shape in blocks if traces.headers.is_doubtful(shape)]:
+        every = revisions.of_all(session, feed.name)
+        _look_in_revisions(session, traces, every.filter(pl.col("sheet").is_in(others)))
+
+
+def _look_in_revisions(session: Session, traces: Traces, chosen: pl.DataFrame) -> None:
+    for stored in stored_records.values_of(traces.store, session, traces.feed.name, chosen):
         traces.found_in(stored)
 
 
-def _look_in_result(
-    store: RecordStore, session: Session, envelope: Envelope, traces: Traces, damaged: Damaged
-) -> None:
+def _look_in_result(session: Session, envelope: Envelope, traces: Traces) -> None:
     """A result has the records once more. Where both copies are damaged, any may be this one."""
     text = session.exec(select(StoredMessage.result).filter_by(id=envelope.id)).one()
     numbers = traces.numbers.setdefault(envelope.id, set())
-    shape, first = envelope.shape, 1
+    store, damaged, shape, first = traces.store, traces.damaged, envelope.shape, 1
     program = store.program_as_sent(envelope.plan, shape)
     results = StoredResult.from_json(text).records if text else ()
     for sent, part in zip(envelope.records, results, strict=False):
@@ -287,9 +307,5 @@ def _kept_records(store: RecordStore, session: Session, feed: str) -> Iterator[S
 
 def _kept_envelopes(session: Session, feed: str, after: int) -> Iterator[Envelope]:
     kept = select(StoredMessage.sequence, StoredMessage.envelope).filter_by(feed=feed)
-    in_order = kept.where(~col(StoredMessage.is_expired)).order_by(col(StoredMessage.sequence))
-    while rows := session.exec(
-        in_order.where(StoredMessage.sequence > after).limit(_MESSAGES_AT_ONCE)
-    ).all():
+    for rows in in_sequence(session, kept.where(~col(StoredMessage.is_expired)), after):
         yield from bundled(Envelope.from_json(text) for _, text in rows)
-        after = rows[-1][0]

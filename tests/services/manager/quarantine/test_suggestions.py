@@ -6,7 +6,7 @@ from fcd.readers.source import Source
 from fcd_manager.publish import submit
 from fcd_manager.quarantine.cards import CaseQueries
 from fcd_manager.quarantine.cases import CaseFilter
-from fcd_manager.quarantine.suggestions import Choices
+from fcd_manager.quarantine.suggestions import AllowedValues
 from fcd_manager.quarantine.warming import warm_up
 from fcd_manager.submissions.submission import Submission
 from fcd_runtime.callers import OPERATOR, Caller, Right
@@ -36,7 +36,7 @@ def offers(wall, caller=OPERATOR):
     ],
 )
 def test_what_is_near(wrong, values, nearest):
-    assert Choices(values, []).nearest(wrong) == nearest
+    assert AllowedValues(values, []).nearest(wrong) == nearest
 
 
 def test_an_offer_passes_all_the_checks_of_its_term(wall):

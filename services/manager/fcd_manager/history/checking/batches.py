@@ -25,6 +25,8 @@ from fcd_manager.results.identity import DIGEST, KEY, SHARED_KEY, is_keyed
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.bulk import among, read_frame
 
+_CASES = pl.Schema({KEY: pl.String, DIGEST: pl.Int64, "batch": pl.String, "among": pl.Int64})
+
 
 def clashes_in_batch(
     store: RecordStore,
@@ -39,17 +41,16 @@ def clashes_in_batch(
 
     Records that the provider sends take the places of all the copies under their keys.
     """
-    feed = rescorer.planner.route.feed.name
+    feed = rescorer.feed.name
     subjects = pl.concat(bound.records.select(KEY, DIGEST) for bound in all_bound)
     rulings = stored_rulings.in_force(session, feed)
     others = _others_in(store, session, session.get_one(StoredMessage, batch), subjects)
     if is_sent and is_keyed(all_bound[0].program.plan):
         is_other = ~SHARED_KEY.is_in(subjects.select(SHARED_KEY).to_series().implode())
         others = (replace(each, records=each.records.filter(is_other)) for each in others)
-    witnesses = (rescorer.bind(stored, rulings) for stored in others if stored.records.height)
-    clashes = clashes_among(
-        all_bound, witnesses, _failing_keys(session, feed), Handles(session, feed).of
-    )
+    witnesses = (rescorer.bind(each, rulings) for each in others if each.records.height)
+    beaten, handles = _failing_keys(session, feed), Handles(session, feed)
+    clashes = clashes_among(all_bound, witnesses, beaten, handles)
     return clashes.with_columns(id=pl.lit(batch))
 
 
@@ -88,9 +89,6 @@ def _failing_keys(session: Session, feed: str) -> dict[str, pl.Series]:
     return {check: pl.Series(failing) for check, failing in keys.items()}
 
 
-_CASES = pl.Schema({KEY: pl.String, DIGEST: pl.Int64, "batch": pl.String, "among": pl.Int64})
-
-
 @dataclass(frozen=True)
 class ArrivingMessage:
     id: str
@@ -124,7 +122,7 @@ def sent_again(
 
     Without a key, one that is nearly as large and holds other records too is the next whole file.
     """
-    query = select(col(Case.key), col(Case.digest), col(Case.batch), col(Case.compared_among))
+    query = select(Case.key, Case.digest, Case.batch, Case.compared_among)
     query = query.filter_by(feed=message.feed.name).where(
         col(Case.compared_among) > message.records,
         among(session, getattr(Case, same), names[same].to_list()),

@@ -9,22 +9,21 @@ from dataclasses import dataclass
 
 import polars as pl
 from sqlalchemy import select
-from sqlmodel import Session, col, delete, update
+from sqlmodel import Session, col, delete
 
 from fcd.checks.parameters import Parameters
 from fcd.rules.model import Role, UniqueScope
-from fcd.scoring import groups
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program
-from fcd.scoring.rulings import NO_RULINGS, RulingKind
+from fcd.scoring.rulings import NO_RULINGS
 from fcd.tables.table import RECORD, Shape
 from fcd_manager.access.tables import Organization
 from fcd_manager.feeds.planning import BoundPlan, Planner
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import route_of_feed
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer
-from fcd_manager.history.storage import stored_records, stored_rulings, under_way
+from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer, as_clashes
+from fcd_manager.history.storage import stored_records, stored_rulings, under_way, writer
 from fcd_manager.history.storage.key_hashes import Handles
 from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.tables import Claim, FeedHistory
@@ -35,13 +34,7 @@ from fcd_runtime.storage.columns import microseconds, now
 from fcd_runtime.storage.database import Database, changed, insert_if_absent
 
 _WANTED = pl.Schema(
-    {
-        RECORD: pl.Int64,
-        KEY: pl.String,
-        DIGEST: pl.Int64,
-        "name": pl.String,
-        "keeps_first": pl.Boolean,
-    }
+    {RECORD: pl.Int64, KEY: pl.String, DIGEST: pl.Int64, "name": pl.String, "keeps": pl.Boolean}
 )
 _HELD = pl.Schema({DIGEST: pl.Int64, "feed": pl.String, KEY: pl.String, "since": pl.Int64})
 _CLAIMS = select(*(getattr(Claim, name) for name in _HELD))
@@ -62,12 +55,11 @@ def claims_of(feed: Feed, all_bound: Iterable[BoundRecords]) -> pl.DataFrame:
             realm = (
                 feed.name if check.grouping.reach is UniqueScope.FEED else f"/{feed.organization}"
             )
-            keys = groups.keys_of(bound.program, check.grouping, bound.ruled)
+            keys = bound.compared_values(check)
             parts = [pl.lit(realm), pl.lit(check.id), *map(pl.col, check.grouping.keys)]
             texts = keys.select(pl.concat_str(parts, separator="\x1f").alias(DIGEST)).to_series()
-            facts = {"name": pl.lit(check.id), "keeps_first": pl.lit(bool(check.grouping.keeps))}
-            claimed = keys.select(RECORD, digests(texts), **facts)
-            found.append(claimed.join(bound.records.select(RECORD, KEY), on=RECORD)[list(_WANTED)])
+            facts = {"name": pl.lit(check.id), "keeps": pl.lit(bool(check.grouping.keeps))}
+            found.append(keys.select(RECORD, KEY, digests(texts), **facts))
     return pl.concat(found)
 
 
@@ -78,12 +70,13 @@ def lock(session: Session, organization: str) -> None:
 
 def _rivals_of(session: Session, wanted: pl.DataFrame) -> pl.DataFrame:
     """The claims of others to the wanted values. In another feed, one key is the same record."""
-    held = _held(session, _CLAIMS.where(among(session, Claim.digest, set(wanted[DIGEST]))))
+    is_wanted = among(session, Claim.digest, set(wanted[DIGEST]))
+    held = read_frame(session, _CLAIMS.where(is_wanted), _HELD)
     own = held.group_by(DIGEST, KEY).agg(own_since=pl.col("since").min())
     met = wanted.join(own, on=[DIGEST, KEY], how="left")
     rivals = held.rename({KEY: "rival"}).join(met, on=DIGEST)
     is_earlier = (pl.col("since") < pl.col("own_since")).fill_null(True)
-    return rivals.filter(pl.col("rival") != pl.col(KEY), ~pl.col("keeps_first") | is_earlier)
+    return rivals.filter(pl.col("rival") != pl.col(KEY), ~pl.col("keeps") | is_earlier)
 
 
 def clashes_of(
@@ -105,19 +98,14 @@ def clashes_of(
         ).to_json()
         for theirs, key, digest in rivals.select("feed", "rival", DIGEST).iter_rows()
     ]
-    return rivals.select(
-        RECORD,
-        kind=pl.lit(RulingKind.CLASH.value),
-        name="name",
-        value=pl.Series(told, dtype=pl.String),
-        id=pl.lit(None, pl.String),
-    )
+    return as_clashes(rivals.with_columns(value=pl.Series(told, dtype=pl.String)))
 
 
 def settle(session: Session, feed: str, wanted: pl.DataFrame, keys: Collection[str] | None) -> None:
     """Make these the claims of those records of the feed; without keys, of all its records."""
     own = _CLAIMS.filter_by(feed=feed)
-    held = _held(session, own if keys is None else own.where(among(session, Claim.key, keys)))
+    own = own if keys is None else own.where(among(session, Claim.key, keys))
+    held = read_frame(session, own, _HELD)
     claims = wanted.select(DIGEST, KEY).unique().join(held, on=[DIGEST, KEY], how="left")
     released = held.join(claims, on=[DIGEST, KEY], how="anti")[KEY].unique()
     if len(released):
@@ -146,21 +134,21 @@ def bring_up_to_date(store: RecordStore, session: Session, organization: str) ->
     for feed, claimed_under in session.execute(query).all():
         rescorer, wanted = None, None
         if feed.rule_set and feed.is_agreed and not feed.is_retired:
-            rescorer = Rescorer(store, session, feed, now())
+            rescorer = Rescorer(store, session, feed)
             if rescorer.planner.feeds_rules()[0].reaches_beyond_message:
                 wanted = f"{feed.rule_set}@{rescorer.planner.rule_version}"
         if claimed_under == wanted:
             continue
         if rescorer and wanted:
-            _claim_anew(store, session, rescorer)
+            _claim_anew(session, rescorer)
         else:
             changed(session, delete(Claim).filter_by(feed=feed.name))
         insert_if_absent(session, FeedHistory(feed=feed.name))
-        changed(session, update(FeedHistory).filter_by(feed=feed.name).values(claimed_under=wanted))
+        writer.note(session, feed.name, claimed_under=wanted)
 
 
-def _claim_anew(store: RecordStore, session: Session, rescorer: Rescorer) -> None:
-    feed = rescorer.planner.route.feed
+def _claim_anew(session: Session, rescorer: Rescorer) -> None:
+    store, feed = rescorer.store, rescorer.feed
     rulings = stored_rulings.in_force(session, feed.name)
     # The log is read first: a message that is recorded meanwhile is then seen twice, not never.
     messages = under_way.messages_in(session, under_way.unrecorded(session, feed.name))
@@ -168,22 +156,13 @@ def _claim_anew(store: RecordStore, session: Session, rescorer: Rescorer) -> Non
     def claims(batches: Iterable[StoredRecords]) -> pl.DataFrame:
         return claims_of(feed, (rescorer.bind(stored, rulings) for stored in batches))
 
-    revisions = stored_records.current(session, feed.name)
-    settle(
-        session,
-        feed.name,
-        claims(stored_records.values_of(store, session, feed.name, revisions)),
-        None,
-    )
+    recorded = stored_records.current_values(store, session, feed.name)
+    settle(session, feed.name, claims(recorded), None)
     for message in messages:
         batches = list(stored_records.records_of(store, Envelope.from_json(message.envelope_text)))
         keys = [key for stored in batches for key in stored.records[KEY]]
         keys.extend(under_way.deleted_in(store, message))
         settle(session, feed.name, claims(batches), None if message.is_snapshot else keys)
-
-
-def _held(session: Session, query: object) -> pl.DataFrame:
-    return read_frame(session, query, _HELD)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Scores stored records in the manager itself, for a steward who waits for the answer."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -22,11 +22,15 @@ from fcd_manager.feeds.planning import BoundPlan, Planner
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import route_of_feed
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.history.storage.key_hashes import with_handles
+from fcd_manager.history.storage.key_hashes import Handles
 from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.stored_rulings import applying, filled_up
 from fcd_manager.results.identity import KEY
-from fcd_runtime.storage.columns import microseconds
+from fcd_runtime.storage.columns import microseconds, now
+
+_NO_KEYS = pl.Series(dtype=pl.String)
+_LAST_RECORD = 2**48
+"""Witnesses have numbers above this one, or below 1."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,12 @@ class BoundRecords:
     def only(self, condition: pl.Expr) -> "BoundRecords":
         return replace(self, records=self.records.filter(condition))
 
+    def compared_values(self, check: Check) -> pl.DataFrame:
+        """Give the values by which the check compares records, beside the records' keys."""
+        assert check.grouping
+        values = groups.keys_of(self.program, check.grouping, self.ruled)
+        return values.join(self.records.select(RECORD, KEY), on=RECORD, maintain_order="left")
+
     def with_clashes(self, clashes: pl.DataFrame) -> "BoundRecords":
         theirs = clashes.join(self.records, on=RECORD, how="semi")
         return replace(self, rulings=pl.concat([self.rulings, theirs]))
@@ -82,17 +92,17 @@ class Rescorer:
         store: RecordStore,
         session: Session,
         feed: Feed,
-        clock: datetime,
+        clock: datetime | None = None,
         instead: Sequence[Party] | None = None,
     ) -> None:
-        self._store, self.clock = store, clock
+        self.store, self.feed, self.clock = store, feed, clock or now()
         self.planner = Planner(store, session, route_of_feed(session, feed))
         self._feeds_rules = self.planner.feeds_rules() if instead is None else list(instead)
         self._is_trial = instead is not None
 
     def prepared(self, plan: str, shape: Shape) -> BoundPlan:
         """The provider's and the requester's rules stay those that the records came under."""
-        earlier = self._store.plans.get(plan)
+        earlier = self.store.plans.get(plan)
         others = [party for party in earlier.parties if party.role is not Role.FEED]
         levels = {name: getattr(earlier, name) for name in ("min_completeness", "min_accuracy")}
         demanded = levels if any(levels.values()) else {}
@@ -100,16 +110,17 @@ class Rescorer:
 
     def program(self, plan: str, shape: Shape) -> Program:
         """Records that today's rules do not fit stay under those that last judged them."""
-        return self._todays(plan, shape) or self._store.program_as_sent(plan, shape)
+        return self.todays_program(plan, shape) or self.store.program_as_sent(plan, shape)
 
-    def bind(self, stored: StoredRecords, standing: pl.DataFrame) -> BoundRecords:
-        shape, rulings = applying(standing, stored.records, stored.shape, microseconds(self.clock))
-        todays = self._todays(stored.plan, shape)
-        program = todays or self._store.program_as_sent(stored.plan, shape)
+    def bind(self, stored: StoredRecords, in_force: pl.DataFrame) -> BoundRecords:
+        shape, rulings = applying(in_force, stored.records, stored.shape, microseconds(self.clock))
+        todays = self.todays_program(stored.plan, shape)
+        program = todays or self.store.program_as_sent(stored.plan, shape)
         bound = BoundRecords.of(program, shape, stored.records, rulings, self.clock)
         return replace(bound, has_todays_rules=todays is not None)
 
-    def _todays(self, plan: str, shape: Shape) -> Program | None:
+    def todays_program(self, plan: str, shape: Shape) -> Program | None:
+        """Bind today's rules, or give None if they do not fit these columns."""
         try:
             return self.prepared(plan, shape).program
         except FcdError:
@@ -122,12 +133,12 @@ def clashes_among(
     all_bound: Iterable[BoundRecords],
     witnesses: Iterable[BoundRecords] = (),
     beaten: Mapping[str, pl.Series] | None = None,
-    handles_of: Callable[[Sequence[str]], list[str]] | None = None,
+    handles: Handles | None = None,
 ) -> pl.DataFrame:
     """Where the lots' records fail the checks that compare them, with each other and witnesses.
 
     Where a check keeps one of several copies, that is a witness, unless it is in `beaten`: by
-    check, the keys of those known not to be kept. `handles_of` names a duplicate by its handle.
+    check, the keys of those known not to be kept. With `handles`, a duplicate is named by one.
     """
     checks: dict[str, Check] = {}
     keys: dict[str, list[pl.DataFrame]] = defaultdict(list)
@@ -145,42 +156,31 @@ def clashes_among(
             numbers = _LAST_RECORD - numbers if keeps is Keeps.LAST else numbers
             keys[check.id].append(theirs.with_columns(numbers.alias(RECORD)))
         count += bound.records.height
-    found = [_failing(checks[name], parts, handles_of) for name, parts in keys.items()]
+    found = [_failing(checks[name], parts, handles) for name, parts in keys.items()]
     return pl.concat([NO_RULINGS, *found])
 
 
-_NO_KEYS = pl.Series(dtype=pl.String)
-_LAST_RECORD = 2**48
-"""Witnesses have numbers above this one, or below 1."""
-
-
 def _keys_of(bound: BoundRecords, check: Check) -> pl.DataFrame:
-    assert check.grouping
-    keys = groups.keys_of(bound.program, check.grouping, bound.ruled)
-    keys = keys.join(bound.records.select(RECORD, KEY), on=RECORD, maintain_order="left")
-    return keys.drop(OFFSET, strict=False) if check.grouping.reach else keys
+    keys = bound.compared_values(check)
+    return keys.drop(OFFSET, strict=False) if check.grouping and check.grouping.reach else keys
 
 
-def _failing(
-    check: Check,
-    parts: Sequence[pl.DataFrame],
-    handles_of: Callable[[Sequence[str]], list[str]] | None,
-) -> pl.DataFrame:
+def _failing(check: Check, parts: Sequence[pl.DataFrame], handles: Handles | None) -> pl.DataFrame:
     assert check.grouping
     if (keys := pl.concat(parts, how="diagonal")).height < 2:
         return NO_RULINGS
     is_own = pl.col(RECORD).is_between(1, _LAST_RECORD)
     failing = groups.one_for_each_record(check.grouping.decide(keys)).filter(is_own)
-    if handles_of:
-        failing = with_handles(failing, keys, handles_of, HINT)
+    if handles:
+        failing = handles.name_duplicates(failing, keys, HINT)
     # The numbers here are no message's.
     failing = with_parameters(
         failing, lambda told: replace(told, record=None, is_stored=bool(told.record) or None), HINT
     )
-    return failing.select(
-        RECORD,
-        kind=pl.lit(RulingKind.CLASH.value),
-        name=pl.lit(check.id),
-        value=HINT,
-        id=pl.lit(None, pl.String),
-    )
+    return as_clashes(failing.select(RECORD, name=pl.lit(check.id), value=HINT))
+
+
+def as_clashes(failing: pl.DataFrame) -> pl.DataFrame:
+    """Make rulings of failures, each of which has a check's `name` and parameters in `value`."""
+    kind, no_id = pl.lit(RulingKind.CLASH.value).alias("kind"), pl.lit(None, pl.String)
+    return failing.select(RECORD, kind, "name", "value", id=no_id)

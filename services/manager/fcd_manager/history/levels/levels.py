@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -54,10 +55,7 @@ class LevelView(BaseModel):
 
 def list_levels(session: Session, caller: Caller, feed: str, paging: Paging) -> Page[LevelView]:
     """The newest first."""
-
-    def view(level: Level) -> LevelView:
-        return LevelView.model_validate(level, from_attributes=True)
-
+    view = partial(LevelView.model_validate, from_attributes=True)
     query = select(Level).filter_by(feed=find_feed(session, caller, feed).name)
     return paging.of(session, query, [Level.message_id], view, descending=True)
 

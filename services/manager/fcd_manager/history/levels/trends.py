@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, fields
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -18,14 +18,6 @@ from fcd_manager.history.tables import Level
 from fcd_runtime.bus.envelope import Envelope
 
 _LEVELS_FOR_CHECKS = 100
-_SUMMED = (
-    Level.messages,
-    Level.records,
-    Level.passed,
-    Level.completeness_sum,
-    Level.accuracy_sum,
-    Level.with_accuracy,
-)
 
 
 @dataclass(frozen=True)
@@ -71,7 +63,8 @@ def sums_over_time(
     """By the start of each day or hour, in UTC, that had a message."""
     times: list[Any] = [func.date(Level.first_at)]
     times += [sa.extract("hour", col(Level.first_at))] if by_hour else []
-    query = sa.select(*times, *map(func.sum, _SUMMED)).where(*_since(feed, since)).group_by(*times)
+    sums = (func.sum(getattr(Level, each.name)) for each in fields(Sums))
+    query = sa.select(*times, *sums).where(*_since(feed, since)).group_by(*times)
     found = {}
     for row in session.connection().execute(query):
         day = datetime.fromisoformat(str(row[0])).replace(tzinfo=UTC)
@@ -85,9 +78,7 @@ def sums_over_time(
 def rule_changes(session: Session, feed: Feed, since: datetime) -> list[RuleChange]:
     rules = sa.select(col(Level.first_at), col(Level.rule_set), col(Level.rule_version))
     before = rules.where(col(Level.feed) == feed.name, col(Level.first_at) < since)
-    last = (
-        session.connection().execute(before.order_by(col(Level.first_at).desc()).limit(1)).first()
-    )
+    last = session.execute(before.order_by(col(Level.first_at).desc()).limit(1)).first()
     changes: list[RuleChange] = []
     # Each query skips to the next change, so a busy feed's levels are never all fetched.
     while True:
@@ -98,9 +89,7 @@ def rule_changes(session: Session, feed: Feed, since: datetime) -> list[RuleChan
                 col(Level.rule_version).is_distinct_from(last.rule_version),
             )
             following = following.where(col(Level.first_at) > last.first_at, differs)
-        found = (
-            session.connection().execute(following.order_by(col(Level.first_at)).limit(1)).first()
-        )
+        found = session.execute(following.order_by(col(Level.first_at)).limit(1)).first()
         if found is None:
             return changes
         changes += [RuleChange(*found)] if last else []

@@ -1,7 +1,7 @@
 """Records that a snapshot lacks, and `max_vanished`, which keeps too many from vanishing."""
 
 import polars as pl
-from sqlmodel import Session, delete, func, select, update
+from sqlmodel import Session, delete, func, select
 
 from fcd.errors import count_of
 from fcd.rules.model import Role
@@ -9,6 +9,7 @@ from fcd.scoring.judge import allowed
 from fcd.scoring.plan import Plan
 from fcd_manager.alerts.alerts import AlertKind, raise_alert
 from fcd_manager.feeds.tables import Feed
+from fcd_manager.history.storage import writer
 from fcd_manager.history.tables import FeedHistory, KeptRecord
 from fcd_manager.results.identity import KEY
 from fcd_runtime.storage.bulk import among, insert_frame
@@ -34,10 +35,7 @@ def keep(
 ) -> None:
     """Note the records that stay although this snapshot lacks them, and raise the alert."""
     insert_frame(session, KeptRecord, keys.select(KEY, feed=pl.lit(feed.name)).sort(KEY))
-    changed(
-        session,
-        update(FeedHistory).filter_by(feed=feed.name).values(kept=count, kept_by=message_id),
-    )
+    writer.note(session, feed.name, kept=count, kept_by=message_id)
     text = f"{reason}. They stay until a steward confirms: fcd feed confirm {feed.name}"
     raise_alert(session, feed, AlertKind.VANISHING, message_id, text)
 
@@ -57,7 +55,7 @@ def forget(session: Session, feed: str, keys: pl.Series | None = None) -> None:
         left = session.exec(select(func.count()).where(KeptRecord.feed == feed)).one()
     else:
         return
-    changed(session, update(FeedHistory).filter_by(feed=feed).values(kept=left))
+    writer.note(session, feed, kept=left)
 
 
 def kept_in(session: Session, feed: str) -> int:

@@ -19,11 +19,11 @@ from fcd_manager.feeds.tables import StoredMessage
 from fcd_manager.history.levels.levels import Turnover
 from fcd_manager.history.storage import key_hashes, revisions, stored_rulings, writer
 from fcd_manager.history.storage.ended_messages import JudgedEnvelope
-from fcd_manager.history.storage.key_hashes import Handles, with_handles
+from fcd_manager.history.storage.key_hashes import Handles
 from fcd_manager.history.storage.stored_cases import with_case_facts
-from fcd_manager.history.storage.value_blocks import BlockContent, shape_to_json
+from fcd_manager.history.storage.value_blocks import BlockContent
 from fcd_manager.history.storage.writer import HistoryWriter
-from fcd_manager.history.tables import Cause, RecordState, ValueBlock
+from fcd_manager.history.tables import Cause, RecordState
 from fcd_manager.results.identity import (
     KEY,
     MESSAGE,
@@ -82,8 +82,9 @@ class Recording:
     def enter_changes(self) -> Turnover:
         added = changed = 0
         found = _gathered(in_parallel(self._changes_in, self._batches.table.batches()))
+        with_findings = ((changes, _between(self._findings, changes)) for changes in found)
         try:
-            with closing(in_parallel(self._stored, self._with_findings(found))) as slices:
+            with closing(in_parallel(self._stored, with_findings)) as slices:
                 while some := list(islice(slices, _BLOCKS_IN_A_TRANSACTION)):
                     was = self._enter(some)["was"]
                     new = int((was == RecordState.VANISHED.value).fill_null(True).sum())
@@ -109,9 +110,8 @@ class Recording:
         batch = pl.col(MESSAGE)
         if earlier.height:
             theirs = among(session, StoredMessage.id, set(earlier["batch"]))
-            sizes.update(
-                session.exec(select(StoredMessage.id, StoredMessage.records).where(theirs)).all()
-            )
+            counts = select(StoredMessage.id, StoredMessage.records).where(theirs)
+            sizes.update(session.exec(counts).all())
             seen = seen.join(earlier, on=RECORD, how="left", maintain_order="left")
             batch = pl.coalesce("batch", MESSAGE)
         size = batch.replace_strict(sizes, return_dtype=pl.Int64)
@@ -125,22 +125,14 @@ class Recording:
         seen = seen.hstack([*batch.drop(RECORD), digests_of(self._program, batch)])
         if self._shared:
             is_shared = (cleaned(pl.col(key)).is_in(own) for key, own in self._shared.items())
-            seen = seen.with_columns(
-                (pl.col(PASSED) & pl.any_horizontal(is_shared)).alias(writer.COMES_AGAIN)
-            )
+            comes_again = pl.col(PASSED) & pl.any_horizontal(is_shared)
+            seen = seen.with_columns(comes_again.alias(writer.COMES_AGAIN))
         return with_case_facts(writer.changes_in(seen), self._program)
 
-    def _with_findings(
-        self, slices: Iterable[pl.DataFrame]
-    ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-        return ((changes, _between(self._findings, changes)) for changes in slices)
-
     def _stored(self, both: tuple[pl.DataFrame, pl.DataFrame]) -> tuple[pl.DataFrame, BlockContent]:
-        changes, findings = both
-        theirs = findings.join(changes, on=RECORD, how="semi", maintain_order="left")
-        content = BlockContent.stored(self._store.payloads, self._envelope.shape, changes, theirs)
+        content = BlockContent.stored(self._store.payloads, self._envelope.shape, *both)
         self._loose.append(content)
-        return changes, content
+        return both[0], content
 
     @cached_property
     def _findings(self) -> pl.DataFrame:
@@ -152,36 +144,25 @@ class Recording:
         names = self._names.select(MESSAGE, KEY, pl.col(NUMBER).alias(RECORD))
         by_message = names.partition_by(MESSAGE, as_dict=True)
         return pl.concat(
-            with_handles(own, by_message[message], self._handles.of)
+            self._handles.name_duplicates(own, by_message[message])
             for message, own in placed.group_by(MESSAGE, maintain_order=True)
         ).drop(MESSAGE)
 
     def _enter(self, slices: Sequence[tuple[pl.DataFrame, BlockContent]]) -> pl.DataFrame:
+        history, shape, first = self._history, self._envelope.shape, self._judged.messages[0]
+        fields = {"cause": Cause.SENT.value, "plan": self._envelope.plan}
+        rules = {"rule_set": first.rule_set, "rule_version": first.rule_version}
         with self._database.write(durable=False) as session:
-            changes = pl.concat([self._on_a_sheet(session, *each) for each in slices])
-            writer.enter(session, self._history, changes, Cause.SENT)
-            stored_rulings.end_outdated(session, self._history.feed, changes, self._envelope.shape)
-            key_hashes.notice_returns(session, self._history.feed, changes)
+            changes = pl.concat(
+                history.add_block(session, some, shape, content, **fields, **rules)
+                for some, content in slices
+            )
+            writer.enter(session, history, changes, Cause.SENT)
+            stored_rulings.end_outdated(session, history.feed, changes, shape)
+            key_hashes.notice_returns(session, history.feed, changes)
         for _, content in slices:
             self._loose.remove(content)
         return changes
-
-    def _on_a_sheet(
-        self, session: Session, changes: pl.DataFrame, content: BlockContent
-    ) -> pl.DataFrame:
-        feed, envelope, first = self._history.feed, self._envelope, self._judged.messages[0]
-        block = ValueBlock(
-            feed=feed,
-            number=self._history.advance(session),
-            cause=Cause.SENT.value,
-            plan=envelope.plan,
-            rule_set=first.rule_set,
-            rule_version=first.rule_version,
-            shape=shape_to_json(envelope.shape),
-            content=content.to_json(),
-        )
-        session.add(block)
-        return changes.with_columns(sheet=pl.lit(block.number, pl.Int64), position=RECORD)
 
 
 def _gathered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

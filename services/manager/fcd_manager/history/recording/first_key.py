@@ -6,7 +6,7 @@ Or the provider could not delete them, and the receiver's whole table would lack
 from dataclasses import replace
 
 import polars as pl
-from sqlmodel import Session, select
+from sqlmodel import Session
 
 from fcd.errors import ConflictError, FcdError
 from fcd_manager.alerts.alerts import AlertKind, raise_alert
@@ -26,10 +26,9 @@ from fcd_manager.history.storage.ended_messages import (
     runs_of,
 )
 from fcd_manager.history.storage.writer import HistoryWriter
-from fcd_manager.history.tables import Cause, RecordState, Retraction, ValueBlock
+from fcd_manager.history.tables import Cause
 from fcd_manager.results.identity import DIGEST, KEY, MESSAGE, is_keyed
 from fcd_runtime.bus.envelope import Envelope
-from fcd_runtime.storage.bulk import insert_absent
 from fcd_runtime.storage.columns import microseconds
 from fcd_runtime.storage.database import Database
 
@@ -85,7 +84,7 @@ def take_in_earlier(
         vanished = writer.vanishings(replaced, microseconds(first.accepted_at))
         writer.enter(session, history, vanished, Cause.VANISHED)
         if is_whole:
-            rekeying.note_plan(session, history.feed, plan)
+            writer.note(session, history.feed, keyed_by=plan)
         elif not first.is_snapshot:
             feed = session.get_one(Feed, history.feed)
             raise_alert(session, feed, AlertKind.UNRECORDED, first.id, _LACKING)
@@ -100,13 +99,13 @@ def _carry_over_decisions(session: Session, feed: str, replaced: pl.DataFrame) -
     keys = replaced.select(KEY, DIGEST).join(new.select(DIGEST, new=KEY), on=DIGEST)
     stored_rulings.move(session, feed, dict(keys.select(KEY, "new").iter_rows()))
     taken_back = known.join(retractions_of(session, feed), on=REVISION)
-    released_again = replaced.filter(state=RecordState.PASSED.value)
+    released_again = replaced.filter(revisions.IS_PASSED)
     again = (
-        new.filter(state=RecordState.PASSED.value)
+        new.filter(revisions.IS_PASSED)
         .join(taken_back, on=[DIGEST, "fixes"], how="semi", nulls_equal=True)
         .join(released_again, on=[DIGEST, "fixes"], how="anti", nulls_equal=True)
     )
-    insert_absent(session, Retraction, again.select(*REVISION, feed=pl.lit(feed)).to_dicts())
+    revisions.retract(session, feed, again)
     note_uncovered(session, feed, again[KEY].unique().to_list())
 
 
@@ -123,25 +122,19 @@ def _keyless_heads(
     store: RecordStore, session: Session, feed: str, messages: list[str]
 ) -> pl.DataFrame:
     """Find the records of these messages that history knew without a key."""
-    blocks = session.exec(select(ValueBlock.number, ValueBlock.plan).filter_by(feed=feed)).all()
-    keyless = [number for number, plan in blocks if not is_keyed(store.plans.get(plan))]
-    if not keyless:
-        return writer.NO_HEADS
-    heads = stored_records.current(session, feed).filter(pl.col("sheet").is_in(keyless))
-    theirs = (
-        stored.records.filter(pl.col(MESSAGE).is_in(pl.Series(messages, dtype=pl.String).implode()))
-        for stored in stored_records.values_of(store, session, feed, heads)
-    )
-    return pl.concat([writer.NO_HEADS, *(each.select(heads.columns) for each in theirs)])
+    heads = stored_records.keyless_heads(store, session, feed)
+    batches = (each.records for each in stored_records.values_of(store, session, feed, heads))
+    theirs = (each.filter(pl.col(MESSAGE).is_in(messages))[heads.columns] for each in batches)
+    return pl.concat([writer.NO_HEADS, *theirs])
 
 
 def _without_key(store: RecordStore, session: Session, before: Span) -> tuple[Span, bool]:
     """Find the last entries without a key, from a snapshot on, and whether all are still stored."""
     end = before.through
     while end:
-        page = Span(before.feed, max(end - log.MOST_ENTRIES, 0), end)
-        expired = {row.sequence for row in log.read(session, page, _EXPIRY) if row.is_expired}
-        for message in reversed(read_ended(session, page, with_envelopes=False)):
+        span = Span(before.feed, max(end - log.MOST_ENTRIES, 0), end)
+        expired = {row.sequence for row in log.read(session, span, _EXPIRY) if row.is_expired}
+        for message in reversed(read_ended(session, span, with_envelopes=False)):
             if message.sequence in expired and _brought_records(message):
                 envelope = Envelope.from_json(session.get_one(StoredMessage, message.id).envelope)
                 had_key = is_keyed(store.plans.get(envelope.plan))
@@ -152,5 +145,5 @@ def _without_key(store: RecordStore, session: Session, before: Span) -> tuple[Sp
                 return before._replace(after=message.sequence), True
             if message.is_snapshot:
                 return before._replace(after=message.sequence - 1), True
-        end = page.after
+        end = span.after
     return before, True

@@ -13,7 +13,6 @@ from fcd_manager.history.recording import absences, rekeying
 from fcd_manager.history.recording.comparison import Recording
 from fcd_manager.history.storage import revisions, writer
 from fcd_manager.history.storage.ended_messages import EndedMessage
-from fcd_manager.history.tables import RecordState
 from fcd_manager.results.changes import RECORD_KEY, keys_at, stored_keys
 from fcd_manager.results.identity import FIRST_COPY, KEY
 from fcd_runtime.storage.columns import microseconds
@@ -40,7 +39,7 @@ class ReceiverChanges:
         self.kept, count, self.reason = self._kept(session, message, recording, deleted)
         absent = recording.absent.join(self.kept, on=KEY, how="anti")[KEY]
         # Most records that fail have never passed, and need not be read again.
-        may_have_passed = (pl.col("number") > 1) | (pl.col("state") == RecordState.PASSED.value)
+        may_have_passed = (pl.col("number") > 1) | revisions.IS_PASSED
         is_held_back = pl.col(KEY).is_in(recording.held_back.implode())
         doubtful = recording.known.filter(may_have_passed, is_held_back)[KEY]
         known = table.revisions_of(pl.concat([absent, deleted[0], doubtful]).to_list())
@@ -70,7 +69,7 @@ class ReceiverChanges:
         none = recording.absent.clear()
         if not message.is_snapshot or message.changes.is_confirmed:
             return none, 0, ""
-        is_there = pl.col("state") != RecordState.VANISHED.value
+        is_there = ~revisions.IS_VANISHED
         is_new = (pl.col("number") == 1) & (pl.col("at") == self._at)  # it came before a crash
         is_first = pl.col(KEY) == FIRST_COPY
         records = recording.known.filter(is_there, is_first, ~is_new).height

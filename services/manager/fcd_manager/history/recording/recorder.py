@@ -4,7 +4,7 @@ History follows delivery, except where delivery needs its word on what the recei
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import polars as pl
 from sqlmodel import Session, select
@@ -89,7 +89,7 @@ def _record_run(
     try:
         with ATTEMPTS.at(Follower.HISTORY, [message.id for message in run]):
             is_judged = run[0].is_sent and run[0].has_verdicts
-            if not (is_judged and _leaves_a_trace(database, store, history.feed, run)):
+            if not (is_judged and _changes_history(database, store, history.feed, run)):
                 recorder.without_records(run)
             elif not recorder.held_back_whole(run[0]):
                 for judged in JudgedEnvelope.all_of(store, run):
@@ -98,70 +98,62 @@ def _record_run(
         recorder.pass_over([each for each in run if each.sequence > recorder.recorded], error)
 
 
+@dataclass
 class _RunRecorder:
     """Each of its methods ends the recording of some messages, in one transaction."""
 
-    def __init__(
-        self,
-        database: Database,
-        store: RecordStore,
-        history: HistoryWriter,
-        deliver: Deliver | None,
-    ) -> None:
-        self._database, self._store, self._history, self._deliver = (
-            database,
-            store,
-            history,
-            deliver,
-        )
-        self.recorded = 0
+    database: Database
+    store: RecordStore
+    history: HistoryWriter
+    deliver: Deliver | None
+    recorded: int = 0
+    """Records have been entered up to this sequence."""
 
     def without_records(self, run: Sequence[EndedMessage]) -> None:
-        with self._database.write(durable=False) as session:
-            self._history.advance(session)
+        with self.database.write(durable=False) as session:
+            self.history.advance(session)
             if run[0].is_sent and run[0].has_verdicts:
-                rekeying.note_plan(session, self._history.feed, layout_of(self._store, run[0]).plan)
+                writer.note(session, self.history.feed, keyed_by=layout_of(self.store, run[0]).plan)
             if run[0].is_sent or run[0].state == MessageState.FAILED:
                 self._add_levels(session, run, Turnover())
             self._advance(session, run, run[0].changes)
 
     def held_back_whole(self, message: EndedMessage) -> bool:
         """Without a key, nobody can tell which records a snapshot lacks, but only how many."""
-        database, store = self._database, self._store
+        database, store = self.database, self.store
         plan = store.plans.get(layout_of(store, message).plan)
         if not message.is_snapshot or is_keyed(plan) or message.changes.is_confirmed:
             return False
         with database.read() as session:
-            last = last_snapshot(session, self._history.feed)
+            last = last_snapshot(session, self.history.feed)
         records = last.records if last else 0
         absent = records - message.records
         if (limit := absences.broken_limit(plan, absent, records)) is None:
             return False
         with database.write(durable=False) as session:
-            self._history.advance(session)
+            self.history.advance(session)
             feed, reason = self._feed(session), absences.reason_for(absent, records, limit)
             absences.forget(session, feed.name)
             absences.keep(session, feed, message.id, writer.NO_HEADS, absent, reason)
             self._add_levels(session, [replace(message, is_snapshot=False)], Turnover())
-            self._advance(
-                session, [message], replace(message.changes, is_incomplete=True, kept=absent)
-            )
+            changes = replace(message.changes, is_incomplete=True, kept=absent)
+            self._advance(session, [message], changes)
         return True
 
     def with_records(self, judged: JudgedEnvelope) -> None:
-        database, store, history, run = self._database, self._store, self._history, judged.messages
+        database, store, history, run = self.database, self.store, self.history, judged.messages
         first_key.take_in_earlier(database, store, history, judged)
         rekeying.follow_key(database, store, history, judged.envelope)
         recording = Recording(database, store, history, judged)
         turnover, message, after = recording.enter_changes(), run[0], None
-        if self._deliver and is_keyed(recording.plan):
+        if self.deliver and is_keyed(recording.plan):
             with database.snapshot() as session:
                 after = ReceiverChanges(store, session, self._feed(session), message, recording)
         vanished = after.vanished if after else recording.vanishings()
         with database.write(durable=False) as session:
             history.advance(session)
             writer.enter(session, history, vanished, Cause.VANISHED)
-            rekeying.note_plan(session, history.feed, judged.envelope.plan)
+            writer.note(session, history.feed, keyed_by=judged.envelope.plan)
             note_uncovered(session, history.feed, after.uncovered if after else [])
             named = None if message.is_snapshot else pl.concat([recording.keys, vanished[KEY]])
             absences.forget(session, history.feed, named)
@@ -175,29 +167,29 @@ class _RunRecorder:
         self.recorded = run[-1].sequence
 
     def pass_over(self, run: Sequence[EndedMessage], error: DamagedError) -> None:
-        with self._database.write() as session:
-            self._history.advance(session)
+        with self.database.write() as session:
+            self.history.advance(session)
             text = f"a message is missing from history: {error}"
             raise_alert(session, self._feed(session), AlertKind.UNRECORDED, run[0].id, text)
             self._advance(session, run, replace(run[0].changes, is_incomplete=True))
 
     def _feed(self, session: Session) -> Feed:
-        return session.get_one(Feed, self._history.feed)
+        return session.get_one(Feed, self.history.feed)
 
     def _advance(
         self, session: Session, run: Sequence[EndedMessage], changes: TableChanges
     ) -> None:
-        span = Span(self._history.feed, run[0].sequence - 1, run[-1].sequence)
+        span = Span(self.history.feed, run[0].sequence - 1, run[-1].sequence)
         log.advance(session, Follower.HISTORY, span)
-        if self._deliver:
-            self._deliver(session, changes)
+        if self.deliver:
+            self.deliver(session, changes)
 
     def _add_levels(
         self, session: Session, run: Sequence[EndedMessage], turnover: Turnover
     ) -> None:
         feed, first = self._feed(session), run[0]
-        add_levels(self._store, session, feed, run, turnover)
-        if first.is_sent and not (first.has_verdicts and _has_made_claims(self._store, first)):
+        add_levels(self.store, session, feed, run, turnover)
+        if first.is_sent and not (first.has_verdicts and _has_made_claims(self.store, first)):
             writer.doubt_claims(session, feed.name)
         if any(turnover):
             subject = audit.Subject("records", feed.name, feed.organization)
@@ -205,7 +197,7 @@ class _RunRecorder:
             audit.note(session, audit.Change(subject, "sent", after=told | {"sender": feed.source}))
 
 
-def _leaves_a_trace(
+def _changes_history(
     database: Database, store: RecordStore, feed: str, run: Sequence[EndedMessage]
 ) -> bool:
     """Without a key, only quarantined records have a history, until they pass."""
@@ -215,10 +207,8 @@ def _leaves_a_trace(
     if has_cases or run[0].is_snapshot or is_keyed(store.plans.get(layout.plan)):
         return True
     with database.read() as session:
-        return (
-            session.exec(select(Case.key).filter_by(feed=feed, closed_in=OPEN).limit(1)).first()
-            is not None
-        )
+        open_cases = select(Case.key).filter_by(feed=feed, closed_in=OPEN)
+        return session.exec(open_cases.limit(1)).first() is not None
 
 
 def _has_made_claims(store: RecordStore, message: EndedMessage) -> bool:

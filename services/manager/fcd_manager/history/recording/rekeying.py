@@ -4,9 +4,10 @@ Or the provider could no longer replace or delete them.
 """
 
 from contextlib import suppress
+from dataclasses import dataclass
 
 import polars as pl
-from sqlmodel import Session, func, select, update
+from sqlmodel import Session, func
 
 from fcd.errors import FcdError
 from fcd.lexicon import value_map
@@ -19,8 +20,9 @@ from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, REVISION, ReceiversTable
 from fcd_manager.history.recording import absences
 from fcd_manager.history.storage import revisions, stored_cases, stored_rulings, writer
+from fcd_manager.history.storage.revisions import IS_PASSED, IS_VANISHED
 from fcd_manager.history.storage.writer import HistoryWriter
-from fcd_manager.history.tables import Cause, FeedHistory, RecordState, Retraction
+from fcd_manager.history.tables import Cause, FeedHistory
 from fcd_manager.results.identity import (
     FIRST_COPY,
     KEY,
@@ -31,23 +33,16 @@ from fcd_manager.results.identity import (
     keys_in,
 )
 from fcd_runtime.bus.envelope import Envelope
-from fcd_runtime.storage.bulk import insert_absent
 from fcd_runtime.storage.columns import microseconds
-from fcd_runtime.storage.database import Database, changed
+from fcd_runtime.storage.database import Database
 
 _NEW_KEY = "new key"
 _IS_MOVING = pl.col(KEY) != pl.col(_NEW_KEY)
-_IS_PASSED = pl.col("state") == RecordState.PASSED.value
-_IS_VANISHED = pl.col("state") == RecordState.VANISHED.value
 
 
 def had_key(store: RecordStore, session: Session, feed: str) -> bool:
-    plan = _last_plan(session, feed)
+    plan = writer.last_plan(session, feed)
     return plan is not None and is_keyed(store.plans.get(plan))
-
-
-def note_plan(session: Session, feed: str, plan: str) -> None:
-    changed(session, update(FeedHistory).filter_by(feed=feed).values(keyed_by=plan))
 
 
 def follow_key(
@@ -55,7 +50,7 @@ def follow_key(
 ) -> None:
     """Bring history under the key of the message that is about to be recorded."""
     with database.read() as session:
-        last = _last_plan(session, history.feed)
+        last = writer.last_plan(session, history.feed)
     if last is None or last == envelope.plan:
         return
     program = store.program_as_sent(envelope.plan, envelope.shape)
@@ -67,31 +62,29 @@ def follow_key(
         known = table.revisions_of(None)
         current = table.versions_in(known).drop(HELD_AS)
         if not has_other_terms:
-            held_back = revisions.latest(known).filter(~_IS_PASSED, ~_IS_VANISHED)
+            held_back = revisions.latest(known).filter(~IS_PASSED, ~IS_VANISHED)
             current = pl.concat([current, held_back.with_columns(pl.lit(True).alias(IS_LATEST))])
         moving = _with_new_keys(table, current, envelope.plan)
     at = microseconds(envelope.messages[0].clock)
     with database.write(durable=False) as session:
         history.advance(session)
+        change = _KeyChange(session, history, known, moving, at)
         if has_other_terms:
-            _move(session, history, known, moving, at)
+            change.move()
         else:
-            _merge(session, history, known, current, moving, at)
+            change.merge(current)
         writer.doubt_claims(session, history.feed)
-        note_plan(session, history.feed, envelope.plan)
+        writer.note(session, history.feed, keyed_by=envelope.plan)
         if is_respelt:
             earliest = func.coalesce(FeedHistory.misspelt_by, last)
-            changed(
-                session,
-                update(FeedHistory).filter_by(feed=history.feed).values(misspelt_by=earliest),
-            )
+            writer.note(session, history.feed, misspelt_by=earliest)
 
 
 def earlier_spelling(
     store: RecordStore, session: Session, feed: str, program: Program
 ) -> Program | None:
     """Give the program that spells this one's keys as history still has them, if they differ."""
-    last, plans = _last_plan(session, feed), store.plans
+    last, plans = writer.last_plan(session, feed), store.plans
     if last is None or last == plans.put(program.plan):
         return None
     if _changes(plans.get(last), program) == (False, True):
@@ -111,10 +104,6 @@ def _changes(before: Plan, program: Program) -> tuple[bool, bool]:
     return rules != old_rules, maps != old_maps
 
 
-def _last_plan(session: Session, feed: str) -> str | None:
-    return session.exec(select(FeedHistory.keyed_by).filter_by(feed=feed)).first()
-
-
 def _key_of(plan: Plan, concepts: list[str | None]) -> tuple[object, object]:
     """Give what the rules make a key of, and all that decides how its values are spelt."""
     party = next(p for p in plan.parties if p.rules.key and p.role is not Role.REQUESTER)
@@ -127,72 +116,63 @@ def _key_of(plan: Plan, concepts: list[str | None]) -> tuple[object, object]:
 def _with_new_keys(table: ReceiversTable, versions: pl.DataFrame, plan: str) -> pl.DataFrame:
     """Give the versions whose key changes. It is that of the values as sent."""
     found = [versions.clear().select(*REVISION, pl.lit("").alias(_NEW_KEY)).clear()]
-    for bound in table.bind_versions(
-        versions.with_columns(fixes=pl.lit(None, pl.String)), lambda _: plan
-    ):
+    as_sent = versions.with_columns(fixes=pl.lit(None, pl.String))
+    for bound in table.bind_versions(as_sent, lambda _: plan):
         keys = keys_in(bound.program, bound.ruled).alias(_NEW_KEY)
         found.append(bound.records.select(REVISION).hstack([keys]))
     return versions.join(pl.concat(found), on=REVISION).filter(pl.col(_NEW_KEY) != FIRST_COPY)
 
 
-def _move(
-    session: Session, history: HistoryWriter, known: pl.DataFrame, moving: pl.DataFrame, at: int
-) -> None:
-    """Each gets a revision under its new key. An open case stays under the old one."""
-    heads = _leave(session, history, known, moving, at)
-    free = moving.join(heads.filter(~_IS_VANISHED), left_on=_NEW_KEY, right_on=KEY, how="anti")
-    _arrive(session, history, heads, _newest(free), at)
+@dataclass(frozen=True)
+class _KeyChange:
+    """It enters the revisions by which the `moving` versions come under their new keys."""
 
+    session: Session
+    history: HistoryWriter
+    known: pl.DataFrame
+    moving: pl.DataFrame
+    at: int
 
-def _merge(
-    session: Session,
-    history: HistoryWriter,
-    known: pl.DataFrame,
-    current: pl.DataFrame,
-    moving: pl.DataFrame,
-    at: int,
-) -> None:
-    """All spellings of a key become one record, with the newest version, case and rulings."""
-    staying = current.join(moving, on=KEY, how="anti").with_columns(pl.col(KEY).alias(_NEW_KEY))
-    every = pl.concat([moving, staying.join(moving, on=_NEW_KEY, how="semi")])
-    newest, passed = _newest(every), _newest(every.filter(_IS_PASSED)).filter(_IS_MOVING)
-    is_covered = pl.col(_NEW_KEY).is_in(passed[_NEW_KEY].implode())
-    held_back = newest.filter(~_IS_PASSED, _IS_MOVING | is_covered)
-    held_back = held_back.join(stored_cases.facts_of(session, history.feed), on=KEY, how="left")
-    heads = _arrive(session, history, _leave(session, history, known, moving, at), passed, at)
-    _arrive(session, history, heads, held_back, at)
-    stored_rulings.move(
-        session, history.feed, dict(newest.filter(_IS_MOVING)[KEY, _NEW_KEY].iter_rows())
-    )
+    def move(self) -> None:
+        """Give each a revision under its new key. An open case stays under the old one."""
+        heads = self._leave()
+        taken = heads.filter(~IS_VANISHED)
+        free = self.moving.join(taken, left_on=_NEW_KEY, right_on=KEY, how="anti")
+        self._arrive(heads, _newest(free))
+
+    def merge(self, current: pl.DataFrame) -> None:
+        """Make one record of all spellings of a key, with the newest version, case and rulings."""
+        session, feed, moving = self.session, self.history.feed, self.moving
+        staying = current.join(moving, on=KEY, how="anti").with_columns(pl.col(KEY).alias(_NEW_KEY))
+        every = pl.concat([moving, staying.join(moving, on=_NEW_KEY, how="semi")])
+        newest, passed = _newest(every), _newest(every.filter(IS_PASSED)).filter(_IS_MOVING)
+        is_covered = pl.col(_NEW_KEY).is_in(passed[_NEW_KEY].implode())
+        held_back = newest.filter(~IS_PASSED, _IS_MOVING | is_covered)
+        held_back = held_back.join(stored_cases.facts_of(session, feed), on=KEY, how="left")
+        self._arrive(self._arrive(self._leave(), passed), held_back)
+        stored_rulings.move(session, feed, dict(newest.filter(_IS_MOVING)[KEY, _NEW_KEY].rows()))
+
+    def _leave(self) -> pl.DataFrame:
+        """End the versions under their old keys, and give every record's latest revision."""
+        session, feed, known, moving = self.session, self.history.feed, self.known, self.moving
+        vanished = writer.vanishings(moving.filter(IS_LATEST), self.at)
+        writer.enter(session, self.history, vanished, Cause.VANISHED)
+        absences.forget(session, feed, vanished[KEY])
+        stale = known.filter(IS_PASSED).join(moving.filter(~pl.col(IS_LATEST)), on=KEY, how="semi")
+        revisions.retract(session, feed, stale)
+        return revisions.latest(pl.concat([known, vanished.select(known.columns)]))
+
+    def _arrive(self, heads: pl.DataFrame, versions: pl.DataFrame) -> pl.DataFrame:
+        """Enter the versions under their new keys, and give every record's latest revision."""
+        moved = (
+            versions.with_columns(pl.col(_NEW_KEY).alias(KEY))
+            .join(heads.select(KEY, last="number", was="state"), on=KEY, how="left")
+            .with_columns(number=pl.col("last").fill_null(0) + 1, at=pl.lit(self.at - 1, pl.Int64))
+        )
+        self.history.advance(self.session)
+        writer.enter(self.session, self.history, moved, Cause.RECHECKED)
+        return revisions.latest(pl.concat([heads, moved.select(heads.columns)]))
 
 
 def _newest(versions: pl.DataFrame) -> pl.DataFrame:
     return versions.sort("sheet", "position").unique(_NEW_KEY, keep="last")
-
-
-def _leave(
-    session: Session, history: HistoryWriter, known: pl.DataFrame, moving: pl.DataFrame, at: int
-) -> pl.DataFrame:
-    """End the versions under their old keys, and give every record's latest revision."""
-    vanished = writer.vanishings(moving.filter(IS_LATEST), at)
-    writer.enter(session, history, vanished, Cause.VANISHED)
-    absences.forget(session, history.feed, vanished[KEY])
-    stale = known.filter(_IS_PASSED).join(moving.filter(~pl.col(IS_LATEST)), on=KEY, how="semi")
-    insert_absent(
-        session, Retraction, stale.select(*REVISION, feed=pl.lit(history.feed)).to_dicts()
-    )
-    return revisions.latest(pl.concat([known, vanished.select(known.columns)]))
-
-
-def _arrive(
-    session: Session, history: HistoryWriter, heads: pl.DataFrame, moving: pl.DataFrame, at: int
-) -> pl.DataFrame:
-    """Enter the versions under their new keys, and give every record's latest revision."""
-    moved = (
-        moving.with_columns(pl.col(_NEW_KEY).alias(KEY))
-        .join(heads.select(KEY, last="number", was="state"), on=KEY, how="left")
-        .with_columns(number=pl.col("last").fill_null(0) + 1, at=pl.lit(at - 1, pl.Int64))
-    )
-    history.advance(session)
-    writer.enter(session, history, moved, Cause.RECHECKED)
-    return revisions.latest(pl.concat([heads, moved.select(heads.columns)]))

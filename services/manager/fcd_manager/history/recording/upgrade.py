@@ -16,18 +16,8 @@ from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.receivers_table import REVISION, ReceiversTable
 from fcd_manager.history.retractions import retracted_by
 from fcd_manager.history.storage import revisions, stored_records, stored_rulings, under_way, writer
-from fcd_manager.history.storage.former_keys import key_terms_by_block
 from fcd_manager.history.storage.writer import HistoryWriter
-from fcd_manager.history.tables import (
-    IN_FORCE,
-    OPEN,
-    Case,
-    Cause,
-    FeedHistory,
-    Retraction,
-    Ruling,
-    ValueBlock,
-)
+from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Cause, FeedHistory, Ruling, ValueBlock
 from fcd_manager.results.identity import BY_DIGEST, DIGEST, KEY
 from fcd_runtime.storage.bulk import among, insert_absent, read_frame, update_all
 from fcd_runtime.storage.columns import microseconds, now
@@ -48,7 +38,7 @@ def finish_upgrade(database: Database, store: RecordStore, name: str) -> None:
             _end_outgrown_waivers(store, session, name)
             _retract(store, session, feed)
             _merge_keyless(store, session, name)
-            changed(session, update(FeedHistory).filter_by(feed=name).values(needs_upgrade=False))
+            writer.note(session, name, needs_upgrade=False)
 
 
 def _name_decisions(session: Session, feed: str) -> None:
@@ -64,12 +54,18 @@ def _tie_waivers(table: ReceiversTable, session: Session) -> None:
     untied = stored_rulings.in_force(session, table.feed.name).filter(stored_rulings.IS_WAIVER)
     known = revisions.of_keys(session, table.feed.name, set(untied[KEY]))
     earlier = known.join(untied.select(KEY, "id", "made_at"), on=KEY)
-    then = (
-        earlier.filter(pl.col("at") <= pl.col("made_at")).sort("number").unique("id", keep="last")
-    )
-    given = _found_in(table, untied, then)
-    if rows := [{"id": each, "value": own[0], "sent": own[1]} for each, own in given.items()]:
-        update_all(session, Ruling, rows, {})
+    by_then = earlier.filter(pl.col("at") <= pl.col("made_at"))
+    chosen = by_then.sort("number").unique("id", keep="last")
+    versions = chosen.unique(REVISION).select(list(revisions.SCHEMA))
+    waivers = chosen.select("id", *REVISION).join(untied.select("id", "name"), on="id")
+    for bound in table.bind_versions(versions, lambda stored: stored.plan):
+        terms = {c.id: stored_rulings.terms_text(c, bound.program) for c in bound.program.checks}
+        own = waivers.join(bound.records.select(RECORD, *REVISION), on=REVISION)
+        own = own.filter(pl.col("name").is_in(list(terms)))
+        own = own.with_columns(value=pl.col("name").replace_strict(terms, return_dtype=pl.String))
+        beside = stored_rulings.beside_values(own, bound.ruled, bound.shape)
+        if rows := beside.select("id", "value", sent=stored_rulings.FOUND).to_dicts():
+            update_all(session, Ruling, rows, {})
 
 
 def _end_outgrown_waivers(store: RecordStore, session: Session, feed: str) -> None:
@@ -78,9 +74,7 @@ def _end_outgrown_waivers(store: RecordStore, session: Session, feed: str) -> No
     if not (keys := rulings.filter(stored_rulings.IS_WAIVER)[KEY].to_list()):
         return
     coming = under_way.messages_in(session, under_way.unrecorded(session, feed))
-    current = stored_records.values_of(
-        store, session, feed, stored_records.current(session, feed, keys)
-    )
+    current = stored_records.current_values(store, session, feed, keys)
     for stored in chain(current, under_way.records_in(store, coming, keys)):
         met = stored_rulings.meeting(rulings, stored.records, stored.shape)
         outgrown = met.filter(stored_rulings.IS_WAIVER, ~pl.col("holds"))["id"].to_list()
@@ -90,18 +84,12 @@ def _end_outgrown_waivers(store: RecordStore, session: Session, feed: str) -> No
 
 def _merge_keyless(store: RecordStore, session: Session, feed: str) -> None:
     """Records that were known as `MESSAGE:NUMBER` go on under their digests, one for equal ones."""
-    keyless = [n for n, terms in key_terms_by_block(store, session, feed).items() if not terms]
-    old = (
-        stored_records.current(session, feed).filter(pl.col("sheet").is_in(keyless))
-        if keyless
-        else writer.NO_HEADS
-    )
+    old = stored_records.keyless_heads(store, session, feed)
     if (old := old.filter(~pl.col(KEY).str.starts_with("~"))).is_empty():
         return
     copy = pl.int_range(1, pl.len() + 1).over(DIGEST, pl.col(KEY).str.head(32))
-    new_key = pl.concat_str(
-        BY_DIGEST, pl.when(copy > 1).then(pl.format(" ~{}", copy)), ignore_nulls=True
-    )
+    copy_mark = pl.when(copy > 1).then(pl.format(" ~{}", copy))
+    new_key = pl.concat_str(BY_DIGEST, copy_mark, ignore_nulls=True)
     is_decided = pl.col(KEY).is_in(stored_rulings.in_force(session, feed)[KEY].implode())
     named = old.sort("sheet", "position").with_columns(new=new_key, is_decided=is_decided)
     kept = named.sort("is_decided", "at").unique("new", keep="last")
@@ -118,31 +106,6 @@ def _merge_keyless(store: RecordStore, session: Session, feed: str) -> None:
     writer.enter(session, history, writer.vanishings(old, microseconds(now())), Cause.VANISHED)
 
 
-def _found_in(
-    table: ReceiversTable, untied: pl.DataFrame, chosen: pl.DataFrame
-) -> dict[str, tuple[str, int]]:
-    """By waiver, give its terms and their digest in the revision that is chosen for it."""
-    found: dict[str, tuple[str, int]] = {}
-    versions = chosen.unique(REVISION).select(list(revisions.SCHEMA))
-    for bound in table.bind_versions(versions, lambda stored: stored.plan):
-        terms = {
-            check.id: stored_rulings.terms_text(check, bound.program)
-            for check in bound.program.checks
-        }
-        own = chosen.select("id", *REVISION).join(
-            bound.records.select(RECORD, *REVISION), on=REVISION
-        )
-        own = own.join(untied.select("id", "name"), on="id").filter(
-            pl.col("name").is_in(list(terms))
-        )
-        own = own.with_columns(value=pl.col("name").replace_strict(terms, return_dtype=pl.String))
-        beside = stored_rulings.beside_values(own, bound.ruled, bound.shape)
-        found |= {
-            row[0]: row[1:] for row in beside.select("id", "value", stored_rulings.FOUND).rows()
-        }
-    return found
-
-
 def _retract(store: RecordStore, session: Session, feed: Feed) -> None:
     """Find the passed revisions that decisions have taken back."""
     query = stored_rulings.RULINGS.add_columns(col(Ruling.ended_at)).filter_by(feed=feed.name)
@@ -155,6 +118,5 @@ def _retract(store: RecordStore, session: Session, feed: Feed) -> None:
     ended = rulings.filter(pl.col("at") != IN_FORCE).join(by_provider, on=[KEY, "at"], how="anti")
     discards = rulings.filter(kind=RulingKind.DISCARD.value)
     frames = (each.drop("at") for each in (ended, discards, rulings.filter(at=IN_FORCE)))
-    found = retracted_by(store, session, feed, *frames)
-    past = found.join(revisions.latest(known), on=REVISION, how="anti")
-    insert_absent(session, Retraction, past.with_columns(feed=pl.lit(feed.name)).to_dicts())
+    found, heads = retracted_by(store, session, feed, *frames), revisions.latest(known)
+    revisions.retract(session, feed.name, found.join(heads, on=REVISION, how="anti"))

@@ -36,24 +36,11 @@ from fcd_runtime.storage.database import Database
 
 class Masking:
     def __init__(
-        self,
-        database: Database,
-        store: RecordStore,
-        session: Session,
-        caller: Caller,
-        feed: Feed,
-        *,
-        reveal: bool = False,
+        self, store: RecordStore, session: Session, caller: Caller, feed: Feed, reveal: bool = False
     ) -> None:
-        """Nothing is revealed to a viewer."""
-        self.database, self.store, self.session, self.caller, self.feed = (
-            database,
-            store,
-            session,
-            caller,
-            feed,
-        )
-        self._disclosed = set[str]() if reveal and caller.right >= Right.STEWARD else None
+        self.store, self.session, self.caller, self.feed = store, session, caller, feed
+        self.disclosed = set[str]() if reveal and caller.right >= Right.STEWARD else None
+        """It gathers the keys of the records that are revealed. Nothing is revealed to a viewer."""
         self._terms = cache(_terms_by_check)
 
     @cached_property
@@ -111,21 +98,10 @@ class Masking:
             parameters={n: v for n in ("most", "key", "row", "feed") if (v := getattr(told, n))},
         )
 
-    def note_disclosure(self) -> None:
-        if not self._disclosed:
-            return
-        feed, (key, *others) = self.feed, self._disclosed
-        with self.database.used_by(self.caller).write() as session:
-            subject = record_subject(feed, tokenizer(session)(key))
-            if others:
-                subject = subject._replace(kind="records", name=feed.name)
-            told = {"records": len(self._disclosed)} if others else {"key": key}
-            audit.note(session, audit.Change(subject, "revealed", after=told))
-
     def _without_findings(self, revisions: pl.DataFrame) -> list[Version]:
         versions = versions_of(self.store, self.session, self.feed, revisions)
         for version in versions:
-            version.disclosed = self._disclosed
+            version.disclosed = self.disclosed
         return versions
 
 
@@ -135,9 +111,17 @@ def shown_to(
 ) -> Iterator[Masking]:
     """Read one state of a feed's history for the caller."""
     with database.snapshot() as session:
-        masking = Masking(database, store, session, caller, feed, reveal=reveal)
+        masking = Masking(store, session, caller, feed, reveal)
         yield masking
-    masking.note_disclosure()
+    if not masking.disclosed:
+        return
+    key, *others = masking.disclosed
+    with database.used_by(caller).write() as session:
+        subject = record_subject(feed, tokenizer(session)(key))
+        if others:
+            subject = subject._replace(kind="records", name=feed.name)
+        details = {"records": len(masking.disclosed)} if others else {"key": key}
+        audit.note(session, audit.Change(subject, "revealed", after=details))
 
 
 def _terms_by_check(program: Program) -> dict[str, list[str]]:
@@ -178,13 +162,11 @@ class DuplicateNames:
         for told in map(Parameters.of, findings[column].drop_nulls().unique()):
             if told.handle:
                 wanted[told.feed or self.feed].append(told)
+        if not wanted:
+            return findings
         feeds = (self.session.get_one(Feed, name) for name in wanted)
         names = {f.name: self._names(f, wanted[f.name]) for f in feeds if self.may_read(f)}
-        return (
-            with_parameters(findings, lambda told: self._named(told, names), column)
-            if wanted
-            else findings
-        )
+        return with_parameters(findings, lambda told: self._named(told, names), column)
 
     def _named(self, told: Parameters, names: Mapping[str, Names]) -> Parameters:
         if told.handle is None:
@@ -201,12 +183,8 @@ class DuplicateNames:
         claiming = session.exec(select(Claim.key).filter_by(feed=feed.name).where(claims)).all()
         keys = [*handles.keys_of({each.handle or "" for each in wanted}).values(), *claiming]
         is_secret = bool(claiming) and Sensitivity.of_feed(store, session, feed).covers_key
-        found = dict.fromkeys(claiming, (is_secret, None))
+        found = {key: (None if is_secret or is_digest(key) else key, None) for key in claiming}
         for each in versions_of(store, session, feed, writer.heads(session, feed.name, set(keys))):
-            found[each.key] = each.has_sensitive_key, each.facts[ROW]
-        return {
-            handle: (None if is_secret or is_digest(key) else key, row)
-            for handle, (key, (is_secret, row)) in zip(
-                handles.of(list(found)), found.items(), strict=True
-            )
-        }
+            is_hidden = each.has_sensitive_key or is_digest(each.key)
+            found[each.key] = None if is_hidden else each.key, each.facts[ROW]
+        return dict(zip(handles.of(list(found)), found.values(), strict=True))

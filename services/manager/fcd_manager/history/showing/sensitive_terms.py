@@ -20,7 +20,6 @@ from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.checking.rescoring import Rescorer
 from fcd_manager.results.identity import SURPLUS_TERM, is_digest, is_keyed, key_sources
 from fcd_runtime.bus.envelope import Envelope
-from fcd_runtime.storage.columns import now
 
 Terms = frozenset[str]
 """They are spelled as `name_key` gives them."""
@@ -47,9 +46,9 @@ class Sensitivity:
         """`further` are other rules for the same columns, whose word counts too."""
         own = store.program_as_sent(plan, shape)
         programs = [own, *further]
-        if _has_sensitive_terms(store, session, feed):
+        if _has_sensitive_terms(session, feed):
             with suppress(FcdError):  # today's rules may not fit these columns
-                programs.append(Rescorer(store, session, feed, now()).prepared(plan, shape).program)
+                programs.append(Rescorer(store, session, feed).prepared(plan, shape).program)
         terms = frozenset(term for each in programs for term in _sensitive_terms(each, shape))
         key = own.key if is_keyed(own.plan) else []
         covers_key = any(each.is_sensitive(term) for each in programs for term in key)
@@ -101,14 +100,13 @@ def _sensitive_terms(program: Program, shape: Shape) -> set[str]:
     return terms
 
 
-def _has_sensitive_terms(store: RecordStore, session: Session, feed: Feed) -> bool:
-    """This is far quicker to learn than the rules are to bind."""
+def _has_sensitive_terms(session: Session, feed: Feed) -> bool:
+    """Tell whether today's rules declare any, which is far quicker than binding them."""
     owner, name = feed.organization, feed.rule_set
-    return bool(
-        name and _declares(session, store, owner, name, active_version(session, owner, name))
-    )
+    return bool(name and _declares(session, owner, name, active_version(session, owner, name)))
 
 
-@cached(LRUCache(256), lambda _session, *version: version, threading.Lock())
-def _declares(session: Session, _store: RecordStore, owner: str, name: str, version: int) -> bool:
+# A version never changes. The engine tells apart the installations of one process.
+@cached(LRUCache(256), lambda session, *version: (session.bind, *version), threading.Lock())
+def _declares(session: Session, owner: str, name: str, version: int) -> bool:
     return "sensitive" in rules_document(session, owner, name, version)

@@ -112,21 +112,17 @@ def versions_of(
 ) -> list[Version]:
     """In the order of their keys and numbers."""
     ids = " ".join(revisions["fixes"].drop_nulls()).split()
-    fixes = {
-        each.id: each for each in session.exec(select(Ruling).where(among(session, Ruling.id, ids)))
-    }
+    theirs = select(Ruling).where(among(session, Ruling.id, ids))
+    fixes = {each.id: each for each in session.exec(theirs)}
     versions = []
     for stored in stored_records.values_of(store, session, feed.name, revisions):
         sensitivity = Sensitivity.of(store, session, feed, stored.plan, stored.shape)
         texts = texts_of(stored.shape)
         spelling = {name_key(term): term for term in texts}
         facts = stored.records.select(*revisions.columns, MESSAGE, NUMBER, ROW).to_dicts()
-        rows = stored.records.select(
-            KEY, *(text.alias(f"{n}") for n, text in enumerate(texts.values()))
-        )
-        each_record = zip(
-            facts, rows.iter_rows(), sensitivity.terms_in(stored.records), strict=True
-        )
+        cells = (text.alias(f"{n}") for n, text in enumerate(texts.values()))
+        rows = stored.records.select(KEY, *cells).iter_rows()
+        each_record = zip(facts, rows, sensitivity.terms_in(stored.records), strict=True)
         for own, (_, *values), sensitive in each_record:
             applied = [fixes[each] for each in (own["fixes"] or "").split() if each in fixes]
             by_term = {spelling.get(name_key(fix.name), fix.name): fix for fix in applied}

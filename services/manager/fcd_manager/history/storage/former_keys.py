@@ -14,10 +14,9 @@ from fcd.values.text import name_key
 from fcd_dictionary.rule_sets.rule_sets import rules_document
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
-from fcd_manager.history.storage import revisions, stored_records
+from fcd_manager.history.storage import revisions, stored_records, writer
 from fcd_manager.history.storage.key_hashes import Handles
-from fcd_manager.history.storage.value_blocks import shape_from_json
-from fcd_manager.history.tables import FeedHistory, Ruling, ValueBlock
+from fcd_manager.history.tables import Ruling
 from fcd_manager.results.identity import KEY, NUMBER, is_keyed, spellings_of
 from fcd_runtime.bus.envelope import Envelope
 
@@ -27,10 +26,8 @@ KeyTerms = tuple[str, ...]
 
 def keys_meant(store: RecordStore, session: Session, feed: str, typed: Sequence[str]) -> list[str]:
     """Find the stored keys of records that are named by key, by handle, or as `MESSAGE:NUMBER`."""
-    by_handle, spellings = (
-        Handles(session, feed).keys_of(set(typed)),
-        list(map(spellings_of, typed)),
-    )
+    by_handle = Handles(session, feed).keys_of(set(typed))
+    spellings = list(map(spellings_of, typed))
     if any(formats := list(todays_formats(store, session, feed).values())):
         spellings = [[in_compact_form(own[0], formats), *own] for own in spellings]
     known = set(revisions.of_keys(session, feed, [key for own in spellings for key in own])[KEY])
@@ -47,7 +44,7 @@ def todays_formats(
     store: RecordStore, session: Session, feed: str
 ) -> dict[str, ValueFormat | None]:
     """Tell for each of the key's terms, as `KeyTerms` has them, which identifier it is."""
-    plan = session.exec(select(FeedHistory.keyed_by).filter_by(feed=feed)).first()
+    plan = writer.last_plan(session, feed)
     key = Program(store.plans.get(plan), Shape()).key if plan else []
     return {name_key(term.label): term.format for term in key}
 
@@ -74,11 +71,8 @@ def key_terms_of(program: Program) -> KeyTerms:
 
 
 def key_terms_by_block(store: RecordStore, session: Session, feed: str) -> dict[int, KeyTerms]:
-    blocks = select(ValueBlock.number, ValueBlock.plan, ValueBlock.shape).filter_by(feed=feed)
-    return {
-        number: key_terms_of(store.program_as_sent(plan, shape_from_json(shape)))
-        for number, plan, shape in session.exec(blocks).all()
-    }
+    blocks = stored_records.block_shapes(session, feed)
+    return {n: key_terms_of(store.program_as_sent(plan, shape)) for n, plan, shape in blocks}
 
 
 def all_key_terms(store: RecordStore, session: Session, feed: Feed) -> set[KeyTerms]:
@@ -91,9 +85,6 @@ def all_key_terms(store: RecordStore, session: Session, feed: Feed) -> set[KeyTe
 
 def keys_fixed_to(session: Session, feed: str, key: str, terms: Collection[KeyTerms]) -> list[str]:
     """The provider's keys of the records that a steward has given this one."""
-    fixes = select(Ruling.key, Ruling.name).filter_by(
-        feed=feed, kind=RulingKind.FIX.value, value=key
-    )
-    return [
-        own for own, term in session.exec(fixes.order_by(Ruling.id)) if (name_key(term),) in terms
-    ]
+    own = select(Ruling.key, Ruling.name).filter_by(feed=feed, kind=RulingKind.FIX.value)
+    fixes = session.exec(own.filter_by(value=key).order_by(Ruling.id))
+    return [sent for sent, term in fixes if (name_key(term),) in terms]

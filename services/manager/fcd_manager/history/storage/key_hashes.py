@@ -34,7 +34,7 @@ class Handles:
         self._secret = bytes.fromhex(session.exec(select(Installation.secret)).one())
 
     def of(self, keys: Sequence[str]) -> list[str]:
-        pairs = zip(map(self._hash, keys), revisions.buckets_of_keys(keys), strict=True)
+        pairs = zip(map(self._hash, keys), revisions.buckets_of(keys), strict=True)
         return [f"{hashed}{bucket ^ self._mask(hashed):04x}" for hashed, bucket in pairs]
 
     def keys_of(self, handles: Collection[str]) -> dict[str, str]:
@@ -45,6 +45,19 @@ class Handles:
         found = zip(self.of(keys), keys, strict=True)
         return {handle: key for handle, key in found if handle in handles}
 
+    def name_duplicates(
+        self, findings: pl.DataFrame, names: pl.DataFrame, column: str = PARAMETERS
+    ) -> pl.DataFrame:
+        """Name each finding's duplicate by its handle. `names` has each record's number and key."""
+        numbers = {Parameters.of(text).record for text in findings[column].drop_nulls().unique()}
+        if not (numbers := numbers - {None}):
+            return findings
+        others = names.filter(pl.col(RECORD).is_in(list(numbers)))
+        handles = dict(zip(others[RECORD], self.of(others[KEY].to_list()), strict=True))
+        return with_parameters(
+            findings, lambda old: replace(old, key=None, handle=handles.get(old.record)), column
+        )
+
     def _hash(self, key: str) -> str:
         return self._digest(f"{self._feed}/{key}", b"handle", _HASH_BYTES).hex()
 
@@ -54,23 +67,6 @@ class Handles:
     def _digest(self, text: str, purpose: bytes, size: int) -> bytes:
         content = text.encode()
         return hashlib.blake2b(content, key=self._secret, person=purpose, digest_size=size).digest()
-
-
-def with_handles(
-    findings: pl.DataFrame,
-    names: pl.DataFrame,
-    handles_of: Callable[[Sequence[str]], list[str]],
-    column: str = PARAMETERS,
-) -> pl.DataFrame:
-    """Name each finding's duplicate by its handle. `names` has the key of each record's number."""
-    numbers = {Parameters.of(text).record for text in findings[column].drop_nulls().unique()}
-    if not (numbers := numbers - {None}):
-        return findings
-    others = names.filter(pl.col(RECORD).is_in(list(numbers)))
-    handles = dict(zip(others[RECORD], handles_of(others[KEY].to_list()), strict=True))
-    return with_parameters(
-        findings, lambda told: replace(told, key=None, handle=handles.get(told.record)), column
-    )
 
 
 def tokenizer(session: Session) -> Callable[[str], str]:

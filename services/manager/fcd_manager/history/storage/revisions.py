@@ -10,9 +10,9 @@ from collections.abc import Collection, Iterable, Sequence
 import polars as pl
 from sqlmodel import Session, delete, func, select
 
-from fcd_manager.history.tables import BucketRow
+from fcd_manager.history.tables import BucketRow, RecordState, Retraction
 from fcd_manager.results.identity import DIGEST, KEY, SHARED_KEY, shared_key
-from fcd_runtime.storage.bulk import among, insert_frame
+from fcd_runtime.storage.bulk import among, insert_absent, insert_frame
 from fcd_runtime.storage.database import changed
 
 SCHEMA = pl.Schema(
@@ -29,6 +29,11 @@ SCHEMA = pl.Schema(
     }
 )
 
+REVISION = [KEY, "number"]
+IS_PASSED = pl.col("state") == RecordState.PASSED.value
+IS_VANISHED = pl.col("state") == RecordState.VANISHED.value
+
+REVISION_SCHEMA = {name: SCHEMA[name] for name in REVISION}
 _NONE = pl.DataFrame(schema=SCHEMA)
 _BUCKETS = 2**14
 """Part of the stored format, like the hash."""
@@ -41,20 +46,22 @@ def of_all(session: Session, feed: str) -> pl.DataFrame:
 
 
 def of_keys(session: Session, feed: str, keys: Collection[str]) -> pl.DataFrame:
-    return _read(session, feed, _buckets_of(keys)).join(_frame_of(keys), on=KEY, how="semi")
+    return _read(session, feed, buckets_of(keys)).join(_frame_of(keys), on=KEY, how="semi")
+
+
+def of_numbers(session: Session, feed: str, wanted: Sequence[tuple[str, int]]) -> pl.DataFrame:
+    """Read the revisions with these keys and numbers, as far as they are stored."""
+    named = pl.DataFrame(wanted, REVISION_SCHEMA, orient="row")
+    return of_keys(session, feed, set(named[KEY])).join(named, on=REVISION, how="semi")
 
 
 def of_buckets(session: Session, feed: str, buckets: Sequence[int]) -> pl.DataFrame:
     return _read(session, feed, pl.Series(buckets, dtype=pl.Int64))
 
 
-def buckets_of_keys(keys: Sequence[str]) -> list[int]:
-    return _buckets_of(keys).to_list()
-
-
 def with_copies(session: Session, feed: str, keys: Collection[str]) -> pl.DataFrame:
     """Also those of every other record that was sent under the same key as one of these."""
-    if (near := _read(session, feed, _buckets_of(keys))).is_empty():
+    if (near := _read(session, feed, buckets_of(keys))).is_empty():
         return near
     return near.filter(SHARED_KEY.is_in(_frame_of(keys).select(SHARED_KEY).to_series().implode()))
 
@@ -67,20 +74,30 @@ def latest(revisions: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([first, heads])
 
 
+def has_any_fix(ids: Collection[str]) -> pl.Expr:
+    """Tell for each revision whether it was judged with one of these fixes."""
+    return pl.col("fixes").str.split(" ").list.eval(pl.element().is_in(list(ids))).list.any()
+
+
+def retract(session: Session, feed: str, revisions: pl.DataFrame) -> None:
+    """Note that the receiver must not keep these revisions, although they have passed."""
+    insert_absent(session, Retraction, revisions.select(*REVISION, feed=pl.lit(feed)).to_dicts())
+
+
 def append(session: Session, feed: str, version: int, revisions: pl.DataFrame) -> None:
     """Once for each version of the feed's ledger."""
     quoted = pl.format('"{}"', pl.col(KEY).str.replace_all('"', '""', literal=True))
     fields = [quoted, *(pl.col(name) for name in list(SCHEMA)[1:-1]), pl.col("fixes").fill_null("")]
     lines = revisions.select(
-        _buckets_of(revisions[KEY].to_list()), lines=pl.concat_str(fields, separator=",")
+        buckets_of(revisions[KEY].to_list()), lines=pl.concat_str(fields, separator=",")
     )
-    pages = lines.group_by("bucket").agg(pl.col("lines").str.join("\n")).sort("bucket")
-    insert_frame(session, BucketRow, pages.with_columns(feed=pl.lit(feed), version=version))
+    rows = lines.group_by("bucket").agg(pl.col("lines").str.join("\n")).sort("bucket")
+    insert_frame(session, BucketRow, rows.with_columns(feed=pl.lit(feed), version=version))
 
 
 def remove(session: Session, feed: str, revisions: pl.DataFrame) -> None:
-    buckets = _buckets_of(revisions[KEY].to_list())
-    others = _read(session, feed, buckets).join(revisions, on=[KEY, "number"], how="anti")
+    buckets = buckets_of(revisions[KEY].to_list())
+    others = _read(session, feed, buckets).join(revisions, on=REVISION, how="anti")
     _replace(session, feed, buckets, others)
 
 
@@ -106,8 +123,8 @@ def _read(session: Session, feed: str, buckets: pl.Series | None) -> pl.DataFram
     if buckets is not None:
         query = query.where(among(session, BucketRow.bucket, sorted(set(buckets.to_list()))))
     frames = [_NONE]
-    for pages in session.connection().scalars(query).partitions(2000):
-        frames.append(pl.read_csv("\n".join(pages).encode(), has_header=False, schema=SCHEMA))
+    for rows in session.connection().scalars(query).partitions(2000):
+        frames.append(pl.read_csv("\n".join(rows).encode(), has_header=False, schema=SCHEMA))
     return pl.concat(frames, rechunk=True) if frames[1:] else _NONE
 
 
@@ -115,6 +132,6 @@ def _frame_of(keys: Collection[str]) -> pl.DataFrame:
     return pl.DataFrame({KEY: list(keys)}, {KEY: pl.String})
 
 
-def _buckets_of(keys: Iterable[str]) -> pl.Series:
+def buckets_of(keys: Iterable[str]) -> pl.Series:
     buckets = [zlib.crc32(shared_key(key).encode()) % _BUCKETS for key in keys]
     return pl.Series("bucket", buckets, pl.Int64)

@@ -17,54 +17,6 @@ from fcd_runtime.storage.database import changed
 
 FORMAT_VERSION = 1
 
-CaseGroup = tuple[str, str, int]
-"""The `checks` and `terms` of some cases, and how many they are."""
-
-
-class CaseCounts(BaseModel):
-    format_version: int = FORMAT_VERSION
-    total: int = 0
-    checks: dict[str, int] = Field(default_factory=dict)
-    """Like `terms`: the most first. A case counts under each one that it fails."""
-    terms: dict[str, int] = Field(default_factory=dict)
-
-    def plus(self, ways: Iterable[CaseGroup]) -> "CaseCounts":
-        total, by_check, by_term = self.total, Counter(self.checks), Counter(self.terms)
-        for checks, terms, count in ways:
-            total += count
-            by_check.update(dict.fromkeys(unlisted(checks), count))
-            by_term.update(dict.fromkeys(unlisted(terms), count))
-        return CaseCounts(total=total, checks=_most_first(by_check), terms=_most_first(by_term))
-
-
-def open_counts(session: Session, feed: str) -> CaseCounts:
-    return _kept(session, feed) or _counted(session, feed)
-
-
-def adjust(session: Session, feed: str, ways: Iterable[CaseGroup]) -> None:
-    """After the cases have changed. Those that were taken out count negatively."""
-    kept = _kept(session, feed)
-    counts = kept.plus(ways) if kept else _counted(session, feed)
-    changed(
-        session, update(FeedHistory).filter_by(feed=feed).values(open_cases=counts.model_dump())
-    )
-
-
-def _kept(session: Session, feed: str) -> CaseCounts | None:
-    document = session.exec(select(FeedHistory.open_cases).filter_by(feed=feed)).first()
-    is_readable = document and document["format_version"] == FORMAT_VERSION
-    return CaseCounts.model_validate(document) if is_readable else None
-
-
-def _counted(session: Session, feed: str) -> CaseCounts:
-    ways = select(Case.checks, Case.terms, func.count()).filter_by(feed=feed, closed_in=OPEN)
-    return CaseCounts().plus(session.exec(ways.group_by(Case.checks, Case.terms)))
-
-
-def _most_first(counts: Counter[str]) -> dict[str, int]:
-    return dict(sorted((+counts).items(), key=lambda each: (-each[1], each[0])))
-
-
 _IS_HELD = pl.col("state") == RecordState.QUARANTINED.value
 _WAS_HELD = pl.col("was").eq_missing(RecordState.QUARANTINED.value)
 
@@ -82,7 +34,54 @@ _FACTS = pl.Schema(
     }
 )
 _READ = (*_FACTS, "state", "was", "number", "at", "compares")
-_OPEN_CASES = select(*(getattr(Case, name) for name in _FACTS))
+_OPEN_CASES = select(*(getattr(Case, name) for name in _FACTS)).filter_by(closed_in=OPEN)
+
+CaseGroup = tuple[str, str, int]
+"""The `checks` and `terms` of some cases, and how many they are."""
+
+
+class CaseCounts(BaseModel):
+    format_version: int = FORMAT_VERSION
+    total: int = 0
+    checks: dict[str, int] = Field(default_factory=dict)
+    """Like `terms`: the most first. A case counts under each one that it fails."""
+    terms: dict[str, int] = Field(default_factory=dict)
+
+    def plus(self, groups: Iterable[CaseGroup]) -> "CaseCounts":
+        total, by_check, by_term = self.total, Counter(self.checks), Counter(self.terms)
+        for checks, terms, count in groups:
+            total += count
+            by_check.update(dict.fromkeys(unlisted(checks), count))
+            by_term.update(dict.fromkeys(unlisted(terms), count))
+        return CaseCounts(total=total, checks=_most_first(by_check), terms=_most_first(by_term))
+
+
+def open_counts(session: Session, feed: str) -> CaseCounts:
+    return _kept(session, feed) or _counted(session, feed)
+
+
+def _adjust_counts(session: Session, feed: str, groups: Iterable[CaseGroup]) -> None:
+    """After the cases have changed. Those that were taken out count negatively."""
+    kept = _kept(session, feed)
+    counts = kept.plus(groups) if kept else _counted(session, feed)
+    changed(
+        session, update(FeedHistory).filter_by(feed=feed).values(open_cases=counts.model_dump())
+    )
+
+
+def _kept(session: Session, feed: str) -> CaseCounts | None:
+    document = session.exec(select(FeedHistory.open_cases).filter_by(feed=feed)).first()
+    is_readable = document and document["format_version"] == FORMAT_VERSION
+    return CaseCounts.model_validate(document) if is_readable else None
+
+
+def _counted(session: Session, feed: str) -> CaseCounts:
+    groups = select(Case.checks, Case.terms, func.count()).filter_by(feed=feed, closed_in=OPEN)
+    return CaseCounts().plus(session.exec(groups.group_by(Case.checks, Case.terms)))
+
+
+def _most_first(counts: Counter[str]) -> dict[str, int]:
+    return dict(sorted((+counts).items(), key=lambda each: (-each[1], each[0])))
 
 
 def with_case_facts(changes: pl.DataFrame, program: Program) -> pl.DataFrame:
@@ -96,14 +95,16 @@ def with_case_facts(changes: pl.DataFrame, program: Program) -> pl.DataFrame:
         return findings, listed(unlisted(findings) or [TOO_INCOMPLETE]), listed(terms), compares
 
     schema = {FINDINGS: pl.String, "checks": pl.String, "terms": pl.String, "compares": pl.Boolean}
-    ways = pl.DataFrame(list(map(facts, changes[FINDINGS].unique())), schema, orient="row")
-    ways = ways.with_columns(pl.col("checks", "terms").str.replace_all("\0", "\\0", literal=True))
-    return changes.join(ways, on=FINDINGS, how="left", maintain_order="left")
+    groups = pl.DataFrame(list(map(facts, changes[FINDINGS].unique())), schema, orient="row")
+    groups = groups.with_columns(
+        pl.col("checks", "terms").str.replace_all("\0", "\\0", literal=True)
+    )
+    return changes.join(groups, on=FINDINGS, how="left", maintain_order="left")
 
 
 def facts_of(session: Session, feed: str) -> pl.DataFrame:
     """Give by key what `follow` needs to open each of the open cases anew."""
-    cases = read_frame(session, _OPEN_CASES.filter_by(feed=feed, closed_in=OPEN), _FACTS)
+    cases = read_frame(session, _OPEN_CASES.filter_by(feed=feed), _FACTS)
     compares = pl.col("compared_among").is_not_null()
     return cases.select(KEY, "checks", "terms", "batch", "batch_records", compares=compares)
 
@@ -121,17 +122,15 @@ def follow(session: Session, feed: str, changes: pl.DataFrame, cause: Cause) -> 
     steps.append(_closings(changes.filter(~_IS_HELD), cause))
     story = pl.concat(steps, how="diagonal").sort(KEY, "revision")
     cases = story if story[KEY].n_unique() == story.height else _merged(story)
-    is_open = pl.col("closed_at").is_null()
+    is_open, is_compared = pl.col("closed_at").is_null(), pl.col("compared_among").is_not_null()
     rows = cases.select(
         pl.exclude("closed_in", "compared_among"),
         feed=pl.lit(feed),
         closed_in=pl.col("closed_in").fill_null(OPEN),
-        compared_among=pl.when(is_open & pl.col("compared_among").is_not_null()).then(
-            "batch_records"
-        ),
+        compared_among=pl.when(is_open & is_compared).then("batch_records"),
     )
     insert_frame(session, Case, rows)
-    adjust(session, feed, _groups(cases.filter(is_open), 1) + _groups(taken, -1))
+    _adjust_counts(session, feed, _groups(cases.filter(is_open), 1) + _groups(taken, -1))
 
 
 def _groups(cases: pl.DataFrame, sign: int) -> list[CaseGroup]:
@@ -143,9 +142,7 @@ def _take_open_cases(session: Session, feed: str, keys: list[str]) -> pl.DataFra
     if not keys:
         return pl.DataFrame(schema=_FACTS)
     theirs = among(session, Case.key, keys)
-    found = read_frame(
-        session, _OPEN_CASES.filter_by(feed=feed, closed_in=OPEN).where(theirs), _FACTS
-    )
+    found = read_frame(session, _OPEN_CASES.filter_by(feed=feed).where(theirs), _FACTS)
     changed(session, delete(Case).filter_by(feed=feed, closed_in=OPEN).where(theirs))
     return found
 

@@ -1,7 +1,7 @@
 """A feed's stored records, read from the sheets that hold their values."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -12,14 +12,15 @@ from fcd.tables.batching import BATCH_CELLS
 from fcd.tables.table import BATCH_RECORDS, LACKING, RECORD, Shape
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.history.storage import writer
+from fcd_manager.history.storage.revisions import IS_VANISHED
 from fcd_manager.history.storage.value_blocks import (
     FINDINGS_SCHEMA,
     BlockContent,
     schema_of,
     shape_from_json,
 )
-from fcd_manager.history.tables import RecordState, ValueBlock
-from fcd_manager.results.identity import identify
+from fcd_manager.history.tables import ValueBlock
+from fcd_manager.results.identity import identify, is_keyed
 from fcd_manager.results.stored_results import read_findings
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.bulk import among
@@ -39,27 +40,56 @@ class StoredRecords:
     records: pl.DataFrame
 
 
-def current(session: Session, feed: str, keys: Sequence[str] | None = None) -> pl.DataFrame:
+def current(session: Session, feed: str, keys: Collection[str] | None = None) -> pl.DataFrame:
     """The latest revisions of the records that have not vanished."""
-    return writer.heads(session, feed, keys).filter(pl.col("state") != RecordState.VANISHED.value)
+    return writer.heads(session, feed, keys).filter(~IS_VANISHED)
+
+
+def current_values(
+    store: RecordStore, session: Session, feed: str, keys: Collection[str] | None = None
+) -> Iterator[StoredRecords]:
+    return values_of(store, session, feed, current(session, feed, keys))
 
 
 def values_of(
     store: RecordStore, session: Session, feed: str, revisions: pl.DataFrame
 ) -> Iterator[StoredRecords]:
-    """The revisions beside their values, a batch at a time. Records are numbered on from 1."""
-    count = 0
-    for blocks in _blocks_of(session, feed, revisions):
+    """Give the revisions beside their values, a batch at a time and `numbered`."""
+
+    def read(blocks: Sequence[ValueBlock]) -> StoredRecords:
         shape = shape_from_json(blocks[0].shape)
         parts = [BlockContent.from_json(block.content).records for block in blocks]
         placed = _read(store, blocks, parts, schema_of(shape), revisions)
         records = placed.join(revisions, on=_PLACE, maintain_order="left")
         if BlockContent.from_json(blocks[0].content).format_version == 1 and shape.columns:
             shape, records = _as_if_short(shape, records)
-        if records.height:
-            numbers = pl.int_range(count + 1, count + 1 + records.height).alias(RECORD)
-            yield StoredRecords(blocks[0].plan, shape, records.with_columns(numbers))
-        count += records.height
+        return StoredRecords(blocks[0].plan, shape, records)
+
+    return numbered(map(read, _blocks_of(session, feed, revisions)))
+
+
+def numbered(batches: Iterable[StoredRecords]) -> Iterator[StoredRecords]:
+    """Number the records from 1 through all the batches, and leave out the empty batches."""
+    count = 0
+    for stored in batches:
+        if height := stored.records.height:
+            numbers = pl.int_range(count + 1, count + 1 + height).alias(RECORD)
+            yield replace(stored, records=stored.records.with_columns(numbers))
+            count += height
+
+
+def block_shapes(session: Session, feed: str) -> list[tuple[int, str, Shape]]:
+    """Give the number, plan and shape of each of the feed's value blocks."""
+    own = select(ValueBlock.number, ValueBlock.plan, ValueBlock.shape).filter_by(feed=feed)
+    return [(number, plan, shape_from_json(text)) for number, plan, text in session.exec(own)]
+
+
+def keyless_heads(store: RecordStore, session: Session, feed: str) -> pl.DataFrame:
+    """Give the latest revisions of the current records that were judged without a key."""
+    blocks = block_shapes(session, feed)
+    if not (keyless := [n for n, plan, _ in blocks if not is_keyed(store.plans.get(plan))]):
+        return writer.NO_HEADS
+    return current(session, feed).filter(pl.col("sheet").is_in(keyless))
 
 
 def findings_of(

@@ -35,8 +35,15 @@ SCHEMA = pl.Schema(
 RULINGS = select(*(getattr(Ruling, name) for name in SCHEMA))
 
 _NO_FIXES = pl.DataFrame(schema={**SCHEMA, RECORD: pl.Int64()})
-_IS_FIX = pl.col("kind") == RulingKind.FIX.value
+IS_FIX = pl.col("kind") == RulingKind.FIX.value
 IS_WAIVER = pl.col("kind") == RulingKind.WAIVER.value
+
+ANY_VALUE = "*"
+FOUND = "found digest"
+
+# A waiver's `value` names the terms that its check reads, and `sent` is a digest of what they held.
+# It holds for those values, unless it is for any.
+COVERS = ((pl.col("value") == ANY_VALUE) | (pl.col("sent") == pl.col(FOUND))).fill_null(False)
 
 
 def in_force(session: Session, feed: str, keys: Collection[str] | None = None) -> pl.DataFrame:
@@ -59,18 +66,18 @@ def move(session: Session, feed: str, new_keys: Mapping[str, str]) -> None:
         update_all(session, Ruling, rows, {})
 
 
-def meeting(standing: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+def meeting(in_effect: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
     """Each ruling beside its record's number, and whether the provider's values let it hold."""
-    met = standing.join(records.select(KEY, RECORD, DIGEST), on=KEY)
+    met = in_effect.join(records.select(KEY, RECORD, DIGEST), on=KEY)
     is_same_copy = (pl.col("whole") == pl.col(DIGEST)).fill_null(True)
     is_same_record = is_same_copy & (pl.col("sent") == pl.col(DIGEST))
-    parts = [met.filter(~_IS_FIX, ~IS_WAIVER).with_columns(holds=is_same_record)]
-    for (term,), fixes in met.filter(_IS_FIX).group_by("name"):
+    parts = [met.filter(~IS_FIX, ~IS_WAIVER).with_columns(holds=is_same_record)]
+    for (term,), fixes in met.filter(IS_FIX).group_by("name"):
         theirs = fixes.select(RECORD).join(records, on=RECORD, maintain_order="left")
         is_same_value = fixes["sent"] == value_digests(theirs, shape, [term])
         parts.append(fixes.with_columns(holds=is_same_copy & is_same_value))
     if (waived := met.filter(IS_WAIVER)).height:
-        wider, rulings = as_rulings(pl.concat(parts).filter("holds", _IS_FIX), shape)
+        wider, rulings = as_rulings(pl.concat(parts).filter("holds", IS_FIX), shape)
         theirs = records.join(waived, on=RECORD, how="semi")
         found = beside_values(waived, with_rulings(filled_up(theirs, wider), rulings), wider)
         parts.append(found.with_columns(holds=is_same_copy & COVERS).drop(FOUND))
@@ -85,13 +92,13 @@ def filled_up(records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
 
 
 def applying(
-    standing: pl.DataFrame, records: pl.DataFrame, shape: Shape, clock: int
+    in_effect: pl.DataFrame, records: pl.DataFrame, shape: Shape, clock: int
 ) -> tuple[Shape, pl.DataFrame]:
     """The rulings as scoring takes them; and the shape, with any column that a fix adds."""
-    if standing.is_empty():
+    if in_effect.is_empty():
         return shape, NO_RULINGS
     is_current = pl.col("until").is_null() | (pl.col("until") > clock)
-    return as_rulings(meeting(standing, records, shape).filter("holds", is_current), shape)
+    return as_rulings(meeting(in_effect, records, shape).filter("holds", is_current), shape)
 
 
 def fixes_of(session: Session, revisions: pl.DataFrame) -> pl.DataFrame:
@@ -108,10 +115,10 @@ def as_rulings(met: pl.DataFrame, shape: Shape) -> tuple[Shape, pl.DataFrame]:
     """Do as `applying` does, for rulings that stand beside their records' numbers already."""
     if met.is_empty():
         return shape, NO_RULINGS
-    shape = _widened(shape, sorted(set(met.filter(_IS_FIX)["name"])))
+    shape = _widened(shape, sorted(set(met.filter(IS_FIX)["name"])))
     columns = {name_key(column.name): column for column in shape.columns}
-    parts = [met.filter(~_IS_FIX)]
-    for (term,), fixes in met.filter(_IS_FIX).group_by("name"):
+    parts = [met.filter(~IS_FIX)]
+    for (term,), fixes in met.filter(IS_FIX).group_by("name"):
         column, values = columns.get(name_key(term)), fixes["value"]
         if column and column.repeated:
             values = map_distinct(values, _as_array, pl.String()).alias("value")
@@ -124,18 +131,18 @@ def end_outdated(session: Session, feed: str, changes: pl.DataFrame, shape: Shap
     resent = changes.filter(pl.col("was").is_not_null())
     if resent.is_empty():
         return
-    standing = in_force(session, feed, resent[KEY].to_list())
-    outdated = outdated_by(standing, resent, shape).join(resent.select(RECORD, "at"), on=RECORD)
+    in_effect = in_force(session, feed, resent[KEY].to_list())
+    outdated = outdated_by(in_effect, resent, shape).join(resent.select(RECORD, "at"), on=RECORD)
     for (at,), ended in outdated.group_by("at"):
         end(session, ended["id"].to_list(), at)
 
 
-def outdated_by(standing: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+def outdated_by(in_effect: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
     """A message that leaves a term out has not changed it."""
     sent = {SURPLUS_TERM, *(name_key(each.name) for each in shape.columns if not each.is_added)}
-    met = meeting(standing.filter(~IS_WAIVER), records, shape).filter(~pl.col("holds"))
-    left_out = [term for term in set(met.filter(_IS_FIX)["name"]) if name_key(term) not in sent]
-    return met.filter(~(_IS_FIX & pl.col("name").is_in(left_out)))
+    met = meeting(in_effect.filter(~IS_WAIVER), records, shape).filter(~pl.col("holds"))
+    left_out = [term for term in set(met.filter(IS_FIX)["name"]) if name_key(term) not in sent]
+    return met.filter(~(IS_FIX & pl.col("name").is_in(left_out)))
 
 
 def _widened(shape: Shape, terms: Iterable[str]) -> Shape:
@@ -156,14 +163,6 @@ def _as_array(text: str) -> str:
         values = None
     is_array = isinstance(values, list) and all(isinstance(each, str) for each in values)
     return json_array(values if is_array else [text])
-
-
-ANY_VALUE = "*"
-FOUND = "found digest"
-
-# A waiver's `value` names the terms that its check reads, and `sent` is a digest of what they held.
-# It holds for those values, unless it is for any.
-COVERS = ((pl.col("value") == ANY_VALUE) | (pl.col("sent") == pl.col(FOUND))).fill_null(False)
 
 
 def terms_text(check: Check, program: Program) -> str:

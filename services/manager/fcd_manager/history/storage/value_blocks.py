@@ -42,7 +42,9 @@ class BlockContent:
     def stored(
         cls, payloads: Payloads, shape: Shape, records: pl.DataFrame, findings: pl.DataFrame
     ) -> "BlockContent":
+        """Store the records, and those of the findings that are theirs."""
         folder = f"{FOLDER}/{new_id()}"
+        findings = findings.join(records, on=RECORD, how="semi", maintain_order="left")
         frames = records.select(list(schema_of(shape))), findings.select(list(FINDINGS_SCHEMA))
         first, second = (payloads.put_alone(folder, frame) for frame in frames)
         return cls(first, second, FORMAT_VERSION)

@@ -5,6 +5,7 @@ has written since, they start again; so a long comparison never holds up the dat
 """
 
 from collections.abc import Collection
+from typing import Any
 
 import polars as pl
 from sqlalchemy import select
@@ -13,10 +14,12 @@ from sqlmodel import Session, col, update
 from fcd.checks.parameters import PARAMETERS, Parameters
 from fcd.scoring.findings import with_parameters
 from fcd.scoring.rulings import DISCARD_FINDING, RulingKind
-from fcd.tables.table import FINDINGS, PASSED, RECORD
+from fcd.tables.table import FINDINGS, PASSED, RECORD, Shape
 from fcd_manager.history.storage import revisions, stored_cases
+from fcd_manager.history.storage.revisions import IS_VANISHED
 from fcd_manager.history.storage.stored_cases import CaseCounts
-from fcd_manager.history.tables import Cause, FeedHistory, RecordState
+from fcd_manager.history.storage.value_blocks import BlockContent, shape_to_json
+from fcd_manager.history.tables import Cause, FeedHistory, RecordState, ValueBlock
 from fcd_manager.results.identity import DIGEST, KEY, digests
 from fcd_runtime.runner import OutdatedError
 from fcd_runtime.storage.database import changed, insert_if_absent
@@ -49,6 +52,22 @@ class HistoryWriter:
         self.version += 1
         return self.version
 
+    def add_block(
+        self,
+        session: Session,
+        changes: pl.DataFrame,
+        shape: Shape,
+        content: BlockContent,
+        **fields: Any,
+    ) -> pl.DataFrame:
+        """Add the value block that holds the changes, and return them with their places in it."""
+        number, texts = (
+            self.advance(session),
+            {"shape": shape_to_json(shape), "content": content.to_json()},
+        )
+        session.add(ValueBlock(feed=self.feed, number=number, **texts, **fields))
+        return changes.with_columns(sheet=pl.lit(number, pl.Int64), position=RECORD)
+
 
 def take_turn(session: Session, feed: str) -> None:
     """For a writer that reads inside its transaction. Others wait for it, or start again.
@@ -56,8 +75,17 @@ def take_turn(session: Session, feed: str) -> None:
     It may remove cases, so their kept counts are dropped.
     """
     insert_if_absent(session, FeedHistory(feed=feed))
-    own = update(FeedHistory).filter_by(feed=feed)
-    changed(session, own.values(version=FeedHistory.version + 1, open_cases=None))
+    note(session, feed, version=FeedHistory.version + 1, open_cases=None)
+
+
+def note(session: Session, feed: str, **values: Any) -> None:
+    """Set these columns of the feed's `FeedHistory`."""
+    changed(session, update(FeedHistory).filter_by(feed=feed).values(**values))
+
+
+def last_plan(session: Session, feed: str) -> str | None:
+    """Give the plan under which history has its keys: that of the last recorded message."""
+    return session.scalar(select(col(FeedHistory.keyed_by)).filter_by(feed=feed))
 
 
 def doubt_claims(session: Session, feed: str) -> None:
@@ -66,13 +94,6 @@ def doubt_claims(session: Session, feed: str) -> None:
         update(FeedHistory).filter_by(feed=feed).where(col(FeedHistory.claimed_under).is_not(None))
     )
     changed(session, claimed.values(claimed_under=""))
-
-
-def note_lost_records(session: Session, feed: str) -> None:
-    changed(
-        session,
-        update(FeedHistory).filter_by(feed=feed).values(lost_records_in=FeedHistory.version),
-    )
 
 
 def heads(session: Session, feed: str, keys: Collection[str] | None = None) -> pl.DataFrame:
@@ -103,13 +124,10 @@ def with_verdicts(
     # The order of the rules is no part of a verdict.
     ways = judged.select(on := ["state", FINDINGS, "fixes", "others"]).unique()
     failed = pl.col(FINDINGS).str.split("; ").list.sort().list.join("; ")
-    texts = ways.select(
-        verdict=pl.concat_str("state", failed, "fixes", "others", ignore_nulls=True)
-    )
-    ways = ways.with_columns(digests(texts.to_series()))
-    return judged.join(ways, on=on, how="left", nulls_equal=True, maintain_order="left").drop(
-        "others"
-    )
+    text = pl.concat_str("state", failed, "fixes", "others", ignore_nulls=True)
+    ways = ways.with_columns(digests(ways.select(verdict=text).to_series()))
+    judged = judged.join(ways, on=on, how="left", nulls_equal=True, maintain_order="left")
+    return judged.drop("others")
 
 
 def _with_others(judged: pl.DataFrame, findings: pl.DataFrame | None) -> pl.DataFrame:
@@ -133,14 +151,9 @@ def changes_in(seen: pl.DataFrame) -> pl.DataFrame:
     """
     repeats = seen[KEY].n_unique() < seen.height
     if repeats:
-        seen = seen.with_columns(
-            pl.col(name)
-            .shift()
-            .over(KEY)
-            .fill_null(pl.col(f"{name} before"))
-            .alias(f"{name} before")
-            for name in _COMPARED
-        )
+        for name in _COMPARED:
+            before = pl.col(name).shift().over(KEY).fill_null(pl.col(f"{name} before"))
+            seen = seen.with_columns(before.alias(f"{name} before"))
     differs = [pl.col(name).ne_missing(pl.col(f"{name} before")) for name in _COMPARED]
     differs += [pl.col(COMES_AGAIN)] if COMES_AGAIN in seen.columns else []
     count = pl.int_range(1, pl.len() + 1).over(KEY) if repeats else 1
@@ -157,7 +170,7 @@ def changes_in(seen: pl.DataFrame) -> pl.DataFrame:
 
 def vanishings(absent: pl.DataFrame, at: int) -> pl.DataFrame:
     """As `changes_in`, for heads whose records are no longer sent."""
-    return absent.filter(pl.col("state") != RecordState.VANISHED.value).with_columns(
+    return absent.filter(~IS_VANISHED).with_columns(
         was=pl.col("state"),
         state=pl.lit(RecordState.VANISHED.value),
         number=pl.col("number") + 1,
@@ -171,4 +184,4 @@ def enter(session: Session, history: HistoryWriter, changes: pl.DataFrame, cause
         revisions.append(session, history.feed, history.version, changes)
         stored_cases.follow(session, history.feed, changes, cause)
         if cause is Cause.VANISHED:
-            note_lost_records(session, history.feed)
+            note(session, history.feed, lost_records_in=FeedHistory.version)

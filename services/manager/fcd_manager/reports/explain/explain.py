@@ -13,10 +13,9 @@ from fcd.scoring.sensitive import MASK
 from fcd.values.text import name_key
 from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
-from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.levels.levels import last_snapshot
-from fcd_manager.history.showing.masking import shown_to
+from fcd_manager.history.showing.masking import Masking, shown_to
 from fcd_manager.history.showing.versions import RulingView, Version
 from fcd_manager.history.storage import revisions
 from fcd_manager.history.storage.former_keys import (
@@ -26,6 +25,7 @@ from fcd_manager.history.storage.former_keys import (
     keys_meant,
 )
 from fcd_manager.history.storage.key_hashes import find_tombstone
+from fcd_manager.history.storage.revisions import IS_VANISHED
 from fcd_manager.history.tables import Cause, RecordState, Ruling, ValueBlock
 from fcd_manager.reports.explain.explanations import (
     Erased,
@@ -58,9 +58,8 @@ def explain(
     as_of = at or now()
     with shown_to(logs.database, logs.store, caller, feed, reveal=reveal) as masking:
         session = masking.session
-        own, kin = _revisions_of(
-            session, feed.name, *keys_meant(logs.store, session, feed.name, [key])
-        )
+        (meant,) = keys_meant(logs.store, session, feed.name, [key])
+        own, kin = _revisions_of(session, feed.name, meant)
         if own.is_empty():
             terms = all_key_terms(logs.store, session, feed)
             fixed = keys_fixed_to(session, feed.name, spellings_of(key)[0], terms)
@@ -85,7 +84,7 @@ def explain(
         values = explainer.stories(term)
         told = {check.id for story in explainer.stories(None) for check in story.checks}
         shown = {name_key(story.term) for story in values} if term else None
-        copies = _still_there(kin.filter(is_by_then))
+        copies = sorted(revisions.latest(kin.filter(is_by_then)).filter(~IS_VANISHED)[KEY])
         handle, *others = masking.handles.of([latest.key, *copies])
         return Explanation(
             feed=feed.name,
@@ -104,28 +103,14 @@ def explain(
             copies=masking.titles(copies),
             copy_handles=others,
             erased=erased,
-            drill=_drill(logs.store, session, latest, explainer.judgement, has_copies=bool(copies)),
+            drill=_drill_command(masking, latest, explainer.judgement, bool(copies)),
         )
-
-
-def _drill(
-    store: RecordStore, session: Session, latest: Version, judgement: Judgement, *, has_copies: bool
-) -> str | None:
-    if latest.facts["state"] == RecordState.VANISHED:
-        return None
-    message = session.get_one(StoredMessage, judgement.message_id or latest.facts[MESSAGE])
-    key_terms = key_terms_of(store.program_as_sent(latest.stored.plan, latest.stored.shape))
-    return drill_command(message.intake["input"], latest, key_terms, has_copies=has_copies)
 
 
 def _revisions_of(session: Session, feed: str, key: str) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The record's own, and those of the others that were sent under its key."""
     found, is_own = revisions.with_copies(session, feed, [key]), pl.col(KEY) == pl.lit(key)
     return found.filter(is_own), found.filter(~is_own)
-
-
-def _still_there(kin: pl.DataFrame) -> list[str]:
-    return sorted(revisions.latest(kin).filter(pl.col("state") != RecordState.VANISHED.value)[KEY])
 
 
 def _unknown(feed: Feed, key: str, own: pl.DataFrame) -> NotFoundError:
@@ -184,15 +169,21 @@ def _changes(before: Version, after: Version, terms: set[str] | None) -> Iterato
             yield ValueChange(term=term, before=was, after=after.masked(term, new.get(folded)))
 
 
-def drill_command(
-    input_name: str, version: Version, key_terms: Sequence[str], *, has_copies: bool
+def _drill_command(
+    masking: Masking, version: Version, judgement: Judgement, has_copies: bool
 ) -> str | None:
-    """It names the row by its key or, failing that, by its values: as sent, before any fix.
+    """Give the command that finds the source rows of a record which came from a database.
 
-    The sender chose every word in it, so each is quoted for the shell.
+    It names the row by its key or, failing that, by its values: as sent, before any fix. The
+    sender chose every word in it, so each is quoted for the shell.
     """
-    if (address := TableAddress.parse(input_name)) is None:
+    if version.facts["state"] == RecordState.VANISHED:
         return None
+    message = masking.session.get_one(StoredMessage, judgement.message_id or version.facts[MESSAGE])
+    if (address := TableAddress.parse(message.intake["input"])) is None:
+        return None
+    program = masking.store.program_as_sent(version.stored.plan, version.stored.shape)
+    key_terms = key_terms_of(program)
     values = {
         column.name: version.sent[column.name] or ""
         for column in version.stored.shape.columns
@@ -205,14 +196,8 @@ def drill_command(
         if version.masked(term, value) != MASK and (term + value).isprintable()
     }
     is_alone = key_terms and not has_copies and set(key_terms) <= conditions.keys()
-    words = [
-        "fcd",
-        "lineage",
-        "drill",
-        address.database.render_as_string(),
-        "--view",
-        address.table,
-    ]
+    database = address.database.render_as_string()
+    words = ["fcd", "lineage", "drill", database, "--view", address.table]
     for term in key_terms if is_alone else conditions:
         words += ["--where", conditions[term]]
     command = shlex.join([*words, "--ask-password"] if address.needs_password else words)

@@ -17,6 +17,19 @@ from fcd_manager.reports.explain.explanations import (
 NAMESPACE = "urn:fcd:prov:1:"
 
 _AGENT_TYPES = {"person": "prov:Person", "organization": "prov:Organization"}
+_CHANGES = ("fix", "normalize")
+_ROLES = {
+    "actedOnBehalfOf": ("delegate", "responsible"),
+    "hadMember": ("collection", "entity"),
+    "specializationOf": ("specificEntity", "generalEntity"),
+    "used": ("activity", "entity"),
+    "wasAssociatedWith": ("activity", "agent"),
+    "wasAttributedTo": ("entity", "agent"),
+    "wasDerivedFrom": ("generatedEntity", "usedEntity"),
+    "wasGeneratedBy": ("entity", "activity"),
+    "wasInvalidatedBy": ("entity", "activity"),
+}
+"""PROV gives these names to the two ends of each relation."""
 
 
 def as_prov(explanation: Explanation) -> dict[str, Any]:
@@ -28,17 +41,10 @@ def as_prov(explanation: Explanation) -> dict[str, Any]:
         document.judgement(earlier)
     elif explanation.erased:
         erasure = document.node("activity", "erasure", *document.record)
-        document.relate(
-            "wasAssociatedWith", activity=erasure, agent=document.agent(explanation.erased.author)
-        )
+        document.relate("wasAssociatedWith", erasure, document.agent(explanation.erased.author))
         record = document.node("entity", "record", *document.record)
-        document.relate(
-            "wasInvalidatedBy", entity=record, activity=erasure, time=explanation.erased.at
-        )
+        document.relate("wasInvalidatedBy", record, erasure, time=explanation.erased.at)
     return {"prefix": {"fcd": NAMESPACE}, **document.sections}
-
-
-_CHANGES = ("fix", "normalize")
 
 
 class _Document:
@@ -57,8 +63,9 @@ class _Document:
                 described[prefixed] = _literal(value)
         return identifier
 
-    def relate(self, relation: str, **ends: Any) -> None:
-        stated = {f"prov:{name}": _literal(end) for name, end in ends.items()}
+    def relate(self, relation: str, start: str, end: str, **attributes: Any) -> None:
+        ends = dict(zip(_ROLES[relation], (start, end), strict=True)) | attributes
+        stated = {f"prov:{name}": _literal(value) for name, value in ends.items()}
         if stated not in self.sections[relation].values():
             self.sections[relation][f"_:{relation}{len(self.sections[relation]) + 1}"] = stated
 
@@ -76,18 +83,14 @@ class _Document:
         activity = self.node(
             "activity", "change", *names, cause=revision.cause, prov_endTime=revision.at
         )
-        self.relate("specializationOf", specificEntity=entity, generalEntity=record)
-        self.relate("wasGeneratedBy", entity=entity, activity=activity, time=revision.at)
-        self.relate("wasAssociatedWith", activity=activity, agent=self.agent(revision.author))
+        self.relate("specializationOf", entity, record)
+        self.relate("wasGeneratedBy", entity, activity, time=revision.at)
+        self.relate("wasAssociatedWith", activity, self.agent(revision.author))
         if revision.message_id:
-            self.relate(
-                "used",
-                activity=activity,
-                entity=self.node("entity", "message", revision.message_id),
-            )
+            self.relate("used", activity, self.node("entity", "message", revision.message_id))
         if earlier:
             kind = _qualified("prov:Revision")
-            self.relate("wasDerivedFrom", generatedEntity=entity, usedEntity=earlier, type=kind)
+            self.relate("wasDerivedFrom", entity, earlier, type=kind)
         return entity
 
     def judgement(self, revision: str) -> None:
@@ -100,18 +103,16 @@ class _Document:
             plan = self.node(
                 "entity", "rules", rules.fingerprint, prov_type=_qualified("prov:Plan"), **facts
             )
-            self.relate(
-                "wasAssociatedWith", activity=checking, agent=self.agent("system:fcd"), plan=plan
-            )
+            self.relate("wasAssociatedWith", checking, self.agent("system:fcd"), plan=plan)
         for story in self._explanation.values:
             value = self._value(story, names)
-            self.relate("hadMember", collection=revision, entity=value)
-            self.relate("used", activity=checking, entity=value)
+            self.relate("hadMember", revision, value)
+            self.relate("used", checking, value)
             for check in story.checks:
                 facts = check.model_dump(include={"outcome", "reason"})
                 outcome = self.node("entity", "outcome", *names, check.id, check=check.id, **facts)
-                self.relate("wasGeneratedBy", entity=outcome, activity=checking)
-                self.relate("wasDerivedFrom", generatedEntity=outcome, usedEntity=value)
+                self.relate("wasGeneratedBy", outcome, checking)
+                self.relate("wasDerivedFrom", outcome, value)
 
     def _value(self, story: ValueStory, names: tuple[object, ...]) -> str:
         value = self.node(
@@ -119,7 +120,7 @@ class _Document:
         )
         source = self._cell(story.origin) if story.origin else None
         if source:
-            self.relate("wasDerivedFrom", generatedEntity=value, usedEntity=source)
+            self.relate("wasDerivedFrom", value, source)
             sent = next((s.before for s in story.steps if s.kind in _CHANGES), story.value)
             self.sections["entity"][source]["prov:value"] = sent or ""
         for step in story.steps:
@@ -130,12 +131,12 @@ class _Document:
         facts = origin.model_dump(include={"input", "sha256", "client_id"})
         message = self.node("entity", "message", origin.message_id, **facts)
         sender = self.agent(f"application:{origin.sender}")
-        self.relate("wasAttributedTo", entity=message, agent=sender)
+        self.relate("wasAttributedTo", message, sender)
         owner = self.agent(f"organization:{origin.organization}")
-        self.relate("actedOnBehalfOf", delegate=sender, responsible=owner)
+        self.relate("actedOnBehalfOf", sender, owner)
         place = origin.model_dump(include={"row", "column"})
         cell = self.node("entity", "cell", origin.message_id, origin.row, origin.column, **place)
-        self.relate("hadMember", collection=message, entity=cell)
+        self.relate("hadMember", message, cell)
         return cell
 
     def _step(
@@ -143,9 +144,7 @@ class _Document:
     ) -> None:
         facts = step.model_dump(include={"term", "vocabulary", "formula", "reason"})
         activity = self.node("activity", step.kind, *names, term, prov_endTime=step.at, **facts)
-        self.relate(
-            "wasAssociatedWith", activity=activity, agent=self.agent(step.author or "system:fcd")
-        )
+        self.relate("wasAssociatedWith", activity, self.agent(step.author or "system:fcd"))
         inputs, output = [value], None
         if step.kind in _CHANGES:
             inputs, output = [source] if source else [], value
@@ -157,11 +156,11 @@ class _Document:
                 "entity", "delivered", *names, term, term=step.term, prov_value=step.after
             )
         for used in inputs:
-            self.relate("used", activity=activity, entity=used)
+            self.relate("used", activity, used)
             if output:
-                self.relate("wasDerivedFrom", generatedEntity=output, usedEntity=used)
+                self.relate("wasDerivedFrom", output, used)
         if output:
-            self.relate("wasGeneratedBy", entity=output, activity=activity)
+            self.relate("wasGeneratedBy", output, activity)
 
 
 def _qualified(name: str) -> dict[str, str]:

@@ -13,7 +13,7 @@ from sqlmodel import Session
 
 from fcd.errors import NotFoundError, suggest
 from fcd.lexicon import Lexicon, term_in, value_map
-from fcd.rules.model import Role
+from fcd.rules.model import Party, Role
 from fcd.scoring.check import Check
 from fcd.scoring.outputs import Output
 from fcd.scoring.rulings import RulingKind
@@ -77,7 +77,7 @@ class ValueExplainer:
         self.judgement = Judgement(
             at=clock,
             message_id=message_id,
-            rules=list(self._rules_used(rule_version)),
+            rules=[_rules_used(party, rule_version) for party in self._program.plan.parties],
             completeness=self._records[COMPLETENESS][0],
             accuracy=self._records[ACCURACY][0],
         )
@@ -103,16 +103,6 @@ class ValueExplainer:
         shape, rulings = stored_rulings.applying(in_force, own, stored.shape, microseconds(clock))
         return BoundRecords.of(self._program, shape, own, rulings, clock)
 
-    def _rules_used(self, version: int | None) -> Iterator[RulesUsed]:
-        for party in self._program.plan.parties:
-            yield RulesUsed(
-                party=party.name,
-                role=party.role,
-                name=party.rules.name,
-                version=version if party.role is Role.FEED else None,
-                fingerprint=party.rules.fingerprint,
-            )
-
     def _story(self, output: Output) -> ValueStory:
         column, latest = output.column, self._latest
         value = self._records[column.key].to_frame().select(text_of(column)).item()
@@ -124,21 +114,13 @@ class ValueExplainer:
             shown, before = (latest.masked(column.name, each) for each in (value, given))
             if fix := latest.fixes.get(column.name):
                 sent = latest.masked(column.name, latest.sent[column.name])
-                steps.append(
-                    ValueStep(
-                        kind="fix",
-                        before=sent,
-                        after=before,
-                        author=fix.author,
-                        at=moment_at(fix.made_at),
-                        reason=fix.reason,
-                    )
-                )
+                by = {"author": fix.author, "at": moment_at(fix.made_at), "reason": fix.reason}
+                steps.append(ValueStep(kind="fix", before=sent, after=before, **by))
             if given != value:
                 steps.append(ValueStep(kind="normalize", before=before, after=shown))
         else:
-            identity, shown, step = self._derivation(output, value)
-            steps.append(step)
+            identity, step = self._derivation(output, value)
+            steps, shown = [step], step.after
         steps += self._translations(output, shown)
         checks = self._checks_on(identity)
         return ValueStory(term=column.name, value=shown, origin=origin, steps=steps, checks=checks)
@@ -166,24 +148,19 @@ class ValueExplainer:
             earlier=list(envelope.messages[0].provenance),
         )
 
-    def _derivation(
-        self, output: Output, value: str | None
-    ) -> tuple[object, str | None, ValueStep]:
-        program = self._program
-        for side in program.sides:
-            for name, formula in side.party.rules.derive.items():
-                term = side.scope.term(name, formula.place)
-                if term.original is output.value:
-                    sources = [c.name for c in program.shape.columns if c.key in term.sources]
-                    is_secret = any(
-                        map(self._latest.is_sensitive, sources)
-                    ) or program.is_sensitive(term)
-                    shown = MASK if self._latest.must_mask(bool(value) and is_secret) else value
-                    step = ValueStep(
-                        kind="derive", after=shown, formula=formula.text(), sources=sources
-                    )
-                    return term.identity, shown, step
-        raise AssertionError("an output is a column or derived")
+    def _derivation(self, output: Output, value: str | None) -> tuple[object, ValueStep]:
+        """Give a derived term's identity, and the step that made its value."""
+        program, latest = self._program, self._latest
+        derived = (
+            (side.scope.term(name, formula.place), formula.text())
+            for side in program.sides
+            for name, formula in side.party.rules.derive.items()
+        )
+        term, text = next(each for each in derived if each[0].original is output.value)
+        sources = [column.name for column in program.shape.columns if column.key in term.sources]
+        is_secret = any(map(latest.is_sensitive, sources)) or program.is_sensitive(term)
+        shown = MASK if latest.must_mask(bool(value) and is_secret) else value
+        return term.identity, ValueStep(kind="derive", after=shown, formula=text, sources=sources)
 
     def _translations(self, output: Output, value: str | None) -> Iterator[ValueStep]:
         column, receiver = output.column, self._program.plan.receiver
@@ -227,6 +204,12 @@ class ValueExplainer:
         elif held is None:
             told.outcome = "not applicable"
         return told
+
+
+def _rules_used(party: Party, version: int | None) -> RulesUsed:
+    rules, version = party.rules, version if party.role is Role.FEED else None
+    names = {"party": party.name, "role": party.role, "name": rules.name}
+    return RulesUsed(**names, version=version, fingerprint=rules.fingerprint)
 
 
 def _message_with_columns(
