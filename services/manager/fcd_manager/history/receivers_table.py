@@ -39,7 +39,7 @@ from fcd_manager.results.identity import (
 from fcd_runtime.storage.bulk import insert_absent, read_frame
 
 HELD_AS, IS_LATEST = "held as", "is latest"
-REVISION = revisions.REVISION
+REVISION = [KEY, "number"]
 
 PlanOf = Callable[[StoredRecords], str]
 

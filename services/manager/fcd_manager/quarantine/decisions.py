@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
@@ -176,7 +176,7 @@ def list_decisions(
         theirs = (*own, decision.in_([each for (each,) in page.items]))
         holding = case((col(Ruling.ended_at) == IN_FORCE, Ruling.key))
         facts = [func.min(getattr(Ruling, name)).label(name) for name in ("author", "reason")]
-        summed = sa.select(
+        summed: Any = sa.select(
             decision.label("id"),
             *facts,
             func.min(Ruling.made_at).label("at"),

@@ -1,14 +1,14 @@
 """Takes a record out of what describes other records: columns, plans, layouts and findings."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 import polars as pl
 from pydantic import TypeAdapter
-from sqlmodel import Session, col, select, update
+from sqlmodel import Session, col, select
 
 from fcd.errors import DamagedError
 from fcd.rules.model import Role
@@ -29,10 +29,9 @@ from fcd_manager.history.tables import (
 from fcd_manager.results.stored_results import ResultLayout, ResultSide, StoredResult, layout_file
 from fcd_manager.retention.headers import Headers, Renaming, with_names
 from fcd_manager.retention.mentions import Mentions, map_texts
-from fcd_manager.retention.rewriting import Edit, Rewriter
+from fcd_manager.retention.rewriting import Edit, Mask, Rewriter, rewrite_column
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.blobs import BlobRef
-from fcd_runtime.storage.database import changed
 from fcd_runtime.storage.plans import plan_file
 
 _LAYOUT = TypeAdapter(ResultLayout)
@@ -70,21 +69,12 @@ class Descriptions:
         if message.result is None:
             return
         result, edit = StoredResult.from_json(message.result), self._in_findings(renaming)
-        new_id, rewritten = self._mentions.with_new_ids, partial(self._rewriter.payload, edit=edit)
-
+        new_id, records = self._mentions.with_new_ids, result.records
         message.result = replace(
-            result,
+            self._rewriter.findings(result, edit, new_id),
             layout=self._layout(result.layout),
-            records=rewritten(result.records) if self._mentions.new_ids else result.records,
+            records=self._rewriter.payload(records, edit) if self._mentions.new_ids else records,
             broken={new_id(check): new_id(why) for check, why in result.broken.items()},
-            findings={side: rewritten(found) for side, found in result.findings.items()},
-            examples={
-                side: {
-                    new_id(check): edit(pl.DataFrame(own)).to_dicts()
-                    for check, own in by_check.items()
-                }
-                for side, by_check in result.examples.items()
-            },
         ).to_json()
 
     def rewrite_history(self, session: Session, feed: Feed) -> None:
@@ -108,7 +98,7 @@ class Descriptions:
         block.shape = shape_to_json(with_names(shape, renaming))
 
     def _in_findings(self, renaming: Renaming) -> Edit:
-        masks: dict[str, Callable[[str], str]] = {
+        masks: dict[str, Mask] = {
             **dict.fromkeys(("check", FINDINGS), self._mentions.with_new_ids),
             "column": lambda name: renaming.get(name, name),
             **dict.fromkeys(("reason", "message"), self._mentions.masked_if_named),
@@ -159,25 +149,23 @@ class Descriptions:
         return _LAYOUT.validate_python(map_texts(_LAYOUT.dump_python(layout, mode="json"), masked))
 
 
-def _rename_checks(session: Session, feed: Feed, renamed: Callable[[str], str]) -> None:
-    for table, name in ((Case, "checks"), (Ruling, "name")):
-        texts = session.exec(select(getattr(table, name)).filter_by(feed=feed.name).distinct())
-        for text in [each for each in texts if renamed(each) != each]:
-            own = update(table).filter_by(feed=feed.name, **{name: text})
-            changed(session, own.values({name: renamed(text)}))
+def _rename_checks(session: Session, feed: Feed, renamed: Mask) -> None:
+    rewrite_column(session, Case.checks, renamed, Case.feed == feed.name)
+    rewrite_column(session, Ruling.name, renamed, Ruling.feed == feed.name)
     for level in session.exec(select(Level).filter_by(feed=feed.name)).all():
         level.failed = {renamed(check): count for check, count in level.failed.items()}
 
 
 def _rename_terms(session: Session, feed: Feed, renaming: Renaming, *, keyless_only: bool) -> None:
     """Cases and fixes name terms. A record with a key may have a true column of such a name."""
-    start = "~" * keyless_only
-    cases = (col(Case.feed) == feed.name) & col(Case.key).startswith(start)
-    for terms in session.exec(select(Case.terms).where(cases).distinct()).all():
-        if not renaming.keys().isdisjoint(names := unlisted(terms)):
-            renamed = listed([renaming.get(name, name) for name in names])
-            changed(session, update(Case).where(cases).filter_by(terms=terms).values(terms=renamed))
-    rulings = update(Ruling).filter_by(feed=feed.name).where(col(Ruling.key).startswith(start))
-    named = session.exec(select(Ruling.name).filter_by(feed=feed.name).distinct())
-    for name in renaming.keys() & set(named):
-        changed(session, rulings.filter_by(name=name).values(name=renaming[name]))
+
+    def renamed(name: str) -> str:
+        return renaming.get(name, name)
+
+    def all_renamed(terms: str) -> str:
+        names = unlisted(terms)
+        return terms if renaming.keys().isdisjoint(names) else listed(list(map(renamed, names)))
+
+    for table, column, mask in ((Case, Case.terms, all_renamed), (Ruling, Ruling.name, renamed)):
+        is_meant = col(table.key).startswith("~" * keyless_only)
+        rewrite_column(session, column, mask, table.feed == feed.name, is_meant)

@@ -26,6 +26,7 @@ from fcd_manager.history.recording import absences
 from fcd_manager.history.storage import revisions, writer
 from fcd_manager.history.storage.former_keys import all_key_terms, keys_meant
 from fcd_manager.history.storage.key_hashes import find_tombstone, record_subject, tokenizer
+from fcd_manager.history.tables import Tombstone
 from fcd_manager.publish.own_entries import OwnEntryWriter
 from fcd_manager.results.identity import shared_key, spellings_of
 from fcd_manager.retention import labels, references
@@ -34,12 +35,7 @@ from fcd_manager.retention.descriptions import Descriptions
 from fcd_manager.retention.dropped_files import remove_dropped_files
 from fcd_manager.retention.redaction import redact, take_out_keys
 from fcd_manager.retention.rewriting import Rewriter
-from fcd_manager.retention.traces import (
-    Traces,
-    find_shared_values,
-    finish_search,
-    traces_in,
-)
+from fcd_manager.retention.traces import Traces, find_shared_values, finish_search, traces_in
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage import audit
@@ -160,8 +156,8 @@ class Eraser:
         met = [each for each in found if each.is_found]
         if is_typed and met and all(each.may_mean_a_column for each in met):
             raise ConflictError(_ONLY_A_COLUMN)
-        is_known = met or find_tombstone(session, feed.name, key)
-        is_known = is_known or labels.is_named(session, feed, key)
+        was_erased = find_tombstone(session, feed.name, key) is not None
+        is_known = met or was_erased or labels.is_named(session, feed, key)
         # A file that cannot be read may hold it.
         if not (is_known or any((store.blobs.root / file.key).exists() for file in damaged)):
             return []
@@ -298,6 +294,8 @@ def _leave_tombstones(
         reason = caller.reason and mentions.masked(caller.reason)
         audit.note(session, audit.Change(subject, ERASED, after=counts, reason=reason))
         if removal or any(counts.values()):
-            facts = {"at": microseconds(now()), "author": caller.title, "removal": removal}
-            session.merge(tables.Tombstone(feed=feed.name, token=token, **facts))
+            at, author = microseconds(now()), caller.title
+            session.merge(
+                Tombstone(feed=feed.name, token=token, at=at, author=author, removal=removal)
+            )
     return entries

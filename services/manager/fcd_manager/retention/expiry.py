@@ -19,14 +19,7 @@ from fcd_manager.history.lineage import LineageService, hand_over
 from fcd_manager.history.receivers_table import ReceiversTable
 from fcd_manager.history.recording import rekeying
 from fcd_manager.history.storage import revisions, writer
-from fcd_manager.history.tables import (
-    IN_FORCE,
-    OPEN,
-    Case,
-    FeedHistory,
-    Retraction,
-    Ruling,
-)
+from fcd_manager.history.tables import IN_FORCE, OPEN, Case, FeedHistory, Retraction, Ruling
 from fcd_manager.results.identity import KEY, is_keyed
 from fcd_manager.retention.damage import Damaged, alert_damage, around_damage
 from fcd_manager.retention.rewriting import Rewriter

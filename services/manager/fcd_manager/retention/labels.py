@@ -1,23 +1,21 @@
 """Masks a record in the texts around a feed's records: ids, file names, reasons and requests."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from sqlmodel import Session, col, or_, select, update
+from sqlmodel import Session, col, or_, select
 
 from fcd.messages.model import ProvenanceEvent
 from fcd_manager.feeds.tables import Delivery, Feed, StoredMessage, StoredRequest
 from fcd_manager.history.tables import Ruling
 from fcd_manager.results.stored_results import StoredResult
 from fcd_manager.retention.mentions import Mentions, map_texts
+from fcd_manager.retention.rewriting import Mask, rewrite_column
 from fcd_manager.submissions.client_ids import erased_form, is_senders_own
 from fcd_runtime.bus.envelope import Envelope
-from fcd_runtime.storage.database import changed
-
-Mask = Callable[[str], str]
 
 _INTAKE_TEXTS = ("input", "location", "warnings", "reading")
 _SETTINGS = {"format", "encoding", "kind"}
@@ -101,10 +99,7 @@ def mask_reasons(session: Session, feed: Feed, mentions: Mentions, holding: set[
         mask = mentions.masked if is_about_it else mentions.masked_if_named
         delivery.rejection = delivery.rejection and mask(delivery.rejection)
         delivery.error = delivery.error and mask(delivery.error)
-    for reason in session.exec(select(Ruling.reason).filter_by(feed=feed.name).distinct()).all():
-        if reason and mentions.are_in(reason):
-            own = update(Ruling).filter_by(feed=feed.name, reason=reason)
-            changed(session, own.values(reason=mentions.masked(reason)))
+    rewrite_column(session, Ruling.reason, mentions.masked_if_named, Ruling.feed == feed.name)
 
 
 def _mask_id(session: Session, sent: StoredMessage | StoredRequest, mask: Mask) -> None:

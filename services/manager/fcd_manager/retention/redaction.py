@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
-from typing import Any
 
 import polars as pl
 from sqlmodel import Session, col, func, select
@@ -38,13 +37,6 @@ def redact(rewriter: Rewriter, message: StoredMessage, traces: Traces) -> None:
     numbers, envelope = traces.numbers[message.id], Envelope.from_json(message.envelope)
     is_other = ~pl.col(RECORD).is_in(list(numbers))
 
-    def of_others(findings: pl.DataFrame) -> pl.DataFrame:
-        return traces.without_quotes(findings.filter(is_other))
-
-    def other_examples(examples: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        others = [example for example in examples if example[RECORD] not in numbers]
-        return traces.without_quotes(pl.DataFrame(others)).to_dicts() if others else []
-
     records = tuple(_emptied(rewriter, envelope.records, numbers))
     (carried,) = envelope.messages
     rulings = rewriter.payload(
@@ -58,17 +50,9 @@ def redact(rewriter: Rewriter, message: StoredMessage, traces: Traces) -> None:
     if message.result is None:
         return
     result = StoredResult.from_json(message.result)
-    message.result = replace(
-        result,
-        records=rewriter.payload(result.records, lambda judged: judged.filter(is_other)),
-        findings={
-            side: rewriter.payload(found, of_others) for side, found in result.findings.items()
-        },
-        examples={
-            side: {check: other_examples(each) for check, each in by_check.items()}
-            for side, by_check in result.examples.items()
-        },
-    ).to_json()
+    result = rewriter.findings(result, lambda found: traces.without_quotes(found.filter(is_other)))
+    records = rewriter.payload(result.records, lambda judged: judged.filter(is_other))
+    message.result = replace(result, records=records).to_json()
 
 
 def _emptied(rewriter: Rewriter, payload: Payload, numbers: Collection[int]) -> Iterator[Part]:

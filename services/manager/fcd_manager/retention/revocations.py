@@ -184,7 +184,9 @@ def _erase_again(
     with logs.database.write() as session:
         for token, each in due.items():
             stored = session.get(Tombstone, (name, token))
-            session.merge(Tombstone(**each.model_dump(), removal=stored and stored.removal))
+            session.merge(
+                Tombstone(**each.model_dump(), removal=stored.removal if stored else None)
+            )
     return len(keys)
 
 

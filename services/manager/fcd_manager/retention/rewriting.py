@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import polars as pl
-from sqlmodel import Session
+from sqlmodel import Session, select, update
 
 from fcd.errors import DamagedError
 from fcd.tables.table import RECORD
 from fcd_manager.history.storage import revisions
 from fcd_manager.history.storage.value_blocks import BlockContent
 from fcd_manager.history.tables import ValueBlock
+from fcd_manager.results.stored_results import StoredResult
 from fcd_runtime.storage.blobs import BlobRef, Blobs
+from fcd_runtime.storage.database import changed
 from fcd_runtime.storage.payloads import Part, Payload, Payloads, inline_part
 
 Edit = Callable[[pl.DataFrame], pl.DataFrame]
+Mask = Callable[[str], str]
 
 
 @dataclass
@@ -49,6 +53,15 @@ class Rewriter:
     def payload(self, payload: Payload, edit: Edit) -> Payload:
         return tuple(self.part(part, edit) for part in payload)
 
+    def findings(self, result: StoredResult, edit: Edit, new_id: Mask = str) -> StoredResult:
+        """Edit a result's findings, and the examples that it keeps of them under checks' ids."""
+        examples = {
+            side: {new_id(c): own and edit(pl.DataFrame(own)).to_dicts() for c, own in each.items()}
+            for side, each in result.examples.items()
+        }
+        findings = {side: self.payload(found, edit) for side, found in result.findings.items()}
+        return replace(result, findings=findings, examples=examples)
+
     def thin_out(
         self, session: Session, feed: str, numbers: Collection[int], also: Edit = lambda rows: rows
     ) -> None:
@@ -73,3 +86,11 @@ class Rewriter:
             records=self.part(content.records, lambda records: records.filter(is_needed)),
             findings=self.part(content.findings, lambda found: also(found.filter(is_needed))),
         )
+
+
+def rewrite_column(session: Session, column: Any, mask: Mask, *where: Any) -> None:
+    """Edit the texts in a column of the database, with one statement for each that changes."""
+    for old in session.exec(select(column).where(*where).distinct()).all():
+        if old and (new := mask(old)) != old:
+            rows = update(column.class_).where(*where, column == old)
+            changed(session, rows.values({column: new}))

@@ -15,15 +15,8 @@ from fcd.values.text import clean_text, cleaned, name_key
 from fcd_manager.feeds import log
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
-from fcd_manager.history.storage import revisions, stored_records
-from fcd_manager.history.storage.former_keys import (
-    KeyTerms,
-    all_key_terms,
-    in_compact_form,
-    key_terms_by_block,
-    keys_fixed_to,
-    todays_formats,
-)
+from fcd_manager.history.storage import former_keys, revisions, stored_records
+from fcd_manager.history.storage.former_keys import KeyTerms
 from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.stored_rulings import filled_up
 from fcd_manager.history.tables import Ruling
@@ -156,7 +149,7 @@ class Traces:
                     each.compact(texts[term]) if each else texts[term]
                     for term, each in zip(terms, formats, strict=True)
                 )
-                key = in_compact_form(self.key, formats) if any(formats) else self.key
+                key = former_keys.in_compact_form(self.key, formats) if any(formats) else self.key
                 yield pl.concat_str(parts, separator=" + "), key
 
 
@@ -170,7 +163,7 @@ def traces_in(
 ) -> Traces:
     """Search the feed's history and its messages for the record with this key."""
     traces = _no_traces(store, session, feed, key, terms, damaged)
-    traces.keys.update(keys_fixed_to(session, feed.name, key, terms))
+    traces.keys.update(former_keys.keys_fixed_to(session, feed.name, key, terms))
     _look_in_history(session, traces)
     _look_in_messages(session, traces)
     traces.learn_headers()
@@ -197,7 +190,9 @@ def finish_search(session: Session, traces: Traces) -> pl.DataFrame:
 
 def keys_held(store: RecordStore, session: Session, feed: Feed, keyed: Feed) -> Iterator[str]:
     """Give every text by which an erasure in the `keyed` feed may find something in this one."""
-    traces = _no_traces(store, session, feed, "", all_key_terms(store, session, keyed), set())
+    traces = _no_traces(
+        store, session, feed, "", former_keys.all_key_terms(store, session, keyed), set()
+    )
     known = revisions.of_all(session, feed.name)
     yield from known[KEY]
     yield from filter(None, session.exec(select(Ruling.value).filter_by(feed=feed.name).distinct()))
@@ -253,7 +248,7 @@ def _no_traces(
     head = log.tip_of(session, feed.name).head
     headers, formats = (
         headers_of(store, session, feed, terms),
-        todays_formats(store, session, feed.name),
+        former_keys.todays_formats(store, session, feed.name),
     )
     return Traces(store, damaged, feed, key, terms, formats, headers, head)
 
@@ -262,7 +257,7 @@ def _look_in_history(session: Session, traces: Traces) -> None:
     store, feed = traces.store, traces.feed
     known = revisions.with_copies(session, feed.name, [spellings_of(traces.key)[-1], *traces.keys])
     traces.keys.update(known[KEY])
-    by_block = key_terms_by_block(store, session, feed.name)
+    by_block = former_keys.key_terms_by_block(store, session, feed.name)
     keyless = [number for number, terms in by_block.items() if not terms]
     traces.digests.update(known.filter(pl.col("sheet").is_in(keyless))[DIGEST])
     by_values = traces.digests or any(traces.formats.values())

@@ -61,11 +61,9 @@ class HistoryWriter:
         **fields: Any,
     ) -> pl.DataFrame:
         """Add the value block that holds the changes, and return them with their places in it."""
-        number, texts = (
-            self.advance(session),
-            {"shape": shape_to_json(shape), "content": content.to_json()},
-        )
-        session.add(ValueBlock(feed=self.feed, number=number, **texts, **fields))
+        number = self.advance(session)
+        fields |= {"shape": shape_to_json(shape), "content": content.to_json()}
+        session.add(ValueBlock(feed=self.feed, number=number, **fields))
         return changes.with_columns(sheet=pl.lit(number, pl.Int64), position=RECORD)
 
 

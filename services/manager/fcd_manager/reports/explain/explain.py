@@ -17,13 +17,7 @@ from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.levels.levels import last_snapshot
 from fcd_manager.history.showing.masking import Masking, shown_to
 from fcd_manager.history.showing.versions import RulingView, Version
-from fcd_manager.history.storage import revisions
-from fcd_manager.history.storage.former_keys import (
-    all_key_terms,
-    key_terms_of,
-    keys_fixed_to,
-    keys_meant,
-)
+from fcd_manager.history.storage import former_keys, revisions
 from fcd_manager.history.storage.key_hashes import find_tombstone
 from fcd_manager.history.storage.revisions import IS_VANISHED
 from fcd_manager.history.tables import Cause, RecordState, Ruling, ValueBlock
@@ -58,11 +52,11 @@ def explain(
     as_of = at or now()
     with shown_to(logs.database, logs.store, caller, feed, reveal=reveal) as masking:
         session = masking.session
-        (meant,) = keys_meant(logs.store, session, feed.name, [key])
+        (meant,) = former_keys.keys_meant(logs.store, session, feed.name, [key])
         own, kin = _revisions_of(session, feed.name, meant)
         if own.is_empty():
-            terms = all_key_terms(logs.store, session, feed)
-            fixed = keys_fixed_to(session, feed.name, spellings_of(key)[0], terms)
+            terms = former_keys.all_key_terms(logs.store, session, feed)
+            fixed = former_keys.keys_fixed_to(session, feed.name, spellings_of(key)[0], terms)
             own, kin = _revisions_of(session, feed.name, fixed[-1]) if fixed else (own, kin)
         tombstone = find_tombstone(session, feed.name, spellings_of(key)[-1])
         erased = Erased(at=moment_at(tombstone.at), author=tombstone.author) if tombstone else None
@@ -183,7 +177,7 @@ def _drill_command(
     if (address := TableAddress.parse(message.intake["input"])) is None:
         return None
     program = masking.store.program_as_sent(version.stored.plan, version.stored.shape)
-    key_terms = key_terms_of(program)
+    key_terms = former_keys.key_terms_of(program)
     values = {
         column.name: version.sent[column.name] or ""
         for column in version.stored.shape.columns

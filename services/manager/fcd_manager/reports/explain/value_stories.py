@@ -114,8 +114,9 @@ class ValueExplainer:
             shown, before = (latest.masked(column.name, each) for each in (value, given))
             if fix := latest.fixes.get(column.name):
                 sent = latest.masked(column.name, latest.sent[column.name])
-                by = {"author": fix.author, "at": moment_at(fix.made_at), "reason": fix.reason}
-                steps.append(ValueStep(kind="fix", before=sent, after=before, **by))
+                step = ValueStep(kind="fix", before=sent, after=before, author=fix.author)
+                step.at, step.reason = moment_at(fix.made_at), fix.reason
+                steps.append(step)
             if given != value:
                 steps.append(ValueStep(kind="normalize", before=before, after=shown))
         else:
@@ -207,9 +208,13 @@ class ValueExplainer:
 
 
 def _rules_used(party: Party, version: int | None) -> RulesUsed:
-    rules, version = party.rules, version if party.role is Role.FEED else None
-    names = {"party": party.name, "role": party.role, "name": rules.name}
-    return RulesUsed(**names, version=version, fingerprint=rules.fingerprint)
+    return RulesUsed(
+        party=party.name,
+        role=party.role,
+        name=party.rules.name,
+        version=version if party.role is Role.FEED else None,
+        fingerprint=party.rules.fingerprint,
+    )
 
 
 def _message_with_columns(
