@@ -10,8 +10,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
-from sqlalchemy import bindparam, select
-from sqlmodel import Session, col
+from sqlalchemy import bindparam
+from sqlmodel import Session, col, select
 
 from fcd.errors import FcdError
 from fcd.scoring.outputs import if_passed, values_of
@@ -44,7 +44,7 @@ REVISION = [KEY, "number"]
 PlanOf = Callable[[StoredRecords], str]
 
 _RULED_NAMES = (
-    select(col(Ruling.name)).filter_by(feed=bindparam("feed"), kind=bindparam("kind")).distinct()
+    select(Ruling.name).filter_by(feed=bindparam("feed"), kind=bindparam("kind")).distinct()
 )
 _NO_FIXED_KEYS = pl.DataFrame(schema={**REVISION_SCHEMA, "fixed key": pl.String})
 _NO_VERSIONS = pl.DataFrame(schema={**revisions.SCHEMA, HELD_AS: pl.String, IS_LATEST: pl.Boolean})
@@ -228,19 +228,19 @@ class ReceiversTable:
         session, fixes = self._session, {"feed": self.feed.name, "kind": RulingKind.FIX.value}
         if not (names := session.connection().scalars(_RULED_NAMES, fixes).all()):
             return {}
-        blocks = select(col(ValueBlock.plan), col(ValueBlock.shape)).filter_by(feed=self.feed.name)
-        latest = session.execute(blocks.order_by(col(ValueBlock.number).desc()).limit(1)).first()
+        blocks = select(ValueBlock.plan, ValueBlock.shape).filter_by(feed=self.feed.name)
+        latest = session.exec(blocks.order_by(col(ValueBlock.number).desc()).limit(1)).first()
         if latest is None:
             return {}
         sources = key_sources(self._store.program_as_sent(latest[0], shape_from_json(latest[1])))
         if not (names := [name for name in names if name_key(name) in sources]):
             return {}
-        theirs = select(col(Ruling.id), col(Ruling.key)).filter_by(**fixes)
-        return dict(session.execute(theirs.where(col(Ruling.name).in_(names))).all())
+        theirs = select(Ruling.id, Ruling.key).filter_by(**fixes)
+        return dict(session.exec(theirs.where(col(Ruling.name).in_(names))).all())
 
 
 def retractions_of(session: Session, feed: str) -> pl.DataFrame:
-    own = select(col(Retraction.key), col(Retraction.number)).filter_by(feed=feed)
+    own = select(Retraction.key, Retraction.number).filter_by(feed=feed)
     return read_frame(session, own, REVISION_SCHEMA)
 
 
