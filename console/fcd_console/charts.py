@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fcd.errors import count_of
 from fcd.report.wording import percent
-from fcd_manager.history.levels.trends import RuleChange
+from fcd_manager.history.levels import RuleChange
 
 _FLOORS = (95, 90, 80, 60, 40, 20, 0)
 """A level's axis starts at the highest of these that shows it whole."""

@@ -17,7 +17,7 @@ from fcd_app.cli.rules import Version, document_of
 from fcd_app.cli.terminal import AsJson, complain, print_json, print_text, say, show, show_table
 from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.feeds.feeds import find_feed
-from fcd_manager.history.levels.levels import list_levels
+from fcd_manager.history.levels import list_levels
 from fcd_manager.reports.explain import explain as history
 from fcd_manager.reports.explain.explanations import (
     CheckOutcome,

@@ -13,10 +13,10 @@ from fcd_console.page_requests import PageRequest, Viewer
 from fcd_manager.alerts.alerts import list_alerts
 from fcd_manager.feeds.feeds import find_feed, list_feeds
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.history.levels import trends
-from fcd_manager.history.levels.trends import FailingCheck, Sums
+from fcd_manager.history import levels
+from fcd_manager.history.levels import FailingCheck
 from fcd_manager.history.storage import stored_cases
-from fcd_manager.history.tables import FeedHistory
+from fcd_manager.history.tables import FeedHistory, LevelSums
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.pages import Paging
 
@@ -34,19 +34,19 @@ _FEEDS_A_PAGE, _ALERTS_SHOWN, _CHECKS_SHOWN = 10, 4, 6
 @dataclass(frozen=True)
 class FeedFigures:
     feed: Feed
-    sums: dict[datetime, Sums]
+    sums: dict[datetime, LevelSums]
     charts: dict[str, Chart]
     checks: list[FailingCheck]
     open_cases: int | None
     """None for one who may not see its records."""
 
     @property
-    def total(self) -> Sums:
-        return sum(self.sums.values(), Sums())
+    def total(self) -> LevelSums:
+        return sum(self.sums.values(), LevelSums())
 
     @property
-    def latest(self) -> Sums:
-        return next(reversed(self.sums.values()), Sums())
+    def latest(self) -> LevelSums:
+        return next(reversed(self.sums.values()), LevelSums())
 
 
 @router.get("/")
@@ -60,7 +60,7 @@ def overview(request: Viewer) -> Response:
         "overview/all.html",
         page=page,
         shown=shown,
-        total=sum((each.total for each in shown), Sums()),
+        total=sum((each.total for each in shown), LevelSums()),
         checks=_worst(check for each in shown for check in each.checks),
         alerts=alerts.items,
         **_periods(period),
@@ -107,8 +107,8 @@ def _periods(period: Period) -> dict[str, Any]:
 
 
 def _figures(request: PageRequest, session: Session, feed: Feed, period: Period) -> FeedFigures:
-    sums = trends.sums_over_time(session, feed, period.start, by_hour=period.is_hourly)
-    changes = trends.rule_changes(session, feed, period.start)
+    sums = levels.sums_over_time(session, feed, period.start, by_hour=period.is_hourly)
+    changes = levels.rule_changes(session, feed, period.start)
     charts = {
         name: level_chart(period, {at: getattr(each, name) for at, each in sums.items()}, changes)
         for name in ("accuracy", "completeness")
@@ -117,7 +117,7 @@ def _figures(request: PageRequest, session: Session, feed: Feed, period: Period)
     charts["volume"] = volume_chart(period, records, changes)
     is_reader = any(map(request.caller.may_see, feed.readers))
     cases = stored_cases.open_counts(session, feed.name).total if is_reader else None
-    checks = trends.failing_checks(request.store, session, feed, period.start)
+    checks = levels.failing_checks(request.store, session, feed, period.start)
     return FeedFigures(feed, sums, charts, checks, cases)
 
 

@@ -10,7 +10,7 @@ from fcd_manager.access.tables import Application
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, DeliveryState, Feed, StoredMessage
-from fcd_manager.history.levels.levels import last_snapshot
+from fcd_manager.history.levels import last_snapshot
 from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST
 from fcd_manager.history.storage import stored_records
 from fcd_manager.publish.own_entries import OwnEntryWriter, TakeTurn, in_turn

@@ -15,14 +15,9 @@ from fcd.errors import BusyError, ConflictError, RuleError
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.history.receivers_table import (
-    HELD_AS,
-    REVISION,
-    ReceiversTable,
-    keys_not_among,
-    retractions_of,
-)
+from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable, keys_not_among
 from fcd_manager.history.storage import revisions, writer
+from fcd_manager.history.storage.revisions import REVISION, retractions_of
 from fcd_manager.history.tables import Cause, FeedHistory, UncoveredRecord
 from fcd_manager.publish.own_entries import OwnEntryWriter, TakeTurn, in_turn
 from fcd_manager.quarantine.execution import carry_out

@@ -17,7 +17,7 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Span
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage
-from fcd_manager.history.storage import stored_records, under_way
+from fcd_manager.history.storage import log_entries, stored_records
 from fcd_manager.publish.prepare import ParsedSubmission, admit_all
 from fcd_manager.results.changes import RECORD_KEY, TableChanges, keys_at
 from fcd_manager.results.identity import KEY, is_keyed
@@ -133,7 +133,7 @@ def _refuse_if_overtaken(
         *stored_records.names_in(store, envelope)[KEY],
         *_deleted_by(store, message)[RECORD_KEY],
     ]
-    if under_way.concerns(store, session, since, keys):
+    if log_entries.concerns(store, session, since, keys):
         raise ConflictError(f"a later message holds some of the same records; {_SEND_ANEW}")
 
 

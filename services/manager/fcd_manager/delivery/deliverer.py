@@ -23,7 +23,7 @@ from fcd_manager.feeds.tables import (
     StoredMessage,
 )
 from fcd_manager.history.recording.recorder import record_and_deliver, record_delivered
-from fcd_manager.history.storage.ended_messages import EndedMessage, read_ended
+from fcd_manager.history.storage.log_entries import EndedMessage, read_ended
 from fcd_manager.results.changes import TableChanges
 from fcd_runtime.attempts import ATTEMPTS
 from fcd_runtime.callers import Caller

@@ -22,7 +22,7 @@ from fcd_manager.feeds.log import Follower, Span
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable
-from fcd_manager.history.storage.ended_messages import EndedMessage, layout_of, read_ended
+from fcd_manager.history.storage.log_entries import EndedMessage, layout_of, read_ended
 from fcd_manager.results.changes import RECORD_KEY, TableChanges, stored_keys
 from fcd_manager.results.identity import KEY, key_formats
 from fcd_manager.results.stored_results import ResultSide

@@ -23,10 +23,16 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer
 from fcd_manager.history.storage import revisions, stored_records, stored_rulings
-from fcd_manager.history.storage.revisions import IS_PASSED, IS_VANISHED, REVISION_SCHEMA
+from fcd_manager.history.storage.revisions import (
+    IS_PASSED,
+    IS_VANISHED,
+    REVISION,
+    REVISION_SCHEMA,
+    retractions_of,
+)
 from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.value_blocks import shape_from_json
-from fcd_manager.history.tables import Retraction, Ruling, UncoveredRecord, ValueBlock
+from fcd_manager.history.tables import Ruling, UncoveredRecord, ValueBlock
 from fcd_manager.results.changes import NO_KEYS, RECORD_KEY
 from fcd_manager.results.identity import (
     FIRST_COPY,
@@ -36,10 +42,9 @@ from fcd_manager.results.identity import (
     key_sources,
     keys_in,
 )
-from fcd_runtime.storage.bulk import insert_absent, read_frame
+from fcd_runtime.storage.bulk import insert_absent
 
 HELD_AS, IS_LATEST = "held as", "is latest"
-REVISION = [KEY, "number"]
 
 PlanOf = Callable[[StoredRecords], str]
 
@@ -237,11 +242,6 @@ class ReceiversTable:
             return {}
         theirs = select(Ruling.id, Ruling.key).filter_by(**fixes)
         return dict(session.exec(theirs.where(col(Ruling.name).in_(names))).all())
-
-
-def retractions_of(session: Session, feed: str) -> pl.DataFrame:
-    own = select(Retraction.key, Retraction.number).filter_by(feed=feed)
-    return read_frame(session, own, REVISION_SCHEMA)
 
 
 def note_uncovered(session: Session, feed: str, keys: Sequence[str]) -> None:

@@ -9,8 +9,9 @@ from fcd.tables.table import RECORD
 from fcd.values.text import name_key
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.history.receivers_table import REVISION, ReceiversTable
+from fcd_manager.history.receivers_table import ReceiversTable
 from fcd_manager.history.storage import revisions
+from fcd_manager.history.storage.revisions import REVISION
 from fcd_manager.history.storage.stored_rulings import COVERS, IS_FIX, IS_WAIVER, beside_values
 from fcd_manager.history.tables import Ruling
 from fcd_manager.results.identity import DIGEST, KEY

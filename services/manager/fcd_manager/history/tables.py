@@ -1,5 +1,6 @@
 """The tables of history. Times are microseconds since 1970, which millions of rows take best."""
 
+from dataclasses import astuple, dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -263,6 +264,27 @@ class Level(SQLModel, table=True):
     added: int = 0
     changed: int = 0
     vanished: int = 0
+
+    @property
+    def completeness(self) -> float | None:
+        return self.completeness_sum / self.records if self.records else None
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.accuracy_sum / self.with_accuracy if self.with_accuracy else None
+
+
+@dataclass(frozen=True)
+class LevelSums:
+    messages: int = 0
+    records: int = 0
+    passed: int = 0
+    completeness_sum: float = 0
+    accuracy_sum: float = 0
+    with_accuracy: int = 0
+
+    def __add__(self, other: "LevelSums") -> "LevelSums":
+        return LevelSums(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     @property
     def completeness(self) -> float | None:

@@ -24,7 +24,7 @@ from fcd_manager.feeds.planning import BoundPlan
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage
 from fcd_manager.history.checking.batches import ArrivingMessage, sent_again
-from fcd_manager.history.storage import under_way
+from fcd_manager.history.storage import log_entries
 from fcd_manager.history.storage.stored_records import names_in
 from fcd_manager.publish.history_checks import HistorySummary
 from fcd_manager.results.identity import DIGEST, KEY, identify, is_keyed
@@ -102,7 +102,7 @@ class _Queue:
     def quarantined(self, store: RecordStore, session: Session, feed: str) -> pl.DataFrame:
         with self._lock:
             queued = {
-                row.id for row in log.read(session, under_way.unrecorded(session, feed), ("id",))
+                row.id for row in log.read(session, log_entries.unrecorded(session, feed), ("id",))
             }
             self._read = [each for each in self._read if not each.message_ids.isdisjoint(queued)]
             unread = sorted(queued.difference(*(each.message_ids for each in self._read)))

@@ -31,10 +31,10 @@ from fcd_manager.history.checking.batches import (
 )
 from fcd_manager.history.checking.claims import RulingsAndClaims
 from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer
-from fcd_manager.history.levels.levels import last_snapshot
+from fcd_manager.history.levels import last_snapshot
 from fcd_manager.history.recording import absences, rekeying
 from fcd_manager.history.recording.upgrade import finish_upgrade
-from fcd_manager.history.storage import revisions, stored_rulings, under_way
+from fcd_manager.history.storage import log_entries, revisions, stored_rulings
 from fcd_manager.history.tables import IN_FORCE, Case, Ruling
 from fcd_manager.results.identity import DIGEST, KEY, identify, is_keyed, key_sources
 from fcd_runtime.storage.columns import microseconds
@@ -177,8 +177,10 @@ def _still_holding(
 ) -> pl.DataFrame:
     """Without those that a message under way is about to end."""
     keys = set(in_force.filter(~stored_rulings.IS_WAIVER)[KEY])
-    messages = under_way.messages_in(session, under_way.unrecorded(session, feed)) if keys else []
-    for stored in under_way.records_in(store, messages, keys):
+    messages = (
+        log_entries.messages_in(session, log_entries.unrecorded(session, feed)) if keys else []
+    )
+    for stored in log_entries.records_in(store, messages, keys):
         outdated = stored_rulings.outdated_by(in_force, stored.records, stored.shape)
         in_force = in_force.join(outdated, on="id", how="anti")
     return in_force

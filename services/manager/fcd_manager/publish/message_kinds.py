@@ -17,7 +17,7 @@ from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.history.storage import stored_records, under_way
+from fcd_manager.history.storage import log_entries, stored_records
 from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.results.changes import NO_KEYS, RECORD_KEY
 from fcd_manager.results.identity import KEY, is_keyed, keys_in
@@ -73,7 +73,7 @@ def completed(logs: FeedLogs, feed: str, table: Table, program: Program) -> tupl
     wanted = _keys_by_row(table, program).drop_nulls(KEY)
     catch_up(logs, feed)
     with logs.database.snapshot() as session:
-        head = under_way.unrecorded(session, feed).through
+        head = log_entries.unrecorded(session, feed).through
         earlier: list[tuple[Shape, pl.DataFrame]] = [
             (stored.shape, stored.records.drop(RECORD).join(wanted.select(KEY, RECORD), on=KEY))
             for stored in _last_sent(logs.store, session, feed, wanted[KEY].to_list())
@@ -91,9 +91,11 @@ def _last_sent(
     store: RecordStore, session: Session, feed: str, keys: list[str]
 ) -> Iterator[StoredRecords]:
     left = set(keys)
-    for message in reversed(under_way.messages_in(session, under_way.unrecorded(session, feed))):
-        left.difference_update(under_way.deleted_in(store, message))
-        for stored in under_way.records_in(store, [message], left):
+    for message in reversed(
+        log_entries.messages_in(session, log_entries.unrecorded(session, feed))
+    ):
+        left.difference_update(log_entries.deleted_in(store, message))
+        for stored in log_entries.records_in(store, [message], left):
             yield replace(stored, records=stored.records.filter(pl.col(KEY).is_in(list(left))))
             left.difference_update(stored.records[KEY])
         if message.is_snapshot:

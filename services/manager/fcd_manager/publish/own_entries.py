@@ -32,7 +32,7 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage, new_id
 from fcd_manager.history.checking.rescoring import BoundRecords
 from fcd_manager.history.receivers_table import ReceiversTable, note_uncovered
-from fcd_manager.history.storage import stored_rulings, under_way
+from fcd_manager.history.storage import log_entries, stored_rulings
 from fcd_manager.publish.history_checks import notice_of
 from fcd_manager.results.changes import NO_CHANGES, NO_KEYS, stored_keys
 from fcd_manager.results.identity import DIGEST, KEY, MESSAGE, NUMBER
@@ -234,7 +234,7 @@ def _wait_for_messages(logs: FeedLogs, feed: str, keys: Collection[str]) -> int:
     while True:
         catch_up(logs, feed)
         with logs.database.read() as session:
-            span = under_way.unrecorded(session, feed)
+            span = log_entries.unrecorded(session, feed)
             if not _must_wait(logs.store, session, span, keys):
                 return span.through
         if time.monotonic() > give_up_at:
@@ -245,4 +245,4 @@ def _wait_for_messages(logs: FeedLogs, feed: str, keys: Collection[str]) -> int:
 
 def _must_wait(store: RecordStore, session: Session, span: Span, keys: Collection[str]) -> bool:
     is_held = log.are_decisions_held(session, span.feed)
-    return is_held or under_way.concerns(store, session, span, keys)
+    return is_held or log_entries.concerns(store, session, span, keys)

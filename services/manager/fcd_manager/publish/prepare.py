@@ -32,7 +32,7 @@ from fcd_manager.feeds.tables import Feed, StoredRequest, new_id
 from fcd_manager.history.checking.batches import ArrivingMessage
 from fcd_manager.history.checking.claims import RulingsAndClaims
 from fcd_manager.history.recording import first_key
-from fcd_manager.history.storage import under_way
+from fcd_manager.history.storage import log_entries
 from fcd_manager.history.storage.stored_records import names_in
 from fcd_manager.publish import message_kinds
 from fcd_manager.publish.append import PreparedMessage, accept, sent_before
@@ -346,7 +346,7 @@ def _is_outdated(
     if arrival.merged_through in (None, tip.head):
         return False
     since = Span(feed, arrival.merged_through or 0, tip.head)
-    return under_way.concerns(store, session, since, names_in(store, envelope)[KEY].to_list())
+    return log_entries.concerns(store, session, since, names_in(store, envelope)[KEY].to_list())
 
 
 def warnings_of(arrival: ParsedSubmission, route: Route, found: RulingsAndClaims) -> list[str]:

@@ -18,7 +18,7 @@ from fcd_manager.feeds.tables import Feed, new_id
 from fcd_manager.history.checking import claims
 from fcd_manager.history.checking.batches import ArrivingMessage
 from fcd_manager.history.checking.claims import RulingsAndClaims
-from fcd_manager.history.levels.levels import last_snapshot
+from fcd_manager.history.levels import last_snapshot
 from fcd_manager.history.recording import absences
 from fcd_manager.history.showing.masking import DuplicateNames
 from fcd_manager.history.storage import stored_records

@@ -15,7 +15,7 @@ from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.feeds import readable_feed
 from fcd_manager.feeds.record_store import RecordStore
-from fcd_manager.history.levels import trends
+from fcd_manager.history import levels
 from fcd_manager.history.showing.masking import Masking, shown_to
 from fcd_manager.history.showing.versions import FindingView, RulingView
 from fcd_manager.history.storage import stored_cases, writer
@@ -145,7 +145,7 @@ def warning_checks(
     """Name the failed checks that hold no record back."""
     with database.read() as session:
         feed = readable_feed(session, caller, feed_name)
-        failing = trends.failing_checks(store, session, feed, moment_at(0))
+        failing = levels.failing_checks(store, session, feed, moment_at(0))
     return {each.check for each in failing if each.only_warns}
 
 

@@ -17,10 +17,11 @@ from fcd.tables.table import RECORD
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.checking import claims
-from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, REVISION, ReceiversTable
+from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, ReceiversTable
 from fcd_manager.history.showing.masking import Masking, shown_to
 from fcd_manager.history.storage import revisions, stored_rulings, writer
 from fcd_manager.history.storage.key_hashes import record_subject, tokenizer
+from fcd_manager.history.storage.revisions import REVISION
 from fcd_manager.history.storage.value_blocks import BlockContent
 from fcd_manager.history.tables import Cause, RecordState, Ruling, ValueBlock
 from fcd_manager.publish.own_entries import OwnEntryWriter, TakeTurn, in_turn

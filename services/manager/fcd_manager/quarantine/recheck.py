@@ -15,10 +15,10 @@ from fcd_manager.feeds.tables import StoredMessage
 from fcd_manager.history.checking import claims, duplicates
 from fcd_manager.history.checking.batches import clashes_in_batch
 from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer
-from fcd_manager.history.receivers_table import REVISION
 from fcd_manager.history.retractions import retracted_by
 from fcd_manager.history.showing.masking import Masking
 from fcd_manager.history.storage import revisions, stored_records, stored_rulings, writer
+from fcd_manager.history.storage.revisions import REVISION
 from fcd_manager.history.storage.stored_cases import with_case_facts
 from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.writer import HistoryWriter

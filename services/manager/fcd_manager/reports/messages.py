@@ -18,7 +18,7 @@ from fcd_manager.delivery.party_results import PartyResult
 from fcd_manager.feeds.feeds import find_feed, visible_feeds
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, DeliveryState, Feed, MessageState, StoredMessage
-from fcd_manager.history.storage.ended_messages import stored_layout
+from fcd_manager.history.storage.log_entries import stored_layout
 from fcd_manager.results.stored_results import ResultSide, StoredResult
 from fcd_manager.submissions.client_ids import find_message
 from fcd_runtime.bus.envelope import Envelope

@@ -10,7 +10,7 @@ from fcd.values.written_times import moment_of
 from fcd_manager.access import audit_log
 from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.feeds.web import Logs, Store
-from fcd_manager.history.levels import levels
+from fcd_manager.history import levels
 from fcd_manager.reports.audit_entries import list_entries
 from fcd_manager.reports.explain.explain import explain
 from fcd_manager.reports.explain.explanations import Explanation

@@ -21,7 +21,7 @@ from fcd_manager.delivery import deadlines, inbox
 from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
-from fcd_manager.history.storage.under_way import messages_in, unrecorded
+from fcd_manager.history.storage.log_entries import messages_in, unrecorded
 from fcd_manager.history.tables import Cause
 from fcd_manager.quarantine.decisions import Decision, Fix, Waiver, decide
 from fcd_manager.quarantine.ruling_ends import end_due_waivers

@@ -7,7 +7,7 @@ import pytest
 from fcd_app.migrations import bring_up_to_date
 from fcd_console.charts import Period, level_chart, volume_chart
 from fcd_manager.feeds.tables import Feed, new_id
-from fcd_manager.history.levels import trends
+from fcd_manager.history import levels as feed_levels
 from fcd_manager.history.tables import Level
 from fcd_runtime.storage.database import Database
 
@@ -37,10 +37,10 @@ def test_sums_changes_and_checks_are_those_worked_out_by_hand(database_url):
             level.records, level.completeness_sum = records, records * completeness
             session.add(level)
     with database.read() as session:
-        days = trends.sums_over_time(session, FEED, DAY, by_hour=False)
-        hours = trends.sums_over_time(session, FEED, DAY, by_hour=True)
-        assert trends.rule_changes(session, FEED, DAY) == [(at(1), "r", 2), (at(23), "r", 1)]
-        assert trends.failing_checks(None, session, FEED, DAY) == [("f", "c", 4, 40, False)]
+        days = feed_levels.sums_over_time(session, FEED, DAY, by_hour=False)
+        hours = feed_levels.sums_over_time(session, FEED, DAY, by_hour=True)
+        assert feed_levels.rule_changes(session, FEED, DAY) == [(at(1), "r", 2), (at(23), "r", 1)]
+        assert feed_levels.failing_checks(None, session, FEED, DAY) == [("f", "c", 4, 40, False)]
     database.close()
     assert {day: sums.completeness for day, sums in days.items()} == {at(0): 86, at(24): 90}
     assert {hour: sums.records for hour, sums in hours.items()} == {
@@ -53,7 +53,7 @@ def test_sums_changes_and_checks_are_those_worked_out_by_hand(database_url):
 
 def test_a_chart_puts_each_day_in_its_place():
     period = Period.until(at(30), "4 days", timedelta(days=1), 4)
-    change = trends.RuleChange(at(7), "r", 2)
+    change = feed_levels.RuleChange(at(7), "r", 2)
     levels = level_chart(period, {at(-48): 100, at(0): None, at(24): 92.5}, [change])
     assert (levels.bottom, levels.top) == ("90%", "100%")
     assert levels.points == [(12.5, 0, "8 Mar: 100%"), (87.5, 75, "11 Mar: 92.5%")]

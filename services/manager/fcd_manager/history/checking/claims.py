@@ -23,7 +23,7 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import route_of_feed
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer, as_clashes
-from fcd_manager.history.storage import stored_records, stored_rulings, under_way, writer
+from fcd_manager.history.storage import log_entries, stored_records, stored_rulings, writer
 from fcd_manager.history.storage.key_hashes import Handles
 from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.tables import Claim, FeedHistory
@@ -151,7 +151,7 @@ def _claim_anew(session: Session, rescorer: Rescorer) -> None:
     store, feed = rescorer.store, rescorer.feed
     rulings = stored_rulings.in_force(session, feed.name)
     # The log is read first: a message that is recorded meanwhile is then seen twice, not never.
-    messages = under_way.messages_in(session, under_way.unrecorded(session, feed.name))
+    messages = log_entries.messages_in(session, log_entries.unrecorded(session, feed.name))
 
     def claims(batches: Iterable[StoredRecords]) -> pl.DataFrame:
         return claims_of(feed, (rescorer.bind(stored, rulings) for stored in batches))
@@ -161,7 +161,7 @@ def _claim_anew(session: Session, rescorer: Rescorer) -> None:
     for message in messages:
         batches = list(stored_records.records_of(store, Envelope.from_json(message.envelope_text)))
         keys = [key for stored in batches for key in stored.records[KEY]]
-        keys.extend(under_way.deleted_in(store, message))
+        keys.extend(log_entries.deleted_in(store, message))
         settle(session, feed.name, claims(batches), None if message.is_snapshot else keys)
 
 

@@ -16,10 +16,10 @@ from fcd.tables.table import FINDINGS, PASSED, RECORD
 from fcd.values.text import cleaned
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage
-from fcd_manager.history.levels.levels import Turnover
+from fcd_manager.history.levels import Turnover
 from fcd_manager.history.storage import key_hashes, revisions, stored_rulings, writer
-from fcd_manager.history.storage.ended_messages import JudgedEnvelope
 from fcd_manager.history.storage.key_hashes import Handles
+from fcd_manager.history.storage.log_entries import JudgedEnvelope
 from fcd_manager.history.storage.stored_cases import with_case_facts
 from fcd_manager.history.storage.value_blocks import BlockContent
 from fcd_manager.history.storage.writer import HistoryWriter

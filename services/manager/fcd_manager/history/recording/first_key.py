@@ -14,17 +14,24 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Span
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage
-from fcd_manager.history.receivers_table import REVISION, note_uncovered, retractions_of
+from fcd_manager.history.receivers_table import note_uncovered
 from fcd_manager.history.recording import rekeying
 from fcd_manager.history.recording.comparison import Recording
-from fcd_manager.history.storage import revisions, stored_records, stored_rulings, under_way, writer
-from fcd_manager.history.storage.ended_messages import (
+from fcd_manager.history.storage import (
+    log_entries,
+    revisions,
+    stored_records,
+    stored_rulings,
+    writer,
+)
+from fcd_manager.history.storage.log_entries import (
     EndedMessage,
     JudgedEnvelope,
     layout_of,
     read_ended,
     runs_of,
 )
+from fcd_manager.history.storage.revisions import REVISION, retractions_of
 from fcd_manager.history.storage.writer import HistoryWriter
 from fcd_manager.history.tables import Cause
 from fcd_manager.results.identity import DIGEST, KEY, MESSAGE, is_keyed
@@ -40,8 +47,8 @@ def lacks_earlier(store: RecordStore, session: Session, feed: str) -> bool:
     """Tell whether the receiver holds records that came without a key, and have expired here."""
     if rekeying.had_key(store, session, feed):
         return False
-    unrecorded = under_way.unrecorded(session, feed)
-    if any(message.is_snapshot for message in under_way.messages_in(session, unrecorded)):
+    unrecorded = log_entries.unrecorded(session, feed)
+    if any(message.is_snapshot for message in log_entries.messages_in(session, unrecorded)):
         return False
     return not _without_key(store, session, Span(feed, 0, log.tip_of(session, feed).head))[1]
 

@@ -7,12 +7,12 @@ from sqlmodel import Session
 
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.history.levels.levels import last_snapshot
+from fcd_manager.history.levels import last_snapshot
 from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, ReceiversTable
 from fcd_manager.history.recording import absences, rekeying
 from fcd_manager.history.recording.comparison import Recording
 from fcd_manager.history.storage import revisions, writer
-from fcd_manager.history.storage.ended_messages import EndedMessage
+from fcd_manager.history.storage.log_entries import EndedMessage
 from fcd_manager.results.changes import RECORD_KEY, keys_at, stored_keys
 from fcd_manager.results.identity import FIRST_COPY, KEY
 from fcd_runtime.storage.columns import microseconds

@@ -16,14 +16,14 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower, Span, turn_at
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState
-from fcd_manager.history.levels.levels import Turnover, add_levels, last_snapshot
+from fcd_manager.history.levels import Turnover, add_levels, last_snapshot
 from fcd_manager.history.receivers_table import note_uncovered
 from fcd_manager.history.recording import absences, first_key, rekeying
 from fcd_manager.history.recording.comparison import Recording
 from fcd_manager.history.recording.receiver_changes import ReceiverChanges
 from fcd_manager.history.recording.upgrade import finish_upgrade
 from fcd_manager.history.storage import writer
-from fcd_manager.history.storage.ended_messages import (
+from fcd_manager.history.storage.log_entries import (
     EndedMessage,
     JudgedEnvelope,
     layout_of,

@@ -17,10 +17,10 @@ from fcd.scoring.program import Program
 from fcd.values.text import name_key
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, REVISION, ReceiversTable
+from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, ReceiversTable
 from fcd_manager.history.recording import absences
 from fcd_manager.history.storage import revisions, stored_cases, stored_rulings, writer
-from fcd_manager.history.storage.revisions import IS_PASSED, IS_VANISHED
+from fcd_manager.history.storage.revisions import IS_PASSED, IS_VANISHED, REVISION
 from fcd_manager.history.storage.writer import HistoryWriter
 from fcd_manager.history.tables import Cause, FeedHistory
 from fcd_manager.results.identity import (

@@ -13,9 +13,16 @@ from fcd.scoring.rulings import RulingKind
 from fcd.tables.table import RECORD
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.history.receivers_table import REVISION, ReceiversTable
+from fcd_manager.history.receivers_table import ReceiversTable
 from fcd_manager.history.retractions import retracted_by
-from fcd_manager.history.storage import revisions, stored_records, stored_rulings, under_way, writer
+from fcd_manager.history.storage import (
+    log_entries,
+    revisions,
+    stored_records,
+    stored_rulings,
+    writer,
+)
+from fcd_manager.history.storage.revisions import REVISION
 from fcd_manager.history.storage.writer import HistoryWriter
 from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Cause, FeedHistory, Ruling, ValueBlock
 from fcd_manager.results.identity import BY_DIGEST, DIGEST, KEY
@@ -73,9 +80,9 @@ def _end_outgrown_waivers(store: RecordStore, session: Session, feed: str) -> No
     rulings = stored_rulings.in_force(session, feed)
     if not (keys := rulings.filter(stored_rulings.IS_WAIVER)[KEY].to_list()):
         return
-    coming = under_way.messages_in(session, under_way.unrecorded(session, feed))
+    coming = log_entries.messages_in(session, log_entries.unrecorded(session, feed))
     current = stored_records.current_values(store, session, feed, keys)
-    for stored in chain(current, under_way.records_in(store, coming, keys)):
+    for stored in chain(current, log_entries.records_in(store, coming, keys)):
         met = stored_rulings.meeting(rulings, stored.records, stored.shape)
         outgrown = met.filter(stored_rulings.IS_WAIVER, ~pl.col("holds"))["id"].to_list()
         theirs = update(Ruling).where(among(session, Ruling.id, outgrown))

@@ -10,9 +10,18 @@ from collections.abc import Collection, Iterable, Sequence
 import polars as pl
 from sqlmodel import Session, delete, func, select
 
-from fcd_manager.history.tables import BucketRow, RecordState, Retraction
-from fcd_manager.results.identity import DIGEST, KEY, SHARED_KEY, shared_key
-from fcd_runtime.storage.bulk import among, insert_absent, insert_frame
+from fcd_manager.history.tables import (
+    BucketRow,
+    RecordState,
+    Retraction,
+)
+from fcd_manager.results.identity import (
+    DIGEST,
+    KEY,
+    SHARED_KEY,
+    shared_key,
+)
+from fcd_runtime.storage.bulk import among, insert_absent, insert_frame, read_frame
 from fcd_runtime.storage.database import changed
 
 SCHEMA = pl.Schema(
@@ -68,9 +77,9 @@ def with_copies(session: Session, feed: str, keys: Collection[str]) -> pl.DataFr
 
 def latest(revisions: pl.DataFrame) -> pl.DataFrame:
     """Each record's head. Most records have one revision, and need no comparing."""
-    later = revisions.filter(pl.col("number") > 1)
+    later = filter(pl.col("number") > 1)
     heads = later.sort("number").unique(KEY, keep="last")
-    first = revisions.filter(pl.col("number") == 1).join(heads, on=KEY, how="anti")
+    first = filter(pl.col("number") == 1).join(heads, on=KEY, how="anti")
     return pl.concat([first, heads])
 
 
@@ -81,16 +90,14 @@ def has_any_fix(ids: Collection[str]) -> pl.Expr:
 
 def retract(session: Session, feed: str, revisions: pl.DataFrame) -> None:
     """Note that the receiver must not keep these revisions, although they have passed."""
-    insert_absent(session, Retraction, revisions.select(*REVISION, feed=pl.lit(feed)).to_dicts())
+    insert_absent(session, Retraction, select(*REVISION, feed=pl.lit(feed)).to_dicts())
 
 
 def append(session: Session, feed: str, version: int, revisions: pl.DataFrame) -> None:
     """Once for each version of the feed's ledger."""
     quoted = pl.format('"{}"', pl.col(KEY).str.replace_all('"', '""', literal=True))
     fields = [quoted, *(pl.col(name) for name in list(SCHEMA)[1:-1]), pl.col("fixes").fill_null("")]
-    lines = revisions.select(
-        buckets_of(revisions[KEY].to_list()), lines=pl.concat_str(fields, separator=",")
-    )
+    lines = select(buckets_of(revisions[KEY].to_list()), lines=pl.concat_str(fields, separator=","))
     rows = lines.group_by("bucket").agg(pl.col("lines").str.join("\n")).sort("bucket")
     insert_frame(session, BucketRow, rows.with_columns(feed=pl.lit(feed), version=version))
 
@@ -135,3 +142,8 @@ def _frame_of(keys: Collection[str]) -> pl.DataFrame:
 def buckets_of(keys: Iterable[str]) -> pl.Series:
     buckets = [zlib.crc32(shared_key(key).encode()) % _BUCKETS for key in keys]
     return pl.Series("bucket", buckets, pl.Int64)
+
+
+def retractions_of(session: Session, feed: str) -> pl.DataFrame:
+    own = select(Retraction.key, Retraction.number).filter_by(feed=feed)
+    return read_frame(session, own, REVISION_SCHEMA)

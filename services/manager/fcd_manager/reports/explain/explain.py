@@ -14,7 +14,7 @@ from fcd.values.text import name_key
 from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.tables import Feed, StoredMessage
-from fcd_manager.history.levels.levels import last_snapshot
+from fcd_manager.history.levels import last_snapshot
 from fcd_manager.history.showing.masking import Masking, shown_to
 from fcd_manager.history.showing.versions import RulingView, Version
 from fcd_manager.history.storage import former_keys, revisions

@@ -23,7 +23,7 @@ from fcd.values.text import clean_text, name_key
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.checking.rescoring import BoundRecords
-from fcd_manager.history.levels.levels import last_snapshot
+from fcd_manager.history.levels import last_snapshot
 from fcd_manager.history.showing.versions import RulingView, Version
 from fcd_manager.history.storage import stored_rulings
 from fcd_manager.history.tables import IN_FORCE, Cause, RecordState, Ruling, ValueBlock

@@ -1,7 +1,7 @@
 """Messages that have ended, read back for their feed's history."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import accumulate, groupby, starmap
@@ -12,10 +12,14 @@ from sqlmodel import Session
 from fcd.caches import cached_by_width
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED, RECORD
 from fcd_manager.feeds import log
-from fcd_manager.feeds.log import Span
+from fcd_manager.feeds.log import Follower, Span
 from fcd_manager.feeds.record_store import RecordStore
+from fcd_manager.feeds.tables import MessageState
+from fcd_manager.history.storage import stored_records
+from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.value_blocks import FINDINGS_SCHEMA
-from fcd_manager.results.changes import TableChanges
+from fcd_manager.results.changes import RECORD_KEY, TableChanges, keys_at
+from fcd_manager.results.identity import FIRST_COPY, KEY
 from fcd_manager.results.stored_results import ResultLayout, ResultSide, StoredResult, read_findings
 from fcd_runtime.bus.bundles import bundled, kind_of
 from fcd_runtime.bus.envelope import Envelope
@@ -128,3 +132,47 @@ class JudgedEnvelope:
         found = read_findings(payloads, [part for part, _ in placed], FINDINGS_SCHEMA)
         shifts = [offset for part, offset in placed for _ in range(part.rows)]
         return found.with_columns(pl.col(RECORD) + pl.Series(shifts, dtype=pl.Int64))
+
+
+def unrecorded(session: Session, feed: str) -> Span:
+    return log.ahead_of(session, feed, Follower.HISTORY)
+
+
+def messages_in(session: Session, span: Span) -> list[EndedMessage]:
+    """Read those of the span's messages that may yet change history, in order."""
+    return [
+        message
+        for message in read_ended(session, span)
+        if message.is_sent and (message.state == MessageState.ACCEPTED or message.has_verdicts)
+    ]
+
+
+def records_in(
+    store: RecordStore, messages: Collection[EndedMessage], keys: Collection[str]
+) -> Iterator[StoredRecords]:
+    """Read the messages' records that have these keys, or that are copies of one."""
+    is_wanted = _is_among(keys)
+    for envelope in bundled(Envelope.from_json(message.envelope_text) for message in messages):
+        for stored in stored_records.records_of(store, envelope):
+            if (records := stored.records.filter(is_wanted)).height:
+                yield replace(stored, records=records)
+
+
+def deleted_in(store: RecordStore, message: EndedMessage) -> pl.Series:
+    return keys_at(store.payloads, message.changes.deleted)[RECORD_KEY].alias(KEY)
+
+
+def concerns(store: RecordStore, session: Session, span: Span, keys: Collection[str]) -> bool:
+    """Tell whether a message of the span brings or deletes one of these records, or may do so."""
+    messages = messages_in(session, span)
+    if any(message.is_snapshot for message in messages):
+        return True
+    deleting = (each for each in messages if each.changes.deleted.rows)
+    if any(deleted_in(store, each).to_frame().filter(_is_among(keys)).height for each in deleting):
+        return True
+    return bool(messages) and next(records_in(store, messages, keys), None) is not None
+
+
+def _is_among(keys: Collection[str]) -> pl.Expr:
+    firsts = pl.DataFrame({KEY: list(keys)}, {KEY: pl.String}).select(FIRST_COPY).to_series()
+    return FIRST_COPY.is_in(firsts.implode())

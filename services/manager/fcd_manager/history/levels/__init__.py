@@ -1,1 +1,0 @@
-"""A feed's levels and volume over time."""
