@@ -1,4 +1,4 @@
-"""Wires the manager's queue, alerts and applications to FCD.120's work in the background."""
+"""FCD.120's work in the background is wired here to the manager's queue, alerts and senders."""
 
 import math
 from collections.abc import Callable
@@ -30,11 +30,11 @@ from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import Database, insert_if_absent
 
 SECONDS_OF_A_COMMAND = 2
-"""After a burst, a command enters only that much of the past. The graph is current all the same."""
+"""After a burst, a command enters only that much of the past. The graph is still current."""
 
 
 def catch_up(manager: Manager, seconds: float = math.inf) -> None:
-    """One round of all but the sending: exchanges enter the graph, and jobs raise their alerts."""
+    """Enter the exchanges into the graph, and raise the jobs' alerts. Nothing is sent."""
     hand_over(manager.database, manager.store, manager.lineage)
     to_graph.enter(manager.database, seconds)
     _watch_jobs(manager)
@@ -81,7 +81,7 @@ def expire(
 
 
 def senders_of(settings: Settings, database: Database) -> dict[str, BackendSender]:
-    """By the name of each configured backend."""
+    """Make a sender for each configured backend, under its name."""
     if not may_be_configured():
         return {}
     from fcd_120.exchanges.outbox.transports import configured_clients
@@ -107,7 +107,7 @@ def tasks_of(settings: Settings, manager: Manager) -> list[PeriodicTask]:
 
 
 def open_topics(manager: Manager, running: ExitStack) -> list[Callable[[], bool]]:
-    """On the mesh. Returns what tells whether their consumer is well."""
+    """Consume the lineage topics of a mesh. Return what tells whether the consumer is well."""
     if manager.cluster is None:
         return []
     from fcd_120.exchanges.topics import consuming
@@ -115,7 +115,7 @@ def open_topics(manager: Manager, running: ExitStack) -> list[Callable[[], bool]
 
     senders = partial(organizations_by_user, manager.database)
     worker = running.enter_context(consuming(manager.database, manager.cluster, senders))
-    return [lambda: worker.is_alive() and not worker.is_stuck]
+    return [worker.is_ready]
 
 
 def _watch_jobs(manager: Manager) -> None:

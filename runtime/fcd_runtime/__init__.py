@@ -1,1 +1,1 @@
-"""What the servers share: the bus, storage, web helpers, the runner and the scheduler."""
+"""The servers share these parts: the bus, storage, web helpers, the runner and the scheduler."""

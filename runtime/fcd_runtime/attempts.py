@@ -1,4 +1,4 @@
-"""Counts the attempts at each piece of work before it begins, since it may end the process.
+"""Each attempt at a piece of work is counted before it begins, since it may end the process.
 
 What was in hand when a process crashed is a suspect. A suspect runs with nothing beside it, and is
 given up at its third crash. A kill from outside shows no fault in the work, and counts far less.
@@ -38,25 +38,25 @@ class Work(NamedTuple):
     step: str
     ids: list[str]
     is_alone: bool = False
-    """It is a suspect, and nothing runs beside it."""
+    """The work is a suspect, and nothing runs beside it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Death:
-    """This is what a process had in hand when it ended without being asked to."""
+    """A death holds what a process had in hand when it ended without being asked to."""
 
     in_hand: Sequence[Work]
     is_crash: bool
 
 
 class Attempts:
-    """A process has one. It counts nothing until a server gives it a way to keep notes."""
+    """It knows what this process has in hand, once a server has given it a way to keep notes."""
 
     def __init__(self) -> None:
         self._note: Callable[[list[Work]], None] | None = None
         self._changed = threading.Condition()
         self._in_hand: dict[int, Work] = {}
-        """By thread, the innermost work."""
+        """It holds the innermost work of each thread."""
         self._alone: int | None = None
         self._waiting_to_be_alone = 0
         self._weights: Counter[tuple[str, str]] = Counter()
@@ -98,7 +98,7 @@ class Attempts:
         return list(filter(None, runs))
 
     def at_batch(self, step: str, ids: list[str]) -> AbstractContextManager[None]:
-        """As `at`, for a caller who does a failed batch again one by one. A suspect fails it."""
+        """Do as `at`, but fail a batch with a suspect. The caller then does it one by one."""
         if len(ids) > 1 and self.has_suspect(step, ids):
             raise FcdError("a part of the batch was in hand at a crash")
         return self.at(step, ids)

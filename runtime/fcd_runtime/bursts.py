@@ -1,4 +1,4 @@
-"""Tells when messages come faster than they are dealt with, so that other work can give way."""
+"""In a burst, messages come faster than they are dealt with, and other work gives way."""
 
 import math
 import threading
@@ -21,7 +21,7 @@ class Bursts:
 
     @contextmanager
     def handling(self, messages: int) -> Iterator[None]:
-        """Around the work on a batch. None waits to be filled, so a large one means a queue."""
+        """Mark the work on a batch. None waits to be filled, so a large one means a queue."""
         if messages < _MANY_MESSAGES:
             yield
             return
@@ -35,7 +35,7 @@ class Bursts:
                 self._batches_in_hand -= 1
 
     def wait_for_calm(self, stopping: threading.Event, since: float | None = None) -> None:
-        """Only for so long, or a load that never lets up would keep the caller from its work."""
+        """Wait for the end of a burst, but only for so long, since a load may never let up."""
         latest = (since or self._clock()) + _LONGEST_WAIT_SECONDS
         while not self._is_calm() and self._clock() < latest:
             if stopping.wait(_SECONDS_BETWEEN_LOOKS):

@@ -1,4 +1,7 @@
-"""What a plan does with a list of columns, told without any record: lineage is made of this."""
+"""The manager tells FCD.120 these names, hashes and counts of each message that has ended.
+
+Lineage is made of them. They hold no value of any record.
+"""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -20,10 +23,12 @@ from fcd.scoring.tally import counters
 from fcd.tables.table import PASSED, Column
 from fcd_runtime.bus.envelope import Endpoint
 
+FORMAT_VERSION = 1
+
 
 @dataclass(frozen=True)
 class MappedColumn:
-    """A column of the result."""
+    """It tells where one column of the result comes from."""
 
     sent_as: str
     delivered_as: str
@@ -36,9 +41,9 @@ class MappedColumn:
     """A steward's fix has added it to what was sent."""
     formula: str | None = None
     derived_from: tuple[int, ...] = ()
-    """Places among the form's fields."""
+    """These are places among the mapping's fields."""
     filled: str | None = None
-    """Like `checked` and `right`, the name of its counter, if it has one."""
+    """Like `checked` and `right`, it names the column's counter, if there is one."""
     checked: str | None = None
     right: str | None = None
 
@@ -53,7 +58,7 @@ class MappedCheck:
     dimension: str
     severity: str
     field: int | None = None
-    """Its place among the form's fields, if it tests exactly one."""
+    """If the check tests exactly one of the mapping's fields, this is its place."""
 
 
 @dataclass(frozen=True)
@@ -66,17 +71,17 @@ class MappedRules:
 
 @dataclass(frozen=True)
 class ColumnMapping:
-    """The bare form is that of a message which has no result."""
+    """It tells what a plan does with a list of columns. Without a result, it is empty."""
 
     fields: tuple[MappedColumn, ...] = ()
     checks: tuple[MappedCheck, ...] = ()
     rules: tuple[MappedRules, ...] = ()
     counters: tuple[str, ...] = ("records", PASSED)
-    """What a tally counts, in order."""
+    """A tally counts these, in this order."""
 
     @classmethod
     def of(cls, program: Program, delivered: Sequence[Column]) -> Self:
-        """`delivered` are the result's columns under the receiver's names."""
+        """Describe the program. `delivered` are the result's columns under the receiver's names."""
         derivations = [_derivation(program, output) for output in program.outputs]
         places = {
             found[0].identity if found else output.column.key: place
@@ -88,7 +93,7 @@ class ColumnMapping:
             term, formula = found or (None, None)
             identity = term.identity if term else output.column.key
             used = sorted(places[each] for each in term.sources if each in places) if term else []
-            field = MappedColumn(
+            mapped = MappedColumn(
                 output.column.name,
                 column.name,
                 column.concept,
@@ -100,7 +105,7 @@ class ColumnMapping:
                 tuple(place for place in used if derivations[place] is None),
                 **counted.get(identity, {}),
             )
-            fields.append(field)
+            fields.append(mapped)
         checks = (
             MappedCheck(
                 check.id,
@@ -138,19 +143,16 @@ def _rules(program: Program) -> Iterator[MappedRules]:
         yield MappedRules(party.name, party.role.value, party.rules.name, party.rules.fingerprint)
 
 
-FORMAT_VERSION = 1
-
-
 @dataclass(frozen=True, eq=False)
 class ExchangeSetup:
-    """All that is the same for the messages of one feed, one plan and one list of columns."""
+    """It holds all that the messages of one feed, one plan and one list of columns share."""
 
     format_version: int = field(kw_only=True)
     namespace: str
-    """Of its jobs and data sets, in OpenLineage."""
+    """Its jobs and data sets have this namespace in OpenLineage."""
     feed: str
     organization: str
-    """Whose feed it is, and whose rule set."""
+    """It owns the feed and the rule set."""
     sender: Endpoint
     receiver: Endpoint
     withhold: bool = False
@@ -167,36 +169,39 @@ class ExchangeSetup:
         return hashlib.sha256(self.to_json().encode()).hexdigest()[:32]
 
     def to_json(self) -> str:
-        return _PASSAGE.dump_json(self, exclude_defaults=True).decode()
+        return _ADAPTER.dump_json(self, exclude_defaults=True).decode()
 
     @classmethod
     def from_json(cls, text: str) -> "ExchangeSetup":
-        passage = _PASSAGE.validate_json(text)
-        if passage.format_version > FORMAT_VERSION:
+        setup = _ADAPTER.validate_json(text)
+        if setup.format_version > FORMAT_VERSION:
             raise FcdError("an exchange was recorded by a newer FCD; upgrade fcd-firewall")
-        return passage
+        return setup
 
 
 class EndedExchange(NamedTuple):
+    """It holds what is particular to one message that is delivered or has failed."""
+
     id: str
     passage: ExchangeSetup
+    """FCD.120's tables store the setup under this name."""
     accepted_at: datetime
     finished_at: datetime
     is_failed: bool
     sha256: str | None
-    """Of the input, as it was sent."""
+    """The input had this hash as it was sent."""
     counts: tuple[int, ...]
-    """In the order of the form's `counters`, so the records first, then those that passed."""
+    """They follow the mapping's `counters`: first the records, then those that passed."""
     completeness: float | None = None
     accuracy: float | None = None
     with_accuracy: int = 0
-    """How many records have an accuracy."""
+    """So many records have an accuracy."""
     broken: tuple[str, ...] = ()
-    """The ids of the `dataset` limits that it broke."""
+    """The message broke the `dataset` limits with these ids."""
     locations: tuple[str, ...] = ()
-    """The files and tables that its provenance says it was read from."""
+    """Its provenance says that it was read from these files and tables."""
     origins: tuple[str, ...] = ()
-    """The earlier messages that its provenance says it was made of."""
+    """Its provenance says that it was made of these earlier messages."""
 
 
-_PASSAGE = TypeAdapter(ExchangeSetup)
+_ADAPTER = TypeAdapter(ExchangeSetup)

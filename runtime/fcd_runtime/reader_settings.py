@@ -1,4 +1,4 @@
-"""The reading options as a request or a feed gives them."""
+"""A request or a feed gives its reading options in this form."""
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 

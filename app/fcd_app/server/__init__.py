@@ -1,4 +1,4 @@
-"""`fcd serve`: every service in one process behind one port, or one service of the mesh."""
+"""`fcd serve` runs every service in one process behind one port, or one service of the mesh."""
 
 import gc
 import logging
@@ -113,7 +113,7 @@ def serve(
 
 
 def workers_of(store: PayloadStore, settings: Settings) -> list[Service]:
-    """Every service but the manager."""
+    """Make every service but the manager."""
     workers = [fcd110(store), fcd120(store)]
     for measurer in (MEASURER_140, MEASURER_130):
         workers.append(measurer.local_service(store))
@@ -145,7 +145,7 @@ def _start_manager(
 
 
 def _folder_of_notes(settings: Settings, blobs: Blobs) -> Path:
-    """The copies of a service may share no folder but the store."""
+    """Choose the store in a mesh, since the copies of a service may share no other folder."""
     if settings.kafka and isinstance(blobs.root, Path):
         return blobs.root / ".attempts"
     return settings.home.absolute() / "attempts"
@@ -166,7 +166,7 @@ class _Server(uvicorn.Server):
         self._notifier, self._notes = notifier, notes
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """Unlike uvicorn's own, this does not raise the signal again before the bus has stopped."""
+        """Ask the server to stop. Uvicorn would raise the signal again before the bus has."""
         self.force_exit = self.should_exit
         self.should_exit = self._notifier.is_closed = True
         self._notes.withdraw()

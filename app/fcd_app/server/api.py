@@ -1,4 +1,4 @@
-"""Mounts every owner's routes on one application."""
+"""The routes of the manager, the dictionary and FCD.120 are mounted on one application."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -65,7 +65,7 @@ def _operations(probes: Probes, *registries: CollectorRegistry) -> APIRouter:
 
 
 def create_worker_api(parts: Sequence[IsReady], blobs: Blobs) -> FastAPI:
-    """A service other than the manager only tells how it is."""
+    """Make the API of a service other than the manager, which only tells how it is."""
     api = FastAPI(openapi_url=None)
     api.include_router(_operations(Probes(parts, blobs, None)))
     return api
@@ -73,7 +73,7 @@ def create_worker_api(parts: Sequence[IsReady], blobs: Blobs) -> FastAPI:
 
 class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """FastAPI cannot see the gate, so the document is told of it here."""
+        """Add the tokens to the document, since FastAPI cannot see what middleware demands."""
         document = super().openapi()
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         for path, operations in document["paths"].items():

@@ -1,4 +1,8 @@
-"""The server's connections: silent clients are dropped, and no sender can hold them all."""
+"""The server drops silent clients, and lets no sender hold all its connections.
+
+A full server drops connections of the largest party, and does not refuse new ones: who is calling
+shows only after a request's head, and behind a proxy all have one address.
+"""
 
 import asyncio
 import logging

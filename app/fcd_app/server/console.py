@@ -1,4 +1,4 @@
-"""Mounts the console beside the API, and gives it what only this layer has."""
+"""The console is mounted beside the API, and is given what only this layer has."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -33,7 +33,7 @@ def mount_console(
 
 
 def _api_page(_request: Request) -> Response:
-    """FastAPI's own would load its files from another host."""
+    """Serve the API's page. FastAPI's own would load its files from another host."""
     return get_swagger_ui_html(
         openapi_url="/openapi.json",
         title="FCD's API",
@@ -77,7 +77,7 @@ def service_states(manager: Manager, parts: Sequence[Callable[[], bool]]) -> lis
 
 
 def _in_the_mesh(cluster: "Cluster") -> list[ServiceState]:
-    """A service runs as many times as its consumer group has members."""
+    """Count each service's copies, which are the members of its consumer group."""
     admin, groups = cluster.admin(), {cluster.topic(name): name for name in _TITLES}
     answers = admin.describe_consumer_groups(list(groups), request_timeout=_SECONDS_TO_WAIT)
     if any(answer.exception() for answer in answers.values()):

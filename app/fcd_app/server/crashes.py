@@ -3,6 +3,7 @@
 The file is written in place and never synced: it outlasts the process, at the cost of one system
 call. The process holds a lock on it, so a file that can be locked is that of a dead one. The files
 of the dead are never changed, and are the count of attempts until they are a day old.
+The database would not do, since the services have none.
 """
 
 import faulthandler

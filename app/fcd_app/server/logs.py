@@ -1,4 +1,4 @@
-"""Logs as one JSON object a line, on stderr. They hold ids and counts, never a record's values."""
+"""Each line of the log on stderr is a JSON object. It holds ids and counts, but no values."""
 
 import json
 import logging
@@ -27,7 +27,7 @@ class _JsonFormatter(logging.Formatter):
 
 
 def _trace_without_values(error: BaseException) -> str:
-    """The frames and the kind of an error and its causes. A library's own words may quote data."""
+    """Give only the frames and kinds of an error and its causes: their words may quote data."""
     chain: list[BaseException] = []
     cause: BaseException | None = error
     while cause is not None and cause not in chain:

@@ -1,4 +1,4 @@
-"""Stands before every route: who is calling, how large a body may be, and what happened.
+"""Every request passes here: its caller is authenticated, its body limited, and its end logged.
 
 It is middleware and no dependency, because FastAPI reads a body before it solves dependencies,
 and because a new route is then closed unless it is listed here. The console has a guard of its own.
@@ -43,7 +43,7 @@ class AccessMiddleware:
     def __init__(self, app: ASGIApp, manager: Manager) -> None:
         self._app, self._manager = app, manager
         self._bodies: defaultdict[tuple[str, str], dict[int, int]] = defaultdict(dict)
-        """By caller, the bytes that each of its open calls holds in memory."""
+        """It counts, by caller, the bytes that each open call holds in memory."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, started, status = Request(scope), time.perf_counter(), 0
@@ -95,7 +95,7 @@ class AccessMiddleware:
         )
 
     async def _alert_if_too_large(self, request: Request, error: Exception) -> None:
-        """Such a message is refused before the manager reads it."""
+        """Raise the alert for a message that is refused before the manager reads it."""
         caller = getattr(request.state, "caller", None)
         is_message = (request.method, request.scope["path"]) == ("POST", _MESSAGES)
         if isinstance(error, LimitError) and is_message and caller and caller.kind == "application":
@@ -122,7 +122,7 @@ class AccessMiddleware:
         return counting
 
     def _hold(self, caller: Caller, request: Request, size: int) -> None:
-        """Only a message streams to a file, so a caller's other bodies share one limit."""
+        """Count a body in memory. Only a message streams to a file, so the others share a limit."""
         most = self._manager.store.limits.body_bytes
         bodies = self._bodies[caller.kind, caller.name]
         bodies.pop(id(request), None)

@@ -1,4 +1,4 @@
-"""Finds out what a process cannot use just now, for `/healthz` and `/metrics`."""
+"""Probes find out what a process cannot use just now, for `/healthz` and `/metrics`."""
 
 import logging
 import math
@@ -25,7 +25,7 @@ _log = logging.getLogger("fcd.server")
 
 
 class _Probe:
-    """It runs in a thread, since a mount or a database that is away may never answer."""
+    """A probe asks in a thread, since a mount or a database that is away may never answer."""
 
     def __init__(self, is_ready: IsReady) -> None:
         self._is_ready, self._answer, self._answered_at = is_ready, False, -math.inf
@@ -84,7 +84,7 @@ def _succeeds(trial: Callable[[], None]) -> bool:
 
 
 def _try_database(database: Database) -> None:
-    """It changes nothing. SQLite's writers may hold their lock for long, so its folder is tried."""
+    """Raise if it cannot be written. SQLite's lock may be held for long, so its folder is tried."""
     with database.read() as session:
         if database.is_sqlite:
             session.connection().exec_driver_sql("SELECT 1 FROM installation")

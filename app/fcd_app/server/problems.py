@@ -1,4 +1,4 @@
-"""Errors as replies: problem+json (RFC 9457), or an ERROR message for a caller who speaks XML."""
+"""An error is answered as problem+json (RFC 9457), or as an ERROR message to a caller of XML."""
 
 from http import HTTPStatus
 

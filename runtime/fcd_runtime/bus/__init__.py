@@ -1,1 +1,1 @@
-"""How a message travels from service to service."""
+"""A bus carries messages from service to service, in one process or over Kafka."""

@@ -1,7 +1,8 @@
 """Small messages that wait together, with one plan and one list of columns, go on as one.
 
 A query takes about as long for a thousand records as for one. Nothing waits to be bundled, so the
-bundles grow only with the load.
+bundles grow only with the load. A bundle stays one envelope along its route, since taking it apart
+after each service would cost more than the scoring.
 """
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -24,14 +25,14 @@ def bundled(envelopes: Iterable[Envelope]) -> list[Envelope]:
 
 
 def _is_open(envelope: Envelope) -> bool:
-    """Blobs are removed by their envelope's id, so one that has any must keep that id."""
+    """Tell whether it may be bundled. One with blobs may not: they are removed by its id."""
     if not envelope.is_small or envelope.is_sealed or envelope.failure is not None:
         return False
     return envelope.engine == LOCAL and all(map(is_inline, envelope.added.values()))
 
 
 def kind_of(envelope: Envelope) -> Hashable:
-    """Envelopes of one kind can be bundled. One that must stay alone has a kind of its own."""
+    """Give a key that envelopes share if they can be bundled with each other."""
     if not _is_open(envelope):
         return object()
     way = envelope.route, envelope.sender, envelope.receiver, envelope.format_version

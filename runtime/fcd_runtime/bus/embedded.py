@@ -1,4 +1,4 @@
-"""The bus of `fcd serve` in one process. It keeps nothing: the manager resends after a restart."""
+"""This bus works within one process. It keeps nothing: the manager resends after a restart."""
 
 import logging
 import queue
@@ -21,7 +21,7 @@ _log = logging.getLogger("fcd.bus")
 
 
 class EmbeddedBus:
-    """A lane for small messages, one for large ones and one for Spark's. Each keeps its order."""
+    """It has a lane each for small messages, large ones and Spark's. Each keeps its order."""
 
     tasks: Sequence[PeriodicTask] = ()
 
@@ -78,7 +78,7 @@ class EmbeddedBus:
                     self._carry(envelope, retrier)
 
     def _carry(self, envelope: Envelope, retrier: Retrier) -> None:
-        """After an outage it goes on from the service at which it stood, and its lane waits."""
+        """Take it along its route. In an outage it waits where it stands, and its lane with it."""
         travelling = [envelope]
 
         def go_on() -> None:

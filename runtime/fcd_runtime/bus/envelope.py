@@ -1,4 +1,4 @@
-"""Accepted messages on their way through the services."""
+"""Accepted messages go through the services in envelopes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -32,17 +32,17 @@ class Endpoint:
 
 @dataclass(frozen=True)
 class EnvelopeMessage:
-    """What an envelope knows of one message."""
+    """An envelope knows these facts of each of its messages."""
 
     id: str
     clock: datetime
     records: int
     size: int
     sha256: str
-    """Like `size`, of the input as it was sent."""
+    """Like `size`, it describes the input as it was sent."""
     provenance: tuple[ProvenanceEvent, ...] = ()
     rulings: Payload = ()
-    """On its records, numbered from 1; see `fcd.scoring.rulings`."""
+    """They concern its records, numbered from 1; see `fcd.scoring.rulings`."""
     is_revision: bool = False
     """It holds records that a steward has released, and is no data set of its own."""
     deleted: int = 0
@@ -56,24 +56,24 @@ class EnvelopeMessage:
 @with_config(BYTES_AS_BASE64)
 @dataclass(frozen=True)
 class Envelope:
-    """One message, or several small ones whose records follow each other in one batch."""
+    """It holds one message, or several small ones whose records follow each other in one batch."""
 
     format_version: int = field(kw_only=True)
     messages: tuple[EnvelopeMessage, ...]
     route: tuple[str, ...]
-    """The services still to visit, the next one first."""
+    """It has yet to visit these services, in this order."""
     plan: str
     sender: Endpoint
     receiver: Endpoint
     shape: Shape
     records: Payload
     engine: str = LOCAL
-    """On which the measurers work."""
+    """The measuring services work on this engine."""
     visited: tuple[str, ...] = ()
     added: Mapping[str, Payload] = field(default_factory=dict)
-    """By service: the columns that it appended, for the same records in the same order."""
+    """Each service has appended these columns, for the same records in the same order."""
     decoded: tuple[Column, ...] = ()
-    """The result's columns under the receiver's names."""
+    """The result has these columns under the receiver's names."""
     failure: str | None = None
     is_sealed: bool = False
     """It is not bundled with any other."""
@@ -86,7 +86,7 @@ class Envelope:
 
     @property
     def is_small(self) -> bool:
-        """Its records are inline, and together they are one batch."""
+        """Tell whether its records are inline, and together are one batch."""
         is_one_batch = 0 < len(self.records) <= len(self.messages)
         return is_one_batch and is_inline(self.records)
 
@@ -108,7 +108,7 @@ class Envelope:
 
 
 def folder_of(message_id: str, purpose: str = "") -> str:
-    """Where a message's blobs lie."""
+    """Name the folder in which a message's blobs lie."""
     return f"messages/{message_id}/{purpose}".rstrip("/")
 
 

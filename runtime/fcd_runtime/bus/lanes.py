@@ -14,27 +14,27 @@ def engine_at(service: str, envelope: Envelope) -> str:
 
 
 def topic_at(service: str, envelope: Envelope) -> str:
-    """Where the envelope waits for this service. On Kafka it names a topic."""
+    """Name the Kafka topic, without its prefix, in which the envelope waits for this service."""
     if engine_at(service, envelope) == SPARK:
-        return _station(service, SPARK)
-    return _station(service, lane_of(envelope))
+        return _topic(service, SPARK)
+    return _topic(service, lane_of(envelope))
 
 
 def lane_of(envelope: Envelope) -> str:
-    """A few bytes can be much work: many terms, many checks, or long derived values."""
+    """Choose its lane. Many terms, many checks or long derived values make few bytes large."""
     is_heavy = envelope.is_slow or any(each.weight > _LIGHT_BYTES for each in envelope.messages)
     return LARGE if is_heavy or not is_inline(envelope.records) else SMALL
 
 
 def topics_of(service: str, engine: str) -> list[str]:
-    return [_station(service, lane) for lane in ([SPARK] if engine == SPARK else [SMALL, LARGE])]
+    return [_topic(service, lane) for lane in ([SPARK] if engine == SPARK else [SMALL, LARGE])]
 
 
-def _station(service: str, lane: str) -> str:
+def _topic(service: str, lane: str) -> str:
     return f"{service}.{lane}" if lane else service
 
 
 SERVICE_TOPICS = [
-    *(station for service in SERVICES for station in topics_of(service, LOCAL)),
-    *(station for service in MEASURERS for station in topics_of(service, SPARK)),
+    *(topic for service in SERVICES for topic in topics_of(service, LOCAL)),
+    *(topic for service in MEASURERS for topic in topics_of(service, SPARK)),
 ]

@@ -1,4 +1,4 @@
-"""A stage as a service: it adds its checks' outcomes, and its levels, to the envelope."""
+"""A measuring service adds the outcomes of its checks, and its levels, to the envelope."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Measurer:
         return Service(self.name, work)
 
     def spark_service(self, store: PayloadStore, master: str | None) -> Service:
-        """Spark starts with the first job, and stays."""
+        """Make the service that works on Spark, which starts with the first job and stays."""
 
         def work(envelope: Envelope) -> Envelope:
             spark = session(master)

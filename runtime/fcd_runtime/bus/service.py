@@ -1,4 +1,4 @@
-"""What every service has in common, whichever bus carries its envelopes."""
+"""A service works on envelopes, and a bus carries them. Neither knows more of the other."""
 
 import logging
 import os
@@ -41,12 +41,12 @@ _log = logging.getLogger("fcd.bus")
 
 
 def safe_cause(error: BaseException) -> str:
-    """What an application may be told. The text of an unforeseen error may quote values."""
+    """Give what an application may be told. The text of an unforeseen error may quote values."""
     return str(error) if isinstance(error, FcdError) else "a fault in FCD; see its log"
 
 
 class PayloadStore:
-    """All that a service may touch: plans and payloads, but no table of the database."""
+    """It has all that a service may touch: plans and payloads, but no table of the database."""
 
     def __init__(self, blobs: Blobs) -> None:
         self.blobs = blobs
@@ -62,7 +62,7 @@ class PayloadStore:
         return replace(batches, rulings=self.rulings(envelope), is_compared=is_compared)
 
     def as_sent(self, envelope: Envelope, program: Program) -> Batches:
-        """The records without their rulings."""
+        """Give the records without their rulings."""
         shape, messages = envelope.shape, envelope.messages
 
         def parts(keys: Collection[str]) -> Iterable[pl.DataFrame]:
@@ -77,7 +77,7 @@ class PayloadStore:
         return Batches(program, table, messages[0].clock, messages=small)
 
     def rulings(self, envelope: Envelope) -> pl.DataFrame:
-        """Those of all its messages, for the records as they are numbered in the envelope."""
+        """Give the rulings of all its messages, under the records' numbers in the envelope."""
         offsets = accumulate((message.records for message in envelope.messages), initial=0)
         frames = [
             self.payloads.get(part, RULINGS).with_columns(pl.col(RECORD) + offset)
@@ -90,7 +90,7 @@ class PayloadStore:
         return clashes_as_data(rulings) if envelope.format_version == 1 else rulings
 
     def added(self, envelope: Envelope, service: str, batch: int) -> pl.DataFrame:
-        """A service's columns for one batch. A bundle's may have been made in several parts."""
+        """Give a service's columns for one batch. A bundle's may be in several parts."""
         payload = envelope.added[service]
         parts = payload if envelope.is_small else [payload[batch]]
         return pl.concat(map(self.payloads.get, parts), rechunk=True)
@@ -107,7 +107,7 @@ class Service:
     engine: str = LOCAL
 
     def handle(self, envelopes: Sequence[Envelope]) -> list[Envelope]:
-        """The envelopes that go on. One that cannot be handled goes to the manager, as failed.
+        """Return the envelopes that go on. One that fails goes to the manager, with the cause.
 
         An outage is raised, and the bus tries again; handling twice does no harm.
         """
@@ -129,14 +129,14 @@ class Service:
             return replace(envelope, route=(MANAGER,), failure=f"{place}: {safe_cause(error)}")
 
     def _attempt_at(self, envelope: Envelope) -> AbstractContextManager[None]:
-        """A bundle with a suspect fails, so the manager sends its messages round one by one."""
+        """Count the attempt. A bundle with a suspect fails, and its messages are sent singly."""
         if envelope.failure is not None:
             return nullcontext()
         return ATTEMPTS.at_batch(SERVICES, [message.id for message in envelope.messages])
 
 
 def is_own_fault(error: BaseException, blobs: Blobs) -> bool:
-    """Whether what looks like an outage concerns one message, for which no other must wait."""
+    """Tell whether a seeming outage concerns one message, for which no other must wait."""
     if isinstance(error, PermissionError | IsADirectoryError | NotADirectoryError):
         # Plans, layouts and temporary files serve all messages.
         messages = str(blobs.root / folder_of(""))
@@ -145,7 +145,7 @@ def is_own_fault(error: BaseException, blobs: Blobs) -> bool:
 
 
 def _is_usable(blobs: Blobs) -> bool:
-    """It writes nothing, since a store that is not mounted is known by being empty."""
+    """Try the store without writing, since one that is not mounted is known by being empty."""
     messages = blobs.root / folder_of("")
     try:
         next(iter(messages.iterdir()), None)
@@ -175,7 +175,7 @@ class Bus(Protocol):
         """Hand each envelope to the first service of its route, without waiting."""
 
     def holds(self, envelope: Envelope) -> bool:
-        """Whether what was sent as this may well be still under way, so its deadline must wait."""
+        """Tell whether the envelope may well be still under way, so that its deadline must wait."""
 
     def is_ready(self) -> bool:
-        """Whether envelopes can travel now."""
+        """Tell whether envelopes can travel now."""

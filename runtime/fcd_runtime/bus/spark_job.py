@@ -1,4 +1,4 @@
-"""A measurer's work on one message as a Spark job. The executors read and write the blob store."""
+"""A Spark job measures one message. Its executors read and write the blob store."""
 
 import uuid
 from collections.abc import Collection, Iterator
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def measure_on_spark(
     spark: SparkSession, measurer: "Measurer", envelope: Envelope, store: PayloadStore
 ) -> Payload:
-    """Each attempt writes a folder of its own, which counts once an envelope lists its parts."""
+    """Return the added columns. Each attempt has its own folder, which only these parts name."""
     payloads, parts, shape = store.payloads, envelope.records, envelope.shape
     folder = f"{folder_of(envelope.id, WORK)}/{uuid.uuid4().hex}"
     program = store.program(envelope)

@@ -1,1 +1,1 @@
-"""Where servers keep things: the database, and the blob store."""
+"""Servers keep things in the database and in the blob store."""

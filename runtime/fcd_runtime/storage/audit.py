@@ -1,4 +1,4 @@
-"""The audit log: a chain of entries, in which each one's hash covers all before it.
+"""The audit log is a chain of entries, in which each one's hash covers all before it.
 
 A table joins it by having an `audited_as` method. Whatever then changes one of its rows through
 the ORM leaves an entry in the same transaction, so no route or command can forget to. Of the
@@ -40,14 +40,14 @@ class AuditEntry(SQLModel, table=True):
     action: str = column(Name(64))
     subject: str = column(Name(500))
     details: str | None = column(LongText(), default=None)
-    """JSON with `before`, `after` and `reason`. Erasure removes it, and the chain still holds."""
+    """It is JSON with `before`, `after` and `reason`. The chain holds if erasure removes it."""
     details_hash: str = column(Name(64))
     """The details are salted, so this gives nothing away once they are gone."""
     hash: str = column(Name(64))
 
 
 class AuditHead(SQLModel, table=True):
-    """One row. Writers lock it, and it shows if the last entries are cut off."""
+    """Writers lock this table's one row, and it shows if the last entries are cut off."""
 
     __tablename__ = "audit_head"
 
@@ -69,11 +69,11 @@ class Change:
     before: Any = None
     after: Any = None
     reason: str | None = None
-    """In place of the caller's."""
+    """It takes the place of the caller's reason."""
 
 
 def note(session: Session, *changes: Change) -> None:
-    """They join the chain when the transaction commits."""
+    """Have the changes join the chain when the transaction commits."""
     session.info.setdefault(_PENDING, []).extend(changes)
 
 
@@ -93,7 +93,7 @@ def _note_changes(session: Session, *_details: object) -> None:
 
 
 def append_noted(session: Session, actor: Caller) -> None:
-    """The last step before a commit, so that the chain is locked only briefly."""
+    """Append the noted changes. Call it just before the commit, since it locks the chain."""
     session.flush()
     changes: list[Change] = session.info.pop(_PENDING, [])
     if not changes:

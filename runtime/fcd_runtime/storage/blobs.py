@@ -1,4 +1,4 @@
-"""Immutable blobs in a folder here or on HDFS, each named by its content."""
+"""A blob never changes. It lies in a folder here or on HDFS, and is named by its content."""
 
 import errno
 import hashlib
@@ -23,7 +23,7 @@ _TRIAL = bytes(2**18)
 @dataclass(frozen=True)
 class BlobRef:
     key: str
-    """Relative to the store, so that the store can move."""
+    """It is relative to the store, so that the store can move."""
     sha256: str
     size: int | None = None
 
@@ -58,7 +58,7 @@ class Blobs:
 
     @contextmanager
     def several_at_once(self) -> Iterator["Blobs"]:
-        """This store, but what is put is sure to be there only after the block."""
+        """Give a store in which what is put is sure to be there only after the block."""
         if isinstance(self.root, Path):
             yield self
             return
@@ -66,7 +66,7 @@ class Blobs:
             yield Blobs(self.root, writing)
 
     def put(self, folder: str, content: bytes, suffix: str) -> BlobRef:
-        """When it returns, the blob survives a power cut. It appears whole or not at all."""
+        """Store the blob so that it survives a power cut. It appears whole or not at all."""
         digest = hashlib.sha256(content).hexdigest()
         reference = BlobRef(f"{folder}/{digest}{suffix}", digest, len(content))
         path = self.root / reference.key
@@ -96,7 +96,7 @@ class Blobs:
         return content
 
     def remove(self, folder: str) -> None:
-        """What cannot be removed now is left."""
+        """Remove the folder. What cannot be removed now is left."""
         path = self.root / folder
         with suppress(OSError):
             if isinstance(path, Path):
@@ -105,7 +105,7 @@ class Blobs:
                 path.remove()
 
     def discard(self, references: Iterable[BlobRef]) -> None:
-        """Unlike `remove`, this raises if a blob stays. A folder goes with its last blob."""
+        """Remove the blobs, and raise if one stays. A folder goes with its last blob."""
         for reference in references:
             path = self.root / reference.key
             if isinstance(path, Path):
@@ -117,7 +117,7 @@ class Blobs:
                     path.remove()
 
     def files_in(self, folder: str) -> Iterator[tuple[str, float]]:
-        """At any depth: each one's key, and when it was written."""
+        """Give the key of each file at any depth, and when it was written."""
         with suppress(FileNotFoundError):
             for path in (self.root / folder).iterdir():
                 key = f"{folder}/{path.name}"

@@ -1,4 +1,4 @@
-"""Statements on many rows, each in the form that its database and driver take fastest.
+"""Statements on many rows take the form that is fastest for their database and driver.
 
 PostgreSQL gets one value that holds all the rows, and SQLite statements of many rows.
 """
@@ -26,7 +26,7 @@ _ROWS_IN_A_FETCH, _ROWS_IN_A_STATEMENT = 2000, 500
 
 
 def among(session: Session, column: Any, values: Collection[str | int]) -> sa.ColumnElement[bool]:
-    """Whether the column holds one of these names or numbers."""
+    """Make the condition that the column holds one of these names or numbers."""
     kind: Any = sa.BigInteger if isinstance(column.type, sa.Integer) else sa.String
     plain = sa.type_coerce(column, kind)
     if _is_postgresql(session):
@@ -39,8 +39,8 @@ def among(session: Session, column: Any, values: Collection[str | int]) -> sa.Co
 
 
 class AmongNames:
-    """A query with `among` in it that is built only once, for loops in which building it would
-    take longer than running it. `build` is given the condition."""
+    """It builds a query with `among` only once, for loops in which that takes longer than to run
+    it. `build` is given the condition."""
 
     def __init__(self, column: Any, build: Callable[[sa.ColumnElement[bool]], Any]) -> None:
         plain = sa.type_coerce(column, sa.String)
@@ -63,7 +63,7 @@ class AmongNames:
 
 
 def insert_frame(session: Session, model: type[SQLModel], rows: pl.DataFrame) -> None:
-    """For up to millions of rows, of numbers, truths and texts without NUL."""
+    """Insert up to millions of rows, of numbers, truths and texts without NUL."""
     if rows.is_empty():
         return
     connection = session.connection()
@@ -84,7 +84,7 @@ def insert_frame(session: Session, model: type[SQLModel], rows: pl.DataFrame) ->
 
 
 def _by_nulls(rows: pl.DataFrame) -> list[pl.DataFrame]:
-    """So that each null is shared: Python's driver takes ten times as long to bind one."""
+    """Group the rows so that each null is shared: the driver takes ten times as long for one."""
     gaps = [
         pl.col(column.name).is_null().alias(f"{column.name} is null")
         for column in rows
@@ -96,7 +96,7 @@ def _by_nulls(rows: pl.DataFrame) -> list[pl.DataFrame]:
 
 
 def _insert_into_sqlite(connection: sa.Connection, table: str, rows: pl.DataFrame) -> None:
-    """Many rows in a statement, and what they share only once: binding costs more than storing."""
+    """Put many rows in a statement, and bind what they share once: that costs more than storing."""
     first, *others = rows.get_columns()
     shared = [each for each in others if each.eq_missing(each[0:1]).all()]
     own = [first, *(each for each in others if not any(each is one for one in shared))]
@@ -114,7 +114,7 @@ def _insert_into_sqlite(connection: sa.Connection, table: str, rows: pl.DataFram
 
 
 def read_frame(session: Session, query: Any, schema: Mapping[str, Any]) -> pl.DataFrame:
-    """The rows of a query on columns whose types need no conversion."""
+    """Read the rows of a query on columns whose types need no conversion."""
     frames = [pl.DataFrame(schema=schema)]
     with session.connection().execute(query) as result:
         # The driver's own tuples: SQLAlchemy's rows would take longer than the query.
@@ -127,7 +127,7 @@ def read_frame(session: Session, query: Any, schema: Mapping[str, Any]) -> pl.Da
 
 @contextmanager
 def _as_alchemy_would(connection: sa.Connection) -> Iterator[None]:
-    """Raises the driver's errors as the kinds that callers tell apart."""
+    """Raise the driver's errors as the kinds that callers tell apart."""
     base = connection.dialect.loaded_dbapi.Error
     try:
         yield
@@ -136,7 +136,7 @@ def _as_alchemy_would(connection: sa.Connection) -> Iterator[None]:
 
 
 def insert_all(session: Session, model: type[SQLModel], rows: Sequence[Row], common: Row) -> None:
-    """The rows have the same keys. `common` holds the values that they share."""
+    """Insert rows that have the same keys. `common` holds the values that they share."""
     table = _table_of(model)
     if len(rows) < _MANY_ROWS or not _is_postgresql(session):
         session.connection().execute(table.insert(), [{**row, **common} for row in rows])
@@ -146,7 +146,7 @@ def insert_all(session: Session, model: type[SQLModel], rows: Sequence[Row], com
 
 
 def insert_absent(session: Session, model: type[SQLModel], rows: Sequence[Row]) -> None:
-    """The rows have every column. One whose key is there already is left out."""
+    """Insert rows that have every column. One whose key is there already is left out."""
     table, connection = _table_of(model), session.connection()
     if not rows:
         return
@@ -160,7 +160,7 @@ def insert_absent(session: Session, model: type[SQLModel], rows: Sequence[Row]) 
 
 
 def inserting_absent(dialect: str, table: sa.Table | type[SQLModel]) -> sa.Insert:
-    """A statement that passes over a row whose key is taken."""
+    """Make a statement that passes over a row whose key is taken."""
     if dialect not in ("sqlite", "postgresql"):
         return sa.insert(table).prefix_with("IGNORE")
     insert = import_module(f"sqlalchemy.dialects.{dialect}").insert  # the other is slow to load
@@ -171,7 +171,7 @@ def inserting_absent(dialect: str, table: sa.Table | type[SQLModel]) -> sa.Inser
 def _insert_absent_in_sqlite(
     connection: sa.Connection, table: sa.Table, rows: Sequence[Row]
 ) -> None:
-    """Many rows in a statement: after each, the driver must win the interpreter back."""
+    """Put many rows in a statement: after each, the driver must win the interpreter back."""
     quote, names = connection.dialect.identifier_preparer.quote, list(rows[0])
     target = f"{quote(table.name)} ({', '.join(map(quote, names))})"
     values = _for_the_driver(connection, table, names, rows)
@@ -185,7 +185,7 @@ def _insert_absent_in_sqlite(
 def _for_the_driver(
     connection: sa.Connection, table: sa.Table, names: Sequence[str], rows: Sequence[Row]
 ) -> list[tuple[Any, ...]]:
-    """Column by column: SQLAlchemy's work on each row takes longer than SQLite's."""
+    """Convert column by column: SQLAlchemy's work on each row takes longer than SQLite's."""
     columns, dialect = [], connection.dialect
     for name in names:
         values, kind = list(map(itemgetter(name), rows)), table.c[name].type
@@ -196,7 +196,7 @@ def _for_the_driver(
 
 
 def update_all(session: Session, model: type[SQLModel], rows: Sequence[Row], common: Row) -> None:
-    """As `insert_all`, for rows that exist under their `id`."""
+    """Update rows by their `id`. They are given as for `insert_all`."""
     table = _table_of(model)
     if len(rows) >= _MANY_ROWS and not common and session.get_bind().dialect.name == "sqlite":
         _update_in_sqlite(session.connection(), table, rows)

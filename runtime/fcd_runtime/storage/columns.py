@@ -1,4 +1,4 @@
-"""Column types that behave alike on SQLite, PostgreSQL, MySQL and MariaDB."""
+"""These column types behave alike on SQLite, PostgreSQL, MySQL and MariaDB."""
 
 import json
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ _set_back = timedelta()
 
 
 class Name(sa.TypeDecorator[str]):
-    """Short text that is compared exactly and ordered by code point, whatever the locale."""
+    """A name is short text that is compared exactly and ordered by code point, in any locale."""
 
     impl = sa.String
     cache_ok = True
@@ -56,7 +56,7 @@ class LongText(sa.TypeDecorator[str]):
 
 
 class Document(sa.TypeDecorator[Any]):
-    """JSON as text, because the JSON types of some databases reorder keys."""
+    """A document is stored as JSON text, because the JSON types of some databases reorder keys."""
 
     impl = sa.Text
     cache_ok = True
@@ -72,7 +72,7 @@ class Document(sa.TypeDecorator[Any]):
 
 
 class Moment(sa.TypeDecorator[datetime]):
-    """Stored in UTC without a zone, to the microsecond."""
+    """A moment is stored in UTC without a zone, to the microsecond."""
 
     impl = sa.DateTime
     cache_ok = True
@@ -97,7 +97,7 @@ def now() -> datetime:
 
 @contextmanager
 def clock_set_back(length: timedelta) -> Iterator[None]:
-    """In the whole process, so that an example can have a past."""
+    """Set `now` back in the whole process, so that an example can have a past."""
     global _set_back
     _set_back = length
     try:
@@ -111,12 +111,12 @@ def microseconds(moment: datetime) -> int:
 
 
 def moment_at(count: int) -> datetime:
-    """The inverse of `microseconds`."""
+    """Reverse `microseconds`."""
     return _EPOCH + timedelta(microseconds=count)
 
 
 def column(sa_type: TypeEngine[Any], **options: Any) -> Any:
-    """A field of a table, in one of the types above."""
+    """Declare a field of a table, in one of the types above."""
     return Field(sa_type=sa_type, **options)
 
 
@@ -133,10 +133,10 @@ def _long_text(dialect: sa.Dialect) -> TypeEngine[Any]:
 
 
 def _binary(dialect: sa.Dialect) -> str:
-    """MySQL would else ignore case, accents and trailing spaces."""
+    """Name an exact collation. MySQL would else ignore case, accents and trailing spaces."""
     return "utf8mb4_nopad_bin" if getattr(dialect, "is_mariadb", False) else "utf8mb4_0900_bin"
 
 
 def _storable(text: str | None) -> str | None:
-    """PostgreSQL holds no NUL. Names are checked before; this is for reasons and lookups."""
+    """Escape NUL, which PostgreSQL cannot hold, in reasons and lookups. Names never have one."""
     return text and text.replace("\0", "\\0")

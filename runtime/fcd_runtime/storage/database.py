@@ -1,4 +1,4 @@
-"""The database that all of FCD's tables share."""
+"""All of FCD's tables share one database."""
 
 import copy
 import sqlite3
@@ -19,7 +19,7 @@ from fcd_runtime.storage.audit import AuditedSession, Subject, append_noted
 from fcd_runtime.storage.bulk import inserting_absent
 from fcd_runtime.storage.edits import locked_edits, refuse_new_twins, refuse_overtaken
 
-_SQLITE_WAIT_SECONDS = 60
+_SQLITE_WAIT_SECONDS = _SECONDS_FOR_READERS = 60
 _SQLITE_PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
@@ -53,7 +53,7 @@ class Database:
             self.engine = open_engine(in_unicode(parsed), **options)
 
     def used_by(self, actor: Caller) -> "Database":
-        """This database, with its changes going into the audit log under that name."""
+        """Give this database, with its changes going into the audit log under that name."""
         theirs = copy.copy(self)
         theirs._actor = actor
         return theirs
@@ -63,7 +63,7 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[Session]:
-        """For reading: every query sees the database as the first one did."""
+        """Give a reading session, in which every query sees the database as the first did."""
         with self.read() as session:
             if self.is_sqlite:
                 session.connection().exec_driver_sql("BEGIN")
@@ -73,7 +73,7 @@ class Database:
 
     @contextmanager
     def write(self, *, durable: bool = True) -> Iterator[Session]:
-        """One transaction. Unless `durable` is off, a power cut after the block cannot undo it."""
+        """Run one transaction. Unless `durable` is off, a later power cut cannot undo it."""
         with self.one_writer, AuditedSession(self.engine, expire_on_commit=False) as session:
             if self.is_sqlite:
                 mode = "FULL" if durable else "NORMAL"
@@ -111,7 +111,7 @@ class RaceError(ConflictError):
 
 
 def insert_if_absent(session: Session, row: SQLModel) -> None:
-    """Unlike `add`, it is no error if another transaction has the key."""
+    """Insert the row, unless its key is there or another transaction has it."""
     connection = session.connection()
     connection.execute(inserting_absent(connection.dialect.name, type(row)), row.model_dump())
 
@@ -126,11 +126,11 @@ def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
-_SECONDS_FOR_READERS = 60
-
-
 def purge(database: Database, models: Sequence[type[SQLModel]]) -> list[str]:
-    """The tables are written anew, and wait meanwhile. Returns what a client cannot reach."""
+    """Write the tables anew, so that free pages and logs forget what was deleted.
+
+    Their users wait meanwhile. Return the places that a client cannot purge.
+    """
     with database.engine.connect() as connection:
         if database.is_sqlite:
             _purge_sqlite(database, connection)

@@ -2,6 +2,13 @@
 
 A form, or a client of the API, tells how far the audit log had come when it read what it changes.
 Any later entry about the same subject refuses the edit, and tells who changed what.
+
+Nor may a new name differ from another only in its case. A table joins that check by having a method
+`name_scope`, which gives the values that a row shares with those that it must differ from, or None
+to leave it out. Names that are stored already are left alone.
+
+Both are checked at the commit, from what the audit log is about to be told, so that no route or
+command can forget them. `Database.check_edits` adds a check that the feeds still work.
 """
 
 import json
@@ -17,6 +24,7 @@ from fcd.names import folded_name
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.audit import AuditedSession, AuditEntry, AuditHead, Subject, noted
 
+_NAMED = "newly named rows"
 _VERBS = ("added", "changed", "removed")
 _POSITION = sa.select(col(AuditHead.number))
 _MOST_TOLD, _LONGEST_VALUE = 5, 80
@@ -62,7 +70,7 @@ def refuse_overtaken(session: Session, caller: Caller, subjects: Collection[Subj
 def _subjects_of(
     entry: AuditEntry, before: dict[str, Any], after: dict[str, Any]
 ) -> Iterator[Subject]:
-    """A renaming is entered under the new name, but concerns the old one too."""
+    """Give the entry's subject. A renaming concerns the old name too."""
     subject = Subject(entry.action.partition(".")[0], entry.subject, entry.organization)
     yield subject
     if "name" in before and "name" in after:
@@ -103,9 +111,6 @@ def _shown(value: Any) -> str:
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
 
 
-_NAMED = "newly named rows"
-
-
 @sa.event.listens_for(AuditedSession, "before_flush")
 def _note_new_names(session: Session, *_details: object) -> None:
     for row in (*session.new, *session.dirty):
@@ -128,5 +133,5 @@ def refuse_new_twins(session: Session) -> None:
 
 
 def twin_error(name: str) -> ConflictError:
-    """It does not spell the other name, which may be another organization's."""
+    """Make the refusal. It does not spell the other name, which may be another organization's."""
     return ConflictError(f"the name '{name}' is taken, since case does not count; choose another")

@@ -16,7 +16,7 @@ class _Versioned(BaseModel):
 def read_versioned(
     adapter: TypeAdapter[Document], text: str | bytes, known: int, what: str
 ) -> Document:
-    """For a type with a `format_version`. `what` names it for the user, as in "a result"."""
+    """Read a type with a `format_version`. `what` names it for the user, as in "a result"."""
     try:
         document = adapter.validate_json(text)
     except ValidationError:  # a later format need not fit today's type

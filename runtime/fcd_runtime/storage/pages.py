@@ -1,4 +1,4 @@
-"""Lists in pages. A page starts after a key, so rows that come and go shift nothing."""
+"""Lists come in pages. A page starts after a key, so rows that come and go shift nothing."""
 
 import base64
 import json
@@ -40,7 +40,7 @@ class Paging:
         *,
         descending: bool = False,
     ) -> Page[Item]:
-        """`keys` are columns of texts or integers that order the rows, and together are unique."""
+        """Give a page of rows. `keys` are columns of texts or integers, together unique."""
         if self.after:
             kinds = [int if isinstance(key.type, sa.Integer) else str for key in keys]
             place, start = sa.tuple_(*keys), tuple(self._start(kinds))
@@ -49,12 +49,11 @@ class Paging:
         rows = session.exec(query.order_by(*order).limit(self.limit + 1)).all()
         page = Page[Item](items=[view(row) for row in rows[: self.limit]])
         if len(rows) > self.limit:
-            last = [getattr(rows[self.limit - 1], key.key) for key in keys]
-            page.next = cursor_after(last)
+            page.next = cursor_after([getattr(rows[self.limit - 1], key.key) for key in keys])
         return page
 
     def of_keys(self, keys: Iterable[str]) -> Page[str]:
-        """For a list that no single query gives. The page is in the order of the texts."""
+        """Give a page of these texts in their order, for a list that no single query gives."""
         start = self._start([str])[0] if self.after else None
         rest = sorted(key for key in keys if start is None or key > start)
         following = cursor_after([rest[self.limit - 1]]) if len(rest) > self.limit else None
@@ -63,7 +62,7 @@ class Paging:
     def of_walk(
         self, kinds: Sequence[type], following: Callable[[Sequence[Any] | None], Iterable[Any]]
     ) -> Page[Any]:
-        """For keys that are found in turn. `following` gives those after one, or from the first.
+        """Give a page of keys that `following` finds in turn, after one or from the first.
 
         A key is a tuple of texts and integers, of these kinds.
         """

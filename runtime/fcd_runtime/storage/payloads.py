@@ -1,4 +1,4 @@
-"""Batches of records at rest: a few as plain lists, more as Arrow, and many as Parquet blobs."""
+"""A payload stores records: a few as plain lists, more as Arrow, and many as Parquet blobs."""
 
 import io
 import json
@@ -25,7 +25,7 @@ _ROWS_WORTH_COMPRESSING = 50
 
 @dataclass(frozen=True)
 class Part:
-    """One batch. It has one of `inline`, `blob` and `cells`, or none if it has no rows."""
+    """A part holds one batch, in one of `inline`, `blob` and `cells`; in none if it is empty."""
 
     rows: int
     inline: bytes | None = None
@@ -51,7 +51,7 @@ class Payloads:
         return Part(batch.height, blob=self.blobs.put(folder, encoded.getvalue(), ".parquet"))
 
     def put_alone(self, folder: str, batch: pl.DataFrame) -> Part:
-        """A batch that is a whole payload, in the form that suits its size."""
+        """Store a batch that is a whole payload, in the form that suits its size."""
         if 0 < batch.height <= FEW_RECORDS and _fits_inline(batch):
             return Part(batch.height, cells=batch.to_dict(as_series=False))
         return self.put(folder, batch, is_first=True)
@@ -62,7 +62,7 @@ class Payloads:
             return tuple(put(folder, batch, is_first=not n) for n, batch in enumerate(batches))
 
     def some(self, part: Part, schema: Mapping[str, pl.DataType], wanted: pl.Expr) -> pl.DataFrame:
-        """The schema's columns of the wanted rows. Of a blob, only those are decoded."""
+        """Read the schema's columns of the wanted rows. Of a blob, only those are decoded."""
         if part.blob is None:
             return self.joined([part], schema).filter(wanted)
         content = self.blobs.get(part.blob)
@@ -71,7 +71,7 @@ class Payloads:
         return _with_empty(rows, content, schema, rows.height).select(list(schema))
 
     def get(self, part: Part, schema: Mapping[str, pl.DataType] | None = None) -> pl.DataFrame:
-        """Columns that are not in the `schema` may be left out. Cells need one."""
+        """Read the part. Columns outside the `schema` may be left out, and cells need one."""
         if part.cells is not None:
             return frame_of(part.cells, schema or {})
         if part.blob is None:
@@ -83,7 +83,7 @@ class Payloads:
         return _with_empty(stored.collect(), content, schema, part.rows)
 
     def joined(self, parts: Iterable[Part], schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
-        """The schema's columns of all the parts, one below the other."""
+        """Read the schema's columns of all the parts, one below the other."""
         frames = []
         filled = (part for part in parts if part.rows)
         for are_cells, alike in groupby(filled, lambda part: part.cells is not None):
@@ -96,7 +96,7 @@ class Payloads:
 
 
 def _without_empty(batch: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, str] | None]:
-    """Parquet would work on each empty column of a sparse table. So the file only names them."""
+    """Drop a sparse table's empty columns, and only name them: Parquet would work on each."""
     if batch.width < MANY_COLUMNS:
         return batch, None
     first, *others = batch.get_columns()

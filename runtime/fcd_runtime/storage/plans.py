@@ -1,4 +1,4 @@
-"""Plans by their hash. They never change, so each process keeps those it has used."""
+"""Plans are stored by their hash. They never change, so a process keeps those it has used."""
 
 from functools import lru_cache
 

@@ -1,1 +1,1 @@
-"""What the routes of all owners share: their parameters, and what an error means over HTTP."""
+"""All routes share their common parameters, and the meaning of an error over HTTP."""

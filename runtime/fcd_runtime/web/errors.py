@@ -1,4 +1,4 @@
-"""What an error means over HTTP, for the API and the console alike."""
+"""An error has one status and one text over HTTP, in the API and the console alike."""
 
 import logging
 
@@ -25,7 +25,7 @@ def status_of(refusal: FcdError) -> int:
 
 
 def describe_error(error: Exception) -> tuple[int, str, str]:
-    """Its status, its code, and its place and cause. What is not the caller's fault is logged."""
+    """Give its status, its code and its text. Log what is not the caller's fault."""
     if isinstance(error, HTTPException) and isinstance(error.__cause__, FcdError):
         error = error.__cause__  # FastAPI wraps what is raised while it reads a body
     if isinstance(error, OUTAGES):

@@ -1,4 +1,4 @@
-"""What every router needs of a request. The application puts it there."""
+"""Routes declare with these types what they need of a request and of the application."""
 
 from typing import Annotated, Any
 
@@ -26,7 +26,7 @@ def token_of(request: Request) -> str:
 
 
 async def _caller(request: Request) -> Caller:
-    """Set by the authentication middleware. On a route that is open to all, this fails."""
+    """Give whom the middleware has authenticated. On a route that is open to all, this fails."""
     caller: Caller = request.state.caller
     return caller
 
@@ -82,6 +82,6 @@ Body = Annotated[bytes, Depends(_body)]
 
 
 def takes(*media_types: str) -> dict[str, object]:
-    """Tells OpenAPI of a body that the route reads itself."""
+    """Tell OpenAPI of a body that the route reads itself."""
     content = {each: {"schema": {"type": "string", "format": "binary"}} for each in media_types}
     return {"requestBody": {"required": True, "content": content}}

@@ -1,4 +1,4 @@
-"""All who follow the feeds' logs in a server."""
+"""In a server, these jobs follow the feeds' logs."""
 
 from functools import partial
 
@@ -20,7 +20,7 @@ _DELIVERING_THREADS = 32
 
 
 def jobs_of(manager: Manager, bus: Bus) -> list[FollowerJob]:
-    """In the mesh, the front door adds its own."""
+    """List the jobs for the runner. In the mesh, the front door adds its own."""
     jobs = [
         deadlines.job(manager.logs, bus),
         FollowerJob(
@@ -50,7 +50,7 @@ def jobs_of(manager: Manager, bus: Bus) -> list[FollowerJob]:
 
 
 def _skip(database: Database, feed: str) -> None:
-    """What is delivered without Kafka is not announced when the installation becomes a mesh."""
+    """Pass over what is delivered without Kafka, so that a later mesh does not announce it."""
     with database.write(durable=False) as session:
         span = log.delivered_ahead_of(session, feed, Follower.ANNOUNCEMENTS)
         log.advance(session, Follower.ANNOUNCEMENTS, span)

@@ -1,4 +1,4 @@
-"""The manager's parts, as the command line wires them. No feature imports this."""
+"""The command line wires the manager's parts together in this form. No feature imports this."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""The routers of all the manager's features."""
+"""The server mounts these routers of the manager's features."""
 
 from fcd_manager.access.routes import router as access
 from fcd_manager.alerts.routes import router as alerts

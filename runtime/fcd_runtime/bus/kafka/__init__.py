@@ -1,4 +1,4 @@
-"""The bus of the mesh: each service behind its own topic, in any number of copies."""
+"""On the bus of the mesh, each service runs behind its own topics, in any number of copies."""
 
 import math
 import queue
@@ -18,8 +18,7 @@ from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.inspection import oldest_waiting
 from fcd_runtime.bus.kafka.records import record_of
 from fcd_runtime.bus.kafka.sender import KafkaSender
-from fcd_runtime.bus.kafka.station import ServiceHandler
-from fcd_runtime.bus.kafka.worker import SECONDS_TO_STOP, Worker
+from fcd_runtime.bus.kafka.worker import SECONDS_TO_STOP, ServiceHandler, Worker
 from fcd_runtime.bus.lanes import topic_at, topics_of
 from fcd_runtime.bus.service import Service
 from fcd_runtime.outages import Retrier
@@ -37,7 +36,7 @@ class KafkaBus:
         self._cluster, self._blobs = cluster, blobs
         self._stopping = threading.Event()
         self._outgoing: queue.Queue[Sequence[Envelope]] = queue.Queue(_SENDINGS_QUEUED)
-        self._threads: list[threading.Thread] = []
+        self._producer = threading.Thread(target=self._produce, name="fcd-producer", daemon=True)
         self._admin = cluster.admin()
         self._workers: list[Worker] = []
         self._producing = Retrier("producer", self._stopping, KafkaException)
@@ -45,49 +44,47 @@ class KafkaBus:
         self.tasks = [PeriodicTask("topics", 10, self._restore_topics, is_counted=False)]
 
     def start(self, services: Iterable[Service]) -> None:
-        cluster = self._cluster
+        cluster, blobs = self._cluster, self._blobs
         cluster.create_topics()
         self._workers = [
-            Worker(ServiceHandler(station, service, cluster, self._blobs), cluster, self._stopping)
+            Worker(ServiceHandler(topic, service, cluster, blobs), cluster, self._stopping)
             for service in services
-            for station in topics_of(service.name, service.engine)
+            for topic in topics_of(service.name, service.engine)
         ]
-        producer = threading.Thread(target=self._produce, name="fcd-producer", daemon=True)
-        self._threads = [*self._workers, producer]
-        for thread in self._threads:
+        for thread in (*self._workers, self._producer):
             thread.start()
 
     def stop(self) -> None:
         self._stopping.set()
-        join_all(self._threads, SECONDS_TO_STOP)
+        join_all([*self._workers, self._producer], SECONDS_TO_STOP)
 
     def send(self, *envelopes: Envelope) -> None:
         with suppress(queue.Full):  # the broker is away; the message's deadline brings it back
             self._outgoing.put_nowait(envelopes)
 
     def holds(self, envelope: Envelope) -> bool:
-        """Kafka cannot be asked for one message, so any stall on its route counts as its own."""
-        stations = (topic_at(service, envelope) for service in envelope.route)
-        return self._producing.is_failing or any(map(self._is_stalled, stations))
+        """Tell whether its route is stalled anywhere, since Kafka cannot be asked for a message."""
+        topics = (topic_at(service, envelope) for service in envelope.route)
+        return self._producing.is_failing or any(map(self._is_stalled, topics))
 
     def is_ready(self) -> bool:
         try:
             self._admin.list_topics(self._cluster.topic(SERVICES[0]), timeout=2)
         except KafkaException:
             return False
-        is_stuck = self._producing.is_stuck or any(worker.is_stuck for worker in self._workers)
-        return not is_stuck and all(thread.is_alive() for thread in self._threads)
+        can_send = self._producer.is_alive() and not self._producing.is_stuck
+        return can_send and all(worker.is_ready() for worker in self._workers)
 
-    def _is_stalled(self, station: str) -> bool:
-        """Whether the broker is down, or the service is down or behind."""
-        is_stalled, looked_at = self._stalls.get(station, (False, -math.inf))
+    def _is_stalled(self, topic: str) -> bool:
+        """Tell whether the broker is down, or the service is down or behind."""
+        is_stalled, looked_at = self._stalls.get(topic, (False, -math.inf))
         if time.monotonic() - looked_at > _SECONDS_A_LOOK_HOLDS:
             try:
-                written = oldest_waiting(self._cluster, station) or math.inf
+                written = oldest_waiting(self._cluster, topic) or math.inf
             except KafkaException:
                 written = 0
             is_stalled = written < time.time() - _STALLED_AFTER_SECONDS
-            self._stalls[station] = is_stalled, time.monotonic()
+            self._stalls[topic] = is_stalled, time.monotonic()
         return is_stalled
 
     def _restore_topics(self) -> None:

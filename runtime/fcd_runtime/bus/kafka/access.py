@@ -1,4 +1,6 @@
-"""The ACLs that let an application use its own topics, and the services all of FCD's."""
+"""Kafka's ACLs let an application use its own topics, and the services all of FCD's."""
+
+from functools import partial
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import (
@@ -30,27 +32,19 @@ def permissions_of_services(cluster: Cluster, principal: str) -> list[Permission
     who, everything = _checked(principal), cluster.topic("")
     needs = [("read", "topic"), ("write", "topic"), ("create", "topic"), ("read", "group")]
     needs.append(("describe_configs", "topic"))  # an erasure tells how long the topics keep records
-    return [
-        Permission(
-            principal=who, operation=verb, resource=kind, name=everything, pattern="prefixed"
-        )
-        for verb, kind in needs
-    ]
+    allow = partial(Permission, principal=who, name=everything, pattern="prefixed")
+    return [allow(operation=verb, resource=kind) for verb, kind in needs]
 
 
 def permissions_of(cluster: Cluster, application: str, principal: str | None) -> list[Permission]:
-    """Kafka lets whoever may read or write a topic describe it too."""
-    who = _checked(principal or f"User:{application}")
-    inbound, outbound = cluster.inbound(application), cluster.outbound(application)
-    lineage = cluster.lineage(application)
+    """List an application's ACLs. Whoever may read or write a topic may describe it too."""
+    allow = partial(Permission, principal=_checked(principal or f"User:{application}"))
     groups = group_prefix(cluster.prefix, application)
     return [
-        Permission(principal=who, operation="write", resource="topic", name=inbound),
-        Permission(principal=who, operation="read", resource="topic", name=outbound),
-        Permission(principal=who, operation="write", resource="topic", name=lineage),
-        Permission(
-            principal=who, operation="read", resource="group", name=groups, pattern="prefixed"
-        ),
+        allow(operation="write", resource="topic", name=cluster.inbound(application)),
+        allow(operation="read", resource="topic", name=cluster.outbound(application)),
+        allow(operation="write", resource="topic", name=cluster.lineage(application)),
+        allow(operation="read", resource="group", name=groups, pattern="prefixed"),
     ]
 
 

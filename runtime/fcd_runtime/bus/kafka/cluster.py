@@ -1,4 +1,4 @@
-"""Where Kafka is, what FCD's topics are called, and how its clients are set."""
+"""A cluster knows where Kafka is, what FCD's topics are called, and how its clients are set."""
 
 import logging
 from collections.abc import Collection, Mapping
@@ -85,10 +85,10 @@ class Cluster:
     replication: int = -1
     """-1 is the broker's default."""
     options: Mapping[str, Any] = field(default_factory=dict)
-    """For librdkafka, such as those of SASL and TLS."""
+    """They go to librdkafka, such as those for SASL and TLS."""
 
     def topic(self, name: str) -> str:
-        """A service's topic. Its consumer group has the same name."""
+        """Name a service's topic. Its consumer group has the same name."""
         return f"{self.prefix}.{name}"
 
     def inbound(self, application: str) -> str:
@@ -98,7 +98,7 @@ class Cluster:
         return outbound_topic(self.prefix, application)
 
     def lineage(self, application: str) -> str:
-        """For its OpenLineage events."""
+        """Name the topic for the application's OpenLineage events."""
         return f"{self.prefix}.lineage.{application}"
 
     def producer(self) -> Producer:
@@ -111,7 +111,7 @@ class Cluster:
         return self._client(Consumer, tuning, fixed)
 
     def admin(self) -> AdminClient:
-        """All threads share it."""
+        """Give the one admin client, which all threads share."""
         return self._admin
 
     @cached_property
@@ -119,7 +119,7 @@ class Cluster:
         return self._client(AdminClient, {}, {})
 
     def create_topics(self, seconds: float = 30) -> None:
-        """The services' own."""
+        """Create those of the services' topics that are missing."""
         refused = self.create(
             [self.topic(name) for name in (*SERVICE_TOPICS, DEAD_LETTERS)], seconds
         )
@@ -127,7 +127,7 @@ class Cluster:
             raise FcdError(f"the topic {topic} cannot be created: {cause}")
 
     def create(self, topics: Collection[str], seconds: float = 30) -> dict[str, str]:
-        """Those that exist are left as they are. Returns the causes of those that are refused."""
+        """Create the topics that are missing. Return the causes of those that are refused."""
         admin, refused = self.admin(), {}
         try:
             existing = admin.list_topics(timeout=seconds).topics
@@ -156,14 +156,8 @@ class Cluster:
     def _client(
         self, kind: type[Client], tuning: Mapping[str, Any], fixed: Mapping[str, Any]
     ) -> Client:
-        settings: dict[str, Any] = {
-            **_TUNING,
-            **tuning,
-            **self.options,
-            **fixed,
-            "bootstrap.servers": self.brokers,
-        }
-        settings["logger"] = _log
+        own = {"bootstrap.servers": self.brokers, "logger": _log}
+        settings: dict[str, Any] = {**_TUNING, **tuning, **self.options, **fixed, **own}
         try:
             return kind(settings)
         except KafkaException as error:

@@ -1,4 +1,4 @@
-"""Records that no service could handle, kept with the reason until someone replays them.
+"""A record that no service could handle is kept with the reason until someone replays it.
 
 The broker forgets an idle group's offset, so that only says where the open letters start at the
 earliest. Which are handled is noted elsewhere.
@@ -39,7 +39,7 @@ _NOTED = "noted"
 
 
 class Handled(Protocol):
-    """The keys of the letters that have been replayed or cleared."""
+    """It keeps the keys of the letters that have been replayed or cleared."""
 
     def among(self, keys: Sequence[str]) -> set[str]: ...
 
@@ -67,14 +67,12 @@ def dead_letters(
     clear: bool = False,
     wanted: Callable[[DeadLetter], bool] = lambda _letter: True,
 ) -> list[DeadLetter]:
-    """Those not yet dealt with. Replaying or clearing deals with them, and needs `handled`."""
+    """List the open letters. Replaying or clearing deals with them, and needs `handled`."""
     topic, letters = cluster.topic(DEAD_LETTERS), dict[str, DeadLetter]()
     places: dict[int, list[tuple[int, str]]] = {}
     with _reading(cluster) as consumer:
         for message in waiting_records(consumer, topic):
-            headers = headers_of(message)
-            key = _key(message, headers)
-            letters.setdefault(key, _letter(message, headers))
+            letters.setdefault(key := _key(message), _letter(message))
             places.setdefault(message.partition() or 0, []).append((message.offset() or 0, key))
         done = handled.among(list(letters)) if handled else set()
         found = {key: each for key, each in letters.items() if key not in done and wanted(each)}
@@ -113,8 +111,7 @@ def _note_passed(consumer: Consumer, topic: str, handled: Handled) -> None:
         return
     # That release wrote a letter anew if it was to stay.
     every, waiting = (
-        {_key(each, headers_of(each)) for each in waiting_records(consumer, topic, from_start=way)}
-        for way in (True, False)
+        set(map(_key, waiting_records(consumer, topic, from_start=way))) for way in (True, False)
     )
     handled.add(list(every - waiting))
     noted = [TopicPartition(topic, each.partition, each.offset, _NOTED) for each in offsets]
@@ -124,27 +121,27 @@ def _note_passed(consumer: Consumer, topic: str, handled: Handled) -> None:
 def _replay(
     consumer: Consumer, cluster: Cluster, letters: dict[str, DeadLetter], handled: Handled
 ) -> None:
-    """A crash before the note lets one be replayed again, which its first place makes harmless."""
+    """Send them again. A crash may let one go twice, which its first place makes harmless."""
     sender, left = KafkaSender(cluster), dict(letters)
     for message in waiting_records(consumer, cluster.topic(DEAD_LETTERS)):
-        headers = headers_of(message)
-        letter = left.pop(key := _key(message, headers), None)
+        letter = left.pop(key := _key(message), None)
         if letter and letter.is_copied and letter.topic.startswith(cluster.topic("")):
-            original = KafkaRecord(
-                letter.topic, message.key(), message.value(), without_notes(headers)
-            )
+            headers = without_notes(headers_of(message))
+            original = KafkaRecord(letter.topic, message.key(), message.value(), headers)
             sender.send_confirmed([original])
             handled.add([key])
 
 
-def _key(message: Message, headers: dict[str, str]) -> str:
-    """It is the same for two letters of one record that was consumed twice."""
+def _key(message: Message) -> str:
+    """Give a key that is the same for two letters of one record that was consumed twice."""
+    headers = headers_of(message)
     written = headers.get(FIRST_PLACE) or headers.get(TIME) or first_place_of(message, headers)
     named = f"{headers.get(ORIGIN)} {headers.get(PLACE)} {written}"
     return hashlib.sha256(named.encode()).hexdigest()[:32]
 
 
-def _letter(message: Message, headers: dict[str, str]) -> DeadLetter:
+def _letter(message: Message) -> DeadLetter:
+    headers = headers_of(message)
     lost = "; it is too large to copy or replay" if NOT_COPIED in headers else ""
     head = head_of(Source("message.xml", message.value() or b""))
     return DeadLetter(

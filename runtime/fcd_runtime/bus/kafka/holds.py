@@ -1,7 +1,8 @@
-"""Keeps a partition's next owner from the records that its last owner is still working on.
+"""A hold keeps a partition's next owner from the records that the last is still working on.
 
 A hold is a mark beside the partition's committed offset. Its holder renews it, and lifts it by
-committing the offset at which the next owner is to go on.
+committing the offset at which the next owner is to go on. The next owner waits until then, or
+until the mark is 10 seconds old. Without the mark, both would do the work.
 """
 
 import time
@@ -21,13 +22,13 @@ _SECONDS_TO_REJOIN = 3
 
 
 class Holds:
-    """One member's own holds, and what it has seen of the others'."""
+    """It keeps one member's own holds, and what that has seen of the others'."""
 
     def __init__(self, consumer: Consumer) -> None:
         self._consumer, self._name = consumer, f"{_HELD}{uuid.uuid4().hex}"
         self._held: dict[Place, int] = {}
         self._lifted: dict[Place, int] = {}
-        """Those that are done, until the broker knows it."""
+        """A hold that is done stays here until the broker knows it."""
         self._seen: dict[Place, tuple[str, float]] = {}
         self._renew_at = self._quiet_until = 0.0
 
@@ -70,7 +71,7 @@ class Holds:
                     self._lifted.clear()
 
     def free_among(self, places: Collection[Place]) -> dict[Place, int]:
-        """Those that nobody holds, each with its committed offset."""
+        """Give those that nobody holds, each with its committed offset."""
         free, now = {}, time.monotonic()
         for place, committed in self._committed(places).items():
             mark = committed.metadata or ""
@@ -83,7 +84,7 @@ class Holds:
         return free
 
     def _marked(self, offsets: Mapping[Place, int]) -> list[TopicPartition]:
-        """Each mark is new, by which others see that its holder lives."""
+        """Give each offset a new mark, by which others see that its holder lives."""
         mark = f"{self._name} {time.monotonic_ns()}"
         return [TopicPartition(*place, offset, mark) for place, offset in offsets.items()]
 

@@ -1,4 +1,4 @@
-"""Reads what a consumer group has not yet got to, without joining it."""
+"""The brokers are asked what waits for a consumer group, and how long they keep records."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,7 +11,8 @@ from confluent_kafka.admin import ConfigResource, ResourceType
 from fcd_runtime.bus.kafka.cluster import DEAD_LETTERS, Cluster
 from fcd_runtime.bus.lanes import SERVICE_TOPICS
 
-_SECONDS = 5
+_SECONDS, _SECONDS_TO_DESCRIBE = 5, 10
+_SETTINGS = ("retention.ms", "segment.ms")
 
 
 def committed_offsets(consumer: Consumer, topic: str) -> list[TopicPartition]:
@@ -25,7 +26,7 @@ def committed_offsets(consumer: Consumer, topic: str) -> list[TopicPartition]:
 def waiting_records(
     consumer: Consumer, topic: str, *, only_first: bool = False, from_start: bool = False
 ) -> Iterator[Message]:
-    """Each partition's records from the group's offset to the present end."""
+    """Read each partition's records from the group's offset to the present end."""
     for committed in committed_offsets(consumer, topic):
         oldest, end = consumer.get_watermark_offsets(committed, timeout=_SECONDS)
         offset = oldest if from_start else max(committed.offset, oldest)
@@ -40,27 +41,21 @@ def waiting_records(
 
 
 def oldest_waiting(cluster: Cluster, service: str) -> float | None:
-    """When the record was written that has waited longest for this service, in epoch seconds."""
+    """Tell when the record that has waited longest was written, in epoch seconds."""
     with closing(cluster.consumer(service)) as consumer:
         heads = waiting_records(consumer, cluster.topic(service), only_first=True)
         return min((head.timestamp()[1] / 1000 for head in heads), default=None)
 
 
-_SECONDS_TO_ASK = 10
-_SETTINGS = ("retention.ms", "segment.ms")
-
-
 def describe_retention(cluster: Cluster, sender: str, receiver: str) -> str:
-    """Of every topic that a message from the one to the other may have crossed."""
+    """Say how long records stay in each topic that a message between the two may have crossed."""
     topics = {cluster.topic(name): cluster.topic("*") for name in (*SERVICE_TOPICS, DEAD_LETTERS)}
     for own in (cluster.inbound(sender), cluster.outbound(sender), cluster.outbound(receiver)):
         topics[own] = own
     resources = [ConfigResource(ResourceType.TOPIC, topic) for topic in topics]
-    admin = cluster.admin()
+    answers = cluster.admin().describe_configs(resources, request_timeout=_SECONDS_TO_DESCRIBE)
     by_length: dict[str, set[str]] = defaultdict(set)
-    for resource, answer in admin.describe_configs(
-        resources, request_timeout=_SECONDS_TO_ASK
-    ).items():
+    for resource, answer in answers.items():
         try:
             lengths = [int(answer.result()[name].value) for name in _SETTINGS]
             by_length[_in_words(*lengths)].add(topics[resource.name])
@@ -71,7 +66,7 @@ def describe_retention(cluster: Cluster, sender: str, receiver: str) -> str:
 
 
 def _in_words(retention: int, segment: int) -> str:
-    """A record goes only with its segment, which must first be closed."""
+    """Add the two times, since a record goes only when its whole segment does."""
     if retention < 0:
         return "for good"
     days = timedelta(milliseconds=min(retention + segment, 10**15)) / timedelta(days=1)

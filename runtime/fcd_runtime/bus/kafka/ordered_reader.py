@@ -1,4 +1,4 @@
-"""Takes each topic's records in one order: by their timestamps, if it has several partitions."""
+"""Each topic's records are taken in one order: by their timestamps, across its partitions."""
 
 import logging
 import math
@@ -7,13 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from confluent_kafka import (
-    Consumer,
-    IsolationLevel,
-    KafkaException,
-    Message,
-    TopicPartition,
-)
+from confluent_kafka import Consumer, IsolationLevel, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from fcd_runtime.bus.kafka.cluster import Cluster
@@ -43,9 +37,9 @@ class OrderedReader(GroupReader):
         super().__init__(cluster, group, _SETTINGS)
         self._must_wait = must_wait
         self._given: list[str] = []
-        """The topics that the group has given to this member, until they are assigned."""
+        """The group has given these topics to this member, and they are yet to be assigned."""
         self._counts: dict[str, int] = {}
-        """How many partitions each assigned topic has, in the order of their turns."""
+        """It counts each assigned topic's partitions, in the order of their turns."""
         self._last_taken: dict[str, Partition] = {}
         self._held_until: dict[str, float] = {}
 
@@ -108,14 +102,14 @@ class OrderedReader(GroupReader):
         return batch
 
     def _oldest(self, topic: str, at_most: int) -> list[Message]:
-        """As many as are sure to be older than all that stay, here or in the broker."""
+        """Take as many as are sure to be older than all that stay, here or in the broker."""
         partitions = [self._partitions[topic, n] for n in range(self._counts[topic])]
         if any(each.records and not each.is_free for each in partitions):
             return []
         unread = set(self._not_read_out(partitions) if len(partitions) > 1 else ())
 
         def next_time(partition: Partition) -> float:
-            """One with records that are not yet fetched may hold the oldest of all."""
+            """Put one with unfetched records first, since it may hold the oldest of all."""
             is_unknown = not partition.records and partition in unread
             return -math.inf if is_unknown else partition.next_time()
 
@@ -133,7 +127,7 @@ class OrderedReader(GroupReader):
         return taken
 
     def _not_read_out(self, partitions: list[Partition]) -> Iterable[Partition]:
-        """Those of which the broker has more than is fetched."""
+        """Give those of which the broker has more than is fetched."""
         places = [TopicPartition(*each.place) for each in partitions]
         latest: Any = OffsetSpec.latest()  # type: ignore[no-untyped-call]
         ends = self._admin.list_offsets(

@@ -1,4 +1,4 @@
-"""Takes a consumer group's records as they come, and stores the offsets of those that are done."""
+"""A reader takes its group's records as they come, and stores the offsets of those done."""
 
 import logging
 import math
@@ -35,18 +35,18 @@ _log = logging.getLogger("fcd.kafka")
 
 @dataclass(eq=False)
 class Partition:
-    """One partition, from its assignment until it is revoked."""
+    """It holds a partition's state from its assignment until it is revoked."""
 
     place: Place
     topic_id: str | None = None
     """By this, a topic that is made anew is told from the one that had its name."""
     records: deque[Message] = field(default_factory=deque)
-    """Those that are fetched and not yet taken."""
+    """These are fetched and not yet taken."""
     size: int = 0
     end_seen: int = -1
     is_paused: bool = False
     is_free: bool = False
-    """Whether it is known that no earlier owner still works on it."""
+    """It is known that no earlier owner still works on it."""
 
     def add(self, message: Message) -> None:
         self.records.append(message)
@@ -79,7 +79,7 @@ class GroupReader:
         self._topics: list[str] = []
         self._partitions: dict[Place, Partition] = {}
         self._in_hand: dict[Place, tuple[Partition, int]] = {}
-        """Where the last batch is from, each with its first offset."""
+        """The last batch is from these partitions, each with its first offset."""
         self._has_more = False
         self._polled_at = self._look_at = 0.0
         self._failure: KafkaException | None = None
@@ -114,7 +114,7 @@ class GroupReader:
             return batch
 
     def still_due(self, batch: list[Message]) -> list[Message]:
-        """What of the last batch is to be done now. The rest is taken again later."""
+        """Give what of the last batch is to be done now. The rest is taken again later."""
         return batch
 
     def done(self, batch: Iterable[Message]) -> None:
@@ -149,7 +149,7 @@ class GroupReader:
         self._holds.on_revoke({each.place: first for each, first in in_hand if each in gone})
 
     def _choose(self, at_most: int) -> list[Message]:
-        """The partition whose next record is the oldest goes first."""
+        """Make a batch, beginning with the partition whose next record is the oldest."""
         batch: list[Message] = []
         for partition in sorted(self._partitions.values(), key=Partition.next_time):
             while partition.is_free and partition.records and len(batch) < at_most:
@@ -186,7 +186,7 @@ class GroupReader:
         self._polled_at = time.monotonic()
 
     def _poll(self, at_most: int, seconds: float) -> Iterator[Message]:
-        """Waits for one record or event, and takes whatever else is there already."""
+        """Wait for one record or event, and take whatever else is there already."""
         first = self._consumer.poll(seconds)
         if first is not None:  # not `if first`: a record without a value is false
             yield first
@@ -200,7 +200,7 @@ class GroupReader:
                 partition.is_paused = is_paused
 
     def _ask_for_holds(self) -> None:
-        """A partition that was held goes on where its holder has ended."""
+        """Free the partitions that nobody holds. Each goes on where its holder has ended."""
         unsure = [p.place for p in self._partitions.values() if p.records and not p.is_free]
         with suppress(KafkaException):  # they wait until the broker answers
             for place, offset in self._holds.free_among(unsure).items() if unsure else ():

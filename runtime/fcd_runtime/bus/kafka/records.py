@@ -1,4 +1,4 @@
-"""Envelopes as Kafka records, and dead letters."""
+"""Envelopes and dead letters are written to Kafka as records with these headers."""
 
 import json
 import re
@@ -35,17 +35,19 @@ NOTES = {
     NOT_COPIED: "It was too large to copy.",
     FIRST_PLACE: "Where and when it was first written. A replay keeps this header.",
 }
-"""A dead letter's headers, beside the record's own."""
+"""A dead letter has these headers beside the record's own."""
 
 
 @dataclass(frozen=True)
 class KafkaRecord:
+    """It holds what is to be written to a topic. What is read from one is a `Message`."""
+
     topic: str
     key: bytes | None
     value: bytes | None
     headers: Mapping[str, str]
     if_too_large: Callable[[], "KafkaRecord"] | None = None
-    """What is sent in its place if the topic does not take it."""
+    """It makes what is sent instead if the topic does not take it."""
     ordered_by: str | None = field(default=None, kw_only=True)
     """Records that have the same go to one partition of their topic, in the order given."""
     partition: int = field(default=BY_KEY, kw_only=True)
@@ -85,14 +87,14 @@ def headers_of(message: Message) -> dict[str, str]:
 
 
 def first_place_of(message: Message, headers: Mapping[str, str]) -> str:
-    """It names a record, however often that is consumed or replayed."""
+    """Name a record in one way, however often that is consumed or replayed."""
     if _A_PLACE.fullmatch(earlier := headers.get(FIRST_PLACE, "")):
         return earlier
     return f"kafka:{message.partition()}@{message.offset()}:{message.timestamp()[1]}"
 
 
 def dead_letter(message: Message, reason: str, cluster: Cluster, known_as: str = "") -> KafkaRecord:
-    """It keeps the record's own headers, which a replay needs."""
+    """Make the record's dead letter. It keeps the record's own headers, which a replay needs."""
     own = headers_of(message)
     notes = {
         REASON: reason[:_LONGEST_NOTE],

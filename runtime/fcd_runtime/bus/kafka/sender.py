@@ -1,4 +1,4 @@
-"""Produces records. Only a delivery report says that one has arrived."""
+"""A sender produces records. Only a delivery report says that one has arrived."""
 
 import time
 import zlib
@@ -39,16 +39,16 @@ class TopicsRefusedError(KafkaException):
 
 
 class KafkaSender:
-    """For one thread."""
+    """It sends records and waits for their confirmation. Each thread needs its own."""
 
     def __init__(self, cluster: Cluster, placement: Placement = by_hash) -> None:
         self._cluster, self._placement = cluster, placement
         self._producer = cluster.producer()
         self._partitions: dict[str, tuple[int, float]] = {}
-        """By topic, how many it has, and until when that is believed."""
+        """It tells how many each topic has, and until when that is believed."""
 
     def send_confirmed(self, records: Iterable[KafkaRecord]) -> None:
-        """Raises KafkaException unless the broker has all of them."""
+        """Send the records, and raise `KafkaException` unless the broker has all of them."""
         failures: Failures = []
         ordered: dict[tuple[str, str], list[KafkaRecord]] = defaultdict(list)
         for record in records:
@@ -65,7 +65,7 @@ class KafkaSender:
         self._send_in_order(by_partition)
 
     def _send_in_order(self, waiting: dict[tuple[str, int], list[KafkaRecord]]) -> None:
-        """Each partition gets one batch at a time, which the broker takes or refuses as a whole.
+        """Give each partition one batch at a time, which the broker takes or refuses as a whole.
 
         With two under way, the second would overtake a first that is too large for the topic.
         """
@@ -120,7 +120,7 @@ class KafkaSender:
             return
 
     def _flush(self, *reports: Failures) -> None:
-        """Raises any failure but that of being too large."""
+        """Wait for the reports, and raise any failure but that of being too large."""
         self._producer.flush()
         failures = [(record.topic, failure) for record, failure in chain(*reports)]
         if others := [each for each in failures if each[1].code() not in _TOO_LARGE]:
@@ -132,7 +132,7 @@ class KafkaSender:
         return record.if_too_large()
 
     def _error(self, failures: list[tuple[str, KafkaError]]) -> KafkaException:
-        """The producer is replaced, as an idempotent one may have failed for good."""
+        """Make the error, and replace the producer: an idempotent one may have failed for good."""
         self._producer, self._partitions = self._cluster.producer(), {}
         first = failures[0][1]
         refused = {topic for topic, failure in failures if failure.code() in _REFUSED}
@@ -140,7 +140,7 @@ class KafkaSender:
 
 
 def _one_batch(records: list[KafkaRecord], at_most: int) -> list[KafkaRecord]:
-    """As many of the first as surely fit, or else the first alone."""
+    """Take as many of the first as surely fit, or else the first alone."""
     room = BATCH_BYTES
     for count, record in enumerate(records[:at_most]):
         headers = "".join(chain(record.headers, record.headers.values())).encode()

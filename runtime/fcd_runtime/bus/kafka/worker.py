@@ -1,22 +1,26 @@
-"""Consumes records batch by batch. The order of work, outputs and offsets is here alone."""
+"""A worker consumes records batch by batch. It alone orders work, outputs and offsets."""
 
 import logging
 import threading
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, closing
-from typing import Protocol
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from typing import Protocol, TypeVar
 
-import polars as pl
 from confluent_kafka import KafkaException, Message
+from polars.exceptions import PanicException
 from pydantic import ValidationError
 
 from fcd.errors import FcdError
 from fcd_runtime.attempts import ATTEMPTS
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.reader import GroupReader
-from fcd_runtime.bus.kafka.records import KafkaRecord, dead_letter
+from fcd_runtime.bus.kafka.records import KafkaRecord, dead_letter, envelope_of, record_of
 from fcd_runtime.bus.kafka.sender import KafkaSender, TopicsRefusedError
+from fcd_runtime.bus.service import Service, is_own_fault
 from fcd_runtime.outages import OUTAGES, Retrier
+from fcd_runtime.storage.blobs import Blobs
+
+Item = TypeVar("Item")
 
 RECORDS_IN_A_BATCH = 1000
 SECONDS_TO_STOP = 15
@@ -26,28 +30,25 @@ _log = logging.getLogger("fcd.kafka")
 
 
 class Handler(Protocol):
-    """What is done with the records. Doing it twice must do no harm."""
+    """A handler says what is done with the records. Doing it twice must do no harm."""
 
-    @property
-    def group(self) -> str: ...
-
-    @property
-    def batch_size(self) -> int: ...
+    group: str
+    batch_size: int
 
     def topics(self) -> list[str]:
-        """It is asked before every poll."""
+        """Name the topics to read. The worker asks before every poll."""
 
     def reader(self) -> GroupReader:
-        """A new one, for its group."""
+        """Make a new reader for the group."""
 
     def cannot_write(self, topic: str) -> None:
-        """The broker refuses this one topic. The batch is tried again."""
+        """Take note that the broker refuses this one topic. The batch is tried again."""
 
     def outputs(self, batch: Sequence[Message]) -> Iterable[KafkaRecord]:
-        """An outage is tried again. Any other error is some record's fault."""
+        """Do the work. An outage is tried again, and any other error is some record's fault."""
 
     def replies_to_poison(self, message: Message, reason: str) -> list[KafkaRecord]:
-        """They go out beside its dead letter."""
+        """Give what goes out beside the dead letter of a record that cannot be handled."""
 
 
 class Worker(threading.Thread):
@@ -59,9 +60,8 @@ class Worker(threading.Thread):
         self._reader, self._sender = handler.reader(), KafkaSender(cluster)
         self._retrier = Retrier(handler.group, stopping, KafkaException)
 
-    @property
-    def is_stuck(self) -> bool:
-        return self._retrier.is_stuck
+    def is_ready(self) -> bool:
+        return self.is_alive() and not self._retrier.is_stuck
 
     def run(self) -> None:
         with closing(self._reader):
@@ -71,7 +71,7 @@ class Worker(threading.Thread):
                     self._finish(batch)
 
     def _finish(self, batch: list[Message]) -> None:
-        """The one order that loses nothing: do the work, confirm its outputs, store the offsets.
+        """Do the work, confirm its outputs, and store the offsets: only this order loses nothing.
 
         If a partition moves meanwhile, its next owner waits for the batch. If this process dies or
         is cut off, that owner does the batch again, which does no harm.
@@ -81,7 +81,7 @@ class Worker(threading.Thread):
             nonlocal batch
             batch = self._reader.still_due(batch)
             try:
-                self._work(batch)
+                together_or_singly(batch, self._work, self._set_aside)
             except TopicsRefusedError as error:
                 for topic in error.topics:
                     self._handler.cannot_write(topic)
@@ -91,20 +91,13 @@ class Worker(threading.Thread):
             self._reader.done(batch)
 
     def _work(self, batch: Sequence[Message]) -> None:
-        """Only an outage is raised. A batch that fails otherwise is done record by record."""
-        try:
-            with attempt_at(batch):
-                self._sender.send_confirmed(self._handler.outputs(batch))
-        except (*OUTAGES, KafkaException):
-            raise
-        except (Exception, pl.exceptions.PanicException) as error:
-            if len(batch) == 1:
-                self._bury(batch[0], error)
-                return
-            for message in batch:
-                self._work([message])
+        """Count the attempt first, since after a crash Kafka hands out the same records again."""
+        # The time tells a record from one at the same place in a topic that was deleted.
+        places = [f"{m.topic()}:{m.partition()}@{m.offset()}:{m.timestamp()[1]}" for m in batch]
+        with ATTEMPTS.at_batch("record", places):
+            self._sender.send_confirmed(self._handler.outputs(batch))
 
-    def _bury(self, message: Message, error: BaseException) -> None:
+    def _set_aside(self, message: Message, error: BaseException) -> None:
         reason = _reason(error)
         is_foreseen = isinstance(error, FcdError | ValidationError)
         facts = {"service": self._handler.group, "cause": reason}
@@ -113,8 +106,29 @@ class Worker(threading.Thread):
         self._sender.send_confirmed([*replies, dead_letter(message, reason, self._cluster)])
 
 
+def together_or_singly(
+    items: Sequence[Item],
+    work: Callable[[Sequence[Item]], None],
+    give_up: Callable[[Item, BaseException], None],
+) -> None:
+    """Work on all items at once. If that fails, work on each, and give up those that fail alone.
+
+    Only an outage is raised.
+    """
+    try:
+        work(items)
+    except (*OUTAGES, KafkaException):
+        raise
+    except (Exception, PanicException) as error:
+        if len(items) == 1:
+            give_up(items[0], error)
+            return
+        for item in items:
+            together_or_singly([item], work, give_up)
+
+
 def _reason(error: BaseException) -> str:
-    """Other errors' own texts may quote a record's values."""
+    """Give the reason for a dead letter. An unforeseen error's own text may quote values."""
     if isinstance(error, ValidationError):
         return f"no envelope: {error.errors()[0]['msg']}"
     if isinstance(error, FcdError):
@@ -122,8 +136,35 @@ def _reason(error: BaseException) -> str:
     return f"cannot be handled: {type(error).__name__}"
 
 
-def attempt_at(batch: Sequence[Message]) -> AbstractContextManager[None]:
-    """Count the block as an attempt. A batch with a suspect fails, to be done record by record."""
-    # The time tells a record from one at the same place in a topic that was deleted.
-    places = [f"{m.topic()}:{m.partition()}@{m.offset()}:{m.timestamp()[1]}" for m in batch]
-    return ATTEMPTS.at_batch("record", places)
+class ServiceHandler:
+    """It gives one service the envelopes of one of its topics, whose name is also its group's."""
+
+    def __init__(self, group: str, service: Service, cluster: Cluster, blobs: Blobs) -> None:
+        self.group, self._service, self._cluster, self._blobs = group, service, cluster, blobs
+        # Long work is confirmed message by message.
+        self.batch_size = RECORDS_IN_A_BATCH if group == service.name else 1
+
+    def topics(self) -> list[str]:
+        return [self._cluster.topic(self.group)]
+
+    def reader(self) -> GroupReader:
+        return GroupReader(self._cluster, self.group)
+
+    def cannot_write(self, topic: str) -> None:
+        """Do nothing: every message needs the services' topics, so all must wait for it."""
+
+    def outputs(self, batch: Sequence[Message]) -> list[KafkaRecord]:
+        service, blobs = self._service, self._blobs
+        try:
+            envelopes = [envelope_of(message, blobs) for message in batch]
+            if any(envelope.route[:1] != (service.name,) for envelope in envelopes):
+                raise FcdError(f"the envelope is not for {service.name}")
+            return [record_of(each, self._cluster, blobs) for each in service.handle(envelopes)]
+        except OUTAGES as error:
+            if is_own_fault(error, blobs):
+                raise FcdError(f"its data cannot be used: {type(error).__name__}") from error
+            raise
+
+    def replies_to_poison(self, message: Message, reason: str) -> list[KafkaRecord]:
+        """Give none, since nobody is known to have sent it."""
+        return []

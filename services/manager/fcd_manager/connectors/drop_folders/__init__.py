@@ -1,1 +1,1 @@
-"""A folder for each feed, into which its provider copies files."""
+"""A feed may have a drop folder, into which its provider copies files."""

@@ -1,4 +1,4 @@
-"""Tells when a file that is being copied into a folder is complete, or why it has to wait."""
+"""A scan tells when a file that is being copied into a folder is complete, or why it waits."""
 
 import os
 import signal
@@ -27,7 +27,7 @@ _SHORTEST_QUIET_SECONDS = 0.5
 
 
 class Hold(Enum):
-    """Each has its cause, and the quiet times after which that is told."""
+    """A file is held for one of these causes, which is reported after so many quiet times."""
 
     CUT = (
         "its last line has no line end, so it may be cut. If it is whole, end that line, or put an "
@@ -61,15 +61,15 @@ class FolderScan:
 
 
 class Arrivals:
-    """Looks at one folder again and again."""
+    """It scans one folder again and again, and remembers since when each file is unchanged."""
 
     def __init__(self, folder: Path, quiet_seconds: float) -> None:
         self._folder, self._quiet_seconds = folder, quiet_seconds
         self._unchanged_since: dict[FileState, float] = {}
         self._cut: set[FileState] = set()
 
-    def look(self, is_cut: Callable[[Path], bool]) -> FolderScan:
-        """A share's clock may be wrong, so only our own says how long a file is unchanged."""
+    def scan(self, is_cut: Callable[[Path], bool]) -> FolderScan:
+        """Sort the folder's files. Only our own clock counts, since a share's may be wrong."""
         moment, names = time.monotonic(), {path.name for path in self._folder.iterdir()}
         states = self._states(names)
         self._unchanged_since = {each: self._unchanged_since.get(each, moment) for each in states}
@@ -79,20 +79,20 @@ class Arrivals:
             [each for each in states if is_companion(each.path.name)], files
         )
         holds = dict.fromkeys(companions.orphans, Hold.ORPHAN)
-        look = FolderScan(notes=[self._folder / name for name in names if name.endswith(NOTE)])
+        scan = FolderScan(notes=[self._folder / name for name in names if name.endswith(NOTE)])
         for file in sorted(files, key=lambda each: (each.modified, each.path)):
             if moment - self._unchanged_since[file] < self._quiet_seconds:
                 continue
             if hold := self._hold_on(file, names, companions, is_cut):
                 holds[file] = hold
             else:
-                look.complete.append((file, companions.leaving_with(file)))
-        look.waiting = {each.path for each in {*states} - {file for file, _ in look.complete}}
+                scan.complete.append((file, companions.leaving_with(file)))
+        scan.waiting = {each.path for each in {*states} - {file for file, _ in scan.complete}}
         unit = max(self._quiet_seconds, _SHORTEST_QUIET_SECONDS)
         for file, hold in holds.items():
             if moment - self._unchanged_since[file] >= hold.patience * unit:
-                look.held[file.path] = hold
-        return look
+                scan.held[file.path] = hold
+        return scan
 
     def _states(self, names: set[str]) -> list[FileState]:
         states = []
@@ -133,7 +133,7 @@ class Arrivals:
 
 
 def _is_being_written(path: Path) -> bool:
-    """A transfer may stall for any time. Linux refuses a lease on a file that is open for writing.
+    """Tell whether the file is open for writing, in which case Linux refuses a lease on it.
 
     Where it cannot be asked, as of another user's file, the quiet time alone decides.
     """

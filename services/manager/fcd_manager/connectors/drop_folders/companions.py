@@ -1,4 +1,4 @@
-"""The files that a sender puts beside its data to say that it is whole: markers and checksums."""
+"""A sender puts companions, which are markers and checksums, beside a file that is whole."""
 
 import hashlib
 import os
@@ -85,7 +85,7 @@ class CompanionFiles:
         return any(not _matches(file, each) for each in self._digests.get(file.path.name, ()))
 
     def vouch_for(self, file: FileState) -> bool:
-        """A marker that is older than the file is left over, or was set too soon."""
+        """Tell whether the file is said to be whole. A marker that is older does not count."""
         name = file.path.name
         # rsync dates a partial file to the first second of 1970.
         written = file.changed if file.modified < 10**9 else file.modified
@@ -105,7 +105,7 @@ def _is_shared(name: str) -> bool:
 
 
 def _digests_for(named_after: Collection[str], entries: Mapping[str, str]) -> Mapping[str, str]:
-    """A checksum may have been made under another name. An empty one matches nothing."""
+    """Give each file's digest, also if it was made under another name. An empty one fits none."""
     if len(entries) > 1:
         return entries
     name, digest = next(iter(entries.items()), ("", ""))

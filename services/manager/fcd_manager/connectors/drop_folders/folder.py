@@ -1,4 +1,4 @@
-"""The files of one drop folder, on their way from arrival to answer.
+"""The files of a drop folder go from arrival to answer by being renamed.
 
 A file is taken by renaming it into a folder of its own, whose name is also its message's id. A
 rename succeeds for only one manager, and a message sent again under its id is harmless. So each
@@ -51,16 +51,16 @@ class TakenFile:
     def write_beside(self, suffix: str, write: Callable[[IO[bytes]], object]) -> None:
         write_whole(self.drop_folder, beside(self.file, f".{suffix}"), write)
 
-    def hand_back(self, shelf: str) -> None:
-        """The file and its answers appear together."""
-        place = _own_folder(self.drop_folder / shelf)
-        if shelf == DONE:
-            (own_shelf(self.drop_folder, _ANSWERED) / self.folder.name).touch()
+    def hand_back(self, subfolder: str) -> None:
+        """Move the file and its answers to that subfolder, in which they appear together."""
+        place = _own_folder(self.drop_folder / subfolder)
+        if subfolder == DONE:
+            (private_folder(self.drop_folder, _ANSWERED) / self.folder.name).touch()
         self.folder.rename(place / _time_in(self.folder.name))
 
 
 def take(folder: Path, file: FileState, companions: Iterable[Path]) -> None:
-    """Its markers go with it, or they would vouch for the next file of its name."""
+    """Take the file with its markers, or they would vouch for the next file of its name."""
     with suppress(FileNotFoundError):  # another manager has taken it
         if FileState.of(file.path) != file:
             return
@@ -75,8 +75,8 @@ def take(folder: Path, file: FileState, companions: Iterable[Path]) -> None:
 
 
 def take_back_grown(folder: Path) -> None:
-    """A writer that has kept a file open goes on writing to it in `done`."""
-    for entry in own_shelf(folder, _ANSWERED).iterdir():
+    """Take back the files that have grown in `done`, since their writers had kept them open."""
+    for entry in private_folder(folder, _ANSWERED).iterdir():
         answered = folder / DONE / _time_in(entry.name)
         size = int(entry.name.rpartition("-")[2].partition(".")[0])
         with suppress(FileNotFoundError, NotADirectoryError):
@@ -100,14 +100,15 @@ def folders_of(folder: Path, client_id: str) -> list[Path]:
 
 def handed_back(folder: Path, also: Collection[Path]) -> Iterator[Path]:
     """Give the files in `done` and `refused`, and first those of such folders in `.taken`."""
-    for shelf in (_TAKEN, DONE, REFUSED):
-        for own in () if (folder / shelf).is_symlink() else sorted((folder / shelf).glob("*")):
-            if (shelf != _TAKEN or own in also) and not own.is_symlink():
+    for subfolder in (_TAKEN, DONE, REFUSED):
+        parent = folder / subfolder
+        for own in () if parent.is_symlink() else sorted(parent.glob("*")):
+            if (subfolder != _TAKEN or own in also) and not own.is_symlink():
                 yield from (each for each in sorted(own.glob("*")) if not each.is_dir())
 
 
 def forget_old_headers(folder: Path) -> None:
-    for entry in own_shelf(folder, HEADERS).iterdir():
+    for entry in private_folder(folder, HEADERS).iterdir():
         with suppress(FileNotFoundError):
             if time.time() > entry.stat().st_mtime + _SECONDS_A_HEADER_IS_KEPT:
                 entry.unlink()
@@ -118,7 +119,7 @@ def beside(file: Path, suffix: str) -> Path:
 
 
 def write_whole(folder: Path, target: Path, write: Callable[[IO[bytes]], object]) -> None:
-    """It is written in `.taken` and then renamed, so it follows no link and is never seen half."""
+    """Write a file in `.taken` and rename it, so that it follows no link and is never seen half."""
     partial = _own_folder(folder / _TAKEN) / f".{uuid.uuid4().hex}.partial"
     try:
         with partial.open("wb") as file:
@@ -128,12 +129,12 @@ def write_whole(folder: Path, target: Path, write: Callable[[IO[bytes]], object]
         partial.unlink(missing_ok=True)
 
 
-def own_shelf(folder: Path, name: str) -> Path:
+def private_folder(folder: Path, name: str) -> Path:
     return _own_folder(_own_folder(folder / _TAKEN) / name)
 
 
 def taken_in(folder: Path) -> list[TakenFile]:
-    """In the order in which they were taken."""
+    """List the taken files in the order in which they were taken."""
     found = []
     for own in sorted(_own_folder(folder / _TAKEN).glob("?" * 32 + "-*")):
         with suppress(FileNotFoundError):
@@ -143,7 +144,7 @@ def taken_in(folder: Path) -> list[TakenFile]:
 
 
 def _own_folder(path: Path) -> Path:
-    """Whoever can write to the drop folder could point these anywhere on this machine."""
+    """Make the folder, or refuse it as not FCD's: a sender could point it anywhere."""
     path.mkdir(mode=0o700 if path.name == _TAKEN else 0o777, exist_ok=True)
     is_anothers = path.name == _TAKEN and os.name == "posix" and path.lstat().st_uid != os.geteuid()
     if path.is_symlink() or is_anothers:
@@ -152,7 +153,7 @@ def _own_folder(path: Path) -> Path:
 
 
 def _mark_of(file: Path) -> str:
-    """Tells the file from the answers beside it."""
+    """Give the part of its folder's name that tells the file from the answers beside it."""
     return f"-{zlib.crc32(os.fsencode(file.name)):08x}-"
 
 

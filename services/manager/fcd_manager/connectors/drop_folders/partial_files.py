@@ -1,4 +1,8 @@
-"""Signs that delimited text is only a part of a file. Other formats fail to read when cut."""
+"""Text may be only the start or the rest of a file. Other formats fail to read when cut.
+
+A writer that appends by name makes a new file once FCD has taken the old, and its first record
+would be read as the header. Lines without a header would pass for a whole snapshot.
+"""
 
 import codecs
 import hashlib
@@ -19,7 +23,12 @@ from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.scoring.scorer import Batches
 from fcd.scoring.weights import Weights
-from fcd_manager.connectors.drop_folders.folder import HEADERS, TakenFile, own_shelf, write_whole
+from fcd_manager.connectors.drop_folders.folder import (
+    HEADERS,
+    TakenFile,
+    private_folder,
+    write_whole,
+)
 from fcd_manager.publish import prepare, submit
 from fcd_manager.publish.message_kinds import snapshot_or_delta
 from fcd_manager.results.identity import digests, is_keyed, keys_in
@@ -40,7 +49,7 @@ def format_of(source: Source, options: ReadOptions) -> str | None:
 
 
 def lacks_last_line_end(source: Source, options: ReadOptions) -> bool:
-    """What cannot be read does not count: it is refused, with its cause."""
+    """Tell whether delimited text ends within a line. What cannot be read is refused later."""
     if format_of(source, options) != DELIMITED:
         return False
     try:
@@ -59,7 +68,7 @@ def lacks_last_line_end(source: Source, options: ReadOptions) -> bool:
 
 
 def header_of(source: Source, options: ReadOptions) -> list[str]:
-    """It is empty if the file has none that can be found."""
+    """Give the names in the header, or none if it cannot be found."""
     with suppress(FcdError, UnicodeError):
         sample = sample_of(presume(source, options.encoding))
         return find_layout(sample, options, source.place).names
@@ -85,7 +94,7 @@ class _LastFile:
 
     def __init__(self, taken: TakenFile, suffix: str = "") -> None:
         name = hashlib.sha256(os.fsencode(taken.file.name)).hexdigest() + suffix
-        self._taken, self._path = taken, own_shelf(taken.drop_folder, HEADERS) / name
+        self._taken, self._path = taken, private_folder(taken.drop_folder, HEADERS) / name
         try:
             self._facts = json.loads(self._path.read_bytes())
         except (FileNotFoundError, ValueError):

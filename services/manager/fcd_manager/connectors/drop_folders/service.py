@@ -1,4 +1,4 @@
-"""Publishes the files in the feeds' drop folders, and answers each."""
+"""The files in the feeds' drop folders are published, and each is answered."""
 
 import logging
 import os
@@ -54,7 +54,7 @@ _log = logging.getLogger("fcd.manager")
 
 
 def set_drop_folder(session: Session, feed: Feed, folder: Path | None) -> None:
-    """Only for a command on the server's machine: the server will read whatever lies there."""
+    """Set the folder. Only the operator may, since the server will read whatever lies there."""
     if folder is None:
         feed.drop_folder = None
         return
@@ -71,36 +71,38 @@ def set_drop_folder(session: Session, feed: Feed, folder: Path | None) -> None:
 
 
 class DropFolders:
+    """Each `look` takes the complete files of every folder, and sends or answers those taken."""
+
     def __init__(self, intake: Intake, drop_seconds: float) -> None:
-        self._intake, self._drop_seconds = intake, drop_seconds
+        self._intake, self._quiet_seconds = intake, drop_seconds
+        self._database, self._store = intake.logs.database, intake.logs.store
         self._arrivals: dict[Path, Arrivals] = {}
-        self._told: dict[Path, dict[Path, tuple[Hold, str]]] = {}
+        self._alerted: dict[Path, dict[Path, tuple[Hold, str]]] = {}
         self._next_sweep: dict[Path, float] = {}
 
     def look(self) -> None:
-        with self._intake.logs.database.read() as session:
+        with self._database.read() as session:
             feeds = [feed for feed in session.exec(_FEEDS_WITH_FOLDERS) if feed.is_agreed]
         for feed in feeds:
             try:
                 self._look_in(feed, Path(feed.drop_folder or ""))
             except OSError as error:  # the other feeds' folders may be well
                 text = f"the drop folder cannot be used: {error.strerror}"
-                self._alert(feed, AlertKind.DROP_FOLDER, f"{now():%Y-%m-%d}", text)
+                self._alert(feed, f"{now():%Y-%m-%d}", text)
 
     def _look_in(self, feed: Feed, folder: Path) -> None:
-        quiet_seconds = self._drop_seconds
-        arrivals = self._arrivals.setdefault(folder, Arrivals(folder, quiet_seconds))
-        look = arrivals.look(partial(self._is_cut, feed))
-        for file, companions in look.complete:
+        arrivals = self._arrivals.setdefault(folder, Arrivals(folder, self._quiet_seconds))
+        scan = arrivals.scan(partial(self._is_cut, feed))
+        for file, companions in scan.complete:
             take(folder, file, companions)
-        self._tell_of_holds(feed, folder, look)
-        if time.monotonic() >= self._next_sweep.get(folder, 0):
-            self._next_sweep[folder] = time.monotonic() + _QUIET_TIMES_TO_A_SWEEP * quiet_seconds
+        self._report_holds(feed, folder, scan)
+        if (moment := time.monotonic()) >= self._next_sweep.get(folder, 0):
+            self._next_sweep[folder] = moment + _QUIET_TIMES_TO_A_SWEEP * self._quiet_seconds
             take_back_grown(folder)
             forget_old_headers(folder)
         for taken in taken_in(folder):
             try:
-                self._see_to(feed, taken)
+                self._send_or_answer(feed, taken)
             except (BusyError, OutputError):
                 return  # it stays taken, and no later file overtakes it
             except FcdError as refusal:
@@ -114,28 +116,24 @@ class DropFolders:
             return lacks_last_line_end(self._source_of(file), ReadOptions(**feed.reader))
         return False
 
-    def _tell_of_holds(self, feed: Feed, folder: Path, look: FolderScan) -> None:
-        """The alert comes once a day. It does not name the file, whose name may hold a key."""
+    def _report_holds(self, feed: Feed, folder: Path, scan: FolderScan) -> None:
+        """Write a note for each held file, and alert once a day. Its name may hold a key."""
         today = f"{now():%Y-%m-%d}"
-        held = {file: (hold, today) for file, hold in look.held.items()}
-        for file, (hold, _) in held.items() - self._told.get(folder, {}).items():
+        held = {file: (hold, today) for file, hold in scan.held.items()}
+        for file, (hold, _) in held.items() - self._alerted.get(folder, {}).items():
             about = f"{today} {hold.name} {zlib.crc32(os.fsencode(file.name)):08x}"
             text = f"a file is held in the drop folder, beside a note *{NOTE}: {hold.cause}"
-            self._alert(feed, AlertKind.DROP_FOLDER, about, text)
+            self._alert(feed, about, text)
             with suppress(IsADirectoryError, PermissionError):  # the sender's own is in the way
                 write_whole(folder, beside(file, NOTE), partial(_write_line, hold.cause))
-        self._told[folder] = held
-        for note in set(look.notes) - {beside(file, NOTE) for file in look.waiting}:
+        self._alerted[folder] = held
+        for note in set(scan.notes) - {beside(file, NOTE) for file in scan.waiting}:
             with suppress(OSError):
                 note.unlink()
 
-    def _see_to(self, feed: Feed, taken: TakenFile) -> None:
-        intake, sender = (
-            self._intake,
-            Caller(feed.source, feed.source_organization),
-        )
-        client_id = ID_PREFIX + taken.id
-        with intake.logs.database.read() as session:
+    def _send_or_answer(self, feed: Feed, taken: TakenFile) -> None:
+        sender, client_id = Caller(feed.source, feed.source_organization), ID_PREFIX + taken.id
+        with self._database.read() as session:
             message = sent_before(session, sender, [client_id]).get(client_id)
         if taken.has_changed:
             raise InputError(_CHANGED)
@@ -146,7 +144,7 @@ class DropFolders:
                 source, feed.destination, client_id, feed.name, location=location
             )
             options = ReadOptions(**feed.reader)
-            receipt = submit_unless_a_rest(intake, sender, submission, taken, options)
+            receipt = submit_unless_a_rest(self._intake, sender, submission, taken, options)
             if receipt.records is None:
                 taken.hand_back(DONE)  # it has declined a request
         elif message.state == MessageState.FAILED:
@@ -158,16 +156,14 @@ class DropFolders:
         if file.is_symlink() or not file.is_file():
             raise InputError("only a plain file is taken, and no link or pipe")
         source = Source(file.name.encode(errors="replace").decode(), file)
-        self._intake.logs.store.limits.enforce("message_bytes", source.size, source.place)
+        self._store.limits.enforce("message_bytes", source.size, source.place)
         return source
 
     def _answer(self, feed: Feed, taken: TakenFile, message: StoredMessage) -> None:
-        copy = PartyResult(
-            self._intake.logs.database, self._intake.logs.store, message, ResultSide.SENDER
-        )
+        result = PartyResult(self._database, self._store, message, ResultSide.SENDER)
         is_workbook = message.intake["reading"].get("format") in _WORKBOOKS
         for name in (*ANSWERS, *(["quarantined.xlsx"] if is_workbook else [])):
-            taken.write_beside(name, partial(write_file, copy, name))
+            taken.write_beside(name, partial(write_file, result, name))
         taken.hand_back(DONE)
         _log.info("answered in a drop folder", extra={"feed": feed.name, "message_id": message.id})
 
@@ -175,14 +171,12 @@ class DropFolders:
         sender = Caller(feed.source, feed.source_organization)
         with suppress(FileNotFoundError):
             taken.write_beside("error.txt", partial(_write_line, str(cause)))
-            alert_refusal(
-                self._intake.logs.database, sender, cause, to=feed.destination, feed=feed.name
-            )
+            alert_refusal(self._database, sender, cause, to=feed.destination, feed=feed.name)
             taken.hand_back(REFUSED)
 
-    def _alert(self, feed: Feed, kind: AlertKind, about: str, text: str) -> None:
-        with self._intake.logs.database.write(durable=False) as session:
-            raise_alert(session, feed, kind, about, text)
+    def _alert(self, feed: Feed, about: str, text: str) -> None:
+        with self._database.write(durable=False) as session:
+            raise_alert(session, feed, AlertKind.DROP_FOLDER, about, text)
 
 
 def _write_line(text: str, file: IO[bytes]) -> None:

@@ -1,4 +1,4 @@
-"""Deliveries as records of the outbound topics."""
+"""An announcement is the record of an outbound topic that brings a delivery."""
 
 import json
 from collections import defaultdict
@@ -29,7 +29,7 @@ _EARLIER_APPLICATIONS, _LONGEST_NAME = 50, 100
 def of_item(
     database: Database, store: RecordStore, cluster: Cluster, recipient: Caller, item_id: str
 ) -> KafkaRecord:
-    """A request, or the news that a request or a message has failed."""
+    """Announce a request, or the news that a request or a message has failed."""
     item = inbox.show_item(database, store, recipient, item_id)
     facts: dict[str, str | None] = {}
     if request := item.request:
@@ -56,18 +56,18 @@ def of_results(
     cluster: Cluster,
     messages: Iterable[tuple[FinishedMessage, Sequence[ResultSide]]],
 ) -> list[KafkaRecord]:
-    """Each message's row comes with the sides that get a copy. The records keep their order."""
+    """Announce each message to the sides that come with it. The records keep their order."""
     alike: dict[Perspective, list[PartyResult]] = defaultdict(list)
     for message, sides in messages:
         stored = StoredResult.from_json(message.result or "")
         for side in sides:
-            copy = PartyResult(database, store, message, side, stored)
-            alike[copy.perspective].append(copy)
+            result = PartyResult(database, store, message, side, stored)
+            alike[result.perspective].append(result)
     records = []
-    for perspective, copies in alike.items():
+    for perspective, results in alike.items():
         texts = result_texts_of(perspective, store)
-        for copy, text in texts.of(copies):
-            records.append((copy.message.sequence, _result(cluster, copy, text, texts)))
+        for result, text in texts.of(results):
+            records.append((result.message.sequence, _result(cluster, result, text, texts)))
     return [record for _, record in sorted(records, key=lambda each: each[0])]
 
 
@@ -83,7 +83,7 @@ def undeliverable(topic: str, item_id: str, cause: str, feed: str | None = None)
 
 
 def _own_id(database: Database, recipient: Caller, news: ResultView) -> str | None:
-    """The recipient's own id of the message or the request that has failed."""
+    """Find the recipient's own id of the message or the request that has failed."""
     sent = select(StoredMessage.client_id).filter_by(id=news.id, sender=recipient.name)
     asked = select(StoredRequest.client_id).filter_by(id=news.request_id, requester=recipient.name)
     with database.read() as session:
@@ -101,14 +101,14 @@ def _transformed_by(earlier: Sequence[ProvenanceEvent], services: tuple[str, ...
     return _as_json((*names, *services))
 
 
-def _result(cluster: Cluster, copy: PartyResult, text: bytes, texts: ResultTexts) -> KafkaRecord:
-    message, side = copy.message, copy.perspective.side
+def _result(cluster: Cluster, result: PartyResult, text: bytes, texts: ResultTexts) -> KafkaRecord:
+    message, side = result.message, result.perspective.side
     headers: dict[str, str] = {
         Header.TYPE: MessageType.RES,
         Header.MESSAGE_ID: message.id,
         Header.SOURCE: message.sender,
         Header.TRANSFORMED_BY: _transformed_by(
-            copy.stored.provenance[:-OWN_EVENTS], copy.perspective.layout.services
+            result.stored.provenance[:-OWN_EVENTS], result.perspective.layout.services
         ),
         Header.COPY: side,
         Header.FEED: message.feed,
@@ -123,6 +123,6 @@ def _result(cluster: Cluster, copy: PartyResult, text: bytes, texts: ResultTexts
 
     def by_reference() -> KafkaRecord:
         too_large = partial(undeliverable, topic, message.id, "it is too large for the topic")
-        return KafkaRecord(topic, key, texts.by_reference(copy), headers, too_large)
+        return KafkaRecord(topic, key, texts.by_reference(result), headers, too_large)
 
     return KafkaRecord(topic, key, text, headers, by_reference, ordered_by=message.feed)

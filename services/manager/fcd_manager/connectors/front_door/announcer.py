@@ -1,7 +1,7 @@
-"""Writes each delivery to its recipient's outbound topic, at least once.
+"""Each delivery is written to its recipient's outbound topic, at least once.
 
 A cursor moves only when the broker has confirmed the records. So no crash between the database and
-Kafka can lose one, and a feed's results are written in their order.
+Kafka can lose one, and a feed's results are written in their order, without Kafka transactions.
 """
 
 import logging
@@ -12,7 +12,6 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 from confluent_kafka import KafkaException, TopicCollection
-from polars.exceptions import PanicException
 from sqlmodel import select, update
 
 from fcd.errors import FcdError
@@ -29,6 +28,7 @@ from fcd_runtime.attempts import ATTEMPTS
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.records import KafkaRecord
 from fcd_runtime.bus.kafka.sender import KafkaSender, Placement, TopicsRefusedError, by_hash
+from fcd_runtime.bus.kafka.worker import together_or_singly
 from fcd_runtime.bus.service import safe_cause
 from fcd_runtime.outages import OUTAGES
 from fcd_runtime.runner import FollowerJob
@@ -37,15 +37,18 @@ from fcd_runtime.storage.database import Database, changed, insert_if_absent
 
 Due = TypeVar("Due", FinishedMessage, Delivery)
 
-_THREADS = 4
+_THREADS, _PARTITIONS_REMEMBERED, _SECONDS_TO_ASK = 4, 10_000, 5
 _NOTICES = select(Delivery).filter_by(is_unannounced=True)
 
 _log = logging.getLogger("fcd.kafka")
 
 
 class Announcer:
-    def __init__(self, logs: FeedLogs, cluster: Cluster, keeper: KafkaApplications) -> None:
-        self._logs, self._cluster, self._keeper = logs, cluster, keeper
+    """It gives the runner the jobs that write results and notices to the outbound topics."""
+
+    def __init__(self, logs: FeedLogs, cluster: Cluster, applications: KafkaApplications) -> None:
+        self._logs, self._cluster, self._applications = logs, cluster, applications
+        self._sources = logs.database, logs.store, cluster
         self._own = threading.local()
         self._placement = kept_in(logs.database, cluster)
 
@@ -79,56 +82,45 @@ class Announcer:
                 return
 
     def _announce_notices(self, _feed: str) -> None:
-        """Requests and bad news are no entries of a log, and have no order."""
+        """Announce requests and bad news, which are no entries of a log and have no order."""
         database = self._logs.database
         with database.read() as session:
             due = session.exec(_NOTICES.order_by(Delivery.id)).all()
         if notices := [each for each in due if self._can_write_to([each.recipient])]:
             self._announce(notices, self._of_notices)
             with database.write(durable=False) as session:
-                theirs = update(Delivery).where(
-                    among(session, Delivery.id, [n.id for n in notices])
-                )
-                changed(session, theirs.values(is_unannounced=False))
+                theirs = among(session, Delivery.id, [each.id for each in notices])
+                changed(session, update(Delivery).where(theirs).values(is_unannounced=False))
 
-    def _can_write_to(self, applications: Sequence[str]) -> bool:
-        if applications[0] not in self._keeper.callers:
-            self._keeper.look()  # it may have been added a moment ago
-        return not any(map(self._keeper.is_set_aside, applications))
+    def _can_write_to(self, names: Sequence[str]) -> bool:
+        if names[0] not in self._applications.callers:
+            self._applications.look()  # it may have been added a moment ago
+        return not any(map(self._applications.is_set_aside, names))
 
     def _announce(
         self, items: Sequence[Due], records_of: Callable[[Sequence[Due]], Iterable[KafkaRecord]]
     ) -> None:
-        """One that cannot be written must not hold up the others."""
-        try:
-            with ATTEMPTS.at_batch("announcement", [item.id for item in items]):
-                self._send(records_of(items))
-        except (*OUTAGES, KafkaException):
-            raise
-        except (Exception, PanicException) as error:
-            if len(items) == 1:
-                self._give_up(items[0], error)
-                return
-            for item in items:
-                self._announce([item], records_of)
+        """Send their records. One that cannot be written does not hold up the others."""
+
+        def send(some: Sequence[Due]) -> None:
+            with ATTEMPTS.at_batch("announcement", [item.id for item in some]):
+                self._send(records_of(some))
+
+        together_or_singly(items, send, self._give_up)
 
     def _of_results(self, messages: Sequence[FinishedMessage]) -> Iterable[KafkaRecord]:
-        copies = ((message, self._sides(message)) for message in messages)
-        return announcements.of_results(
-            self._logs.database, self._logs.store, self._cluster, copies
-        )
+        with_sides = ((message, self._sides(message)) for message in messages)
+        return announcements.of_results(*self._sources, with_sides)
 
     def _of_notices(self, notices: Sequence[Delivery]) -> Iterable[KafkaRecord]:
         for notice in notices:
-            recipient = self._keeper.callers.get(notice.recipient)
+            recipient = self._applications.callers.get(notice.recipient)
             if recipient and notice.state == DeliveryState.WAITING:
-                yield announcements.of_item(
-                    self._logs.database, self._logs.store, self._cluster, recipient, notice.id
-                )
+                yield announcements.of_item(*self._sources, recipient, notice.id)
 
     def _sides(self, message: FinishedMessage) -> list[ResultSide]:
-        """A sender gets its own copy here only if it sent the message by Kafka."""
-        callers = self._keeper.callers
+        """Tell who gets the result here. A sender does only if it sent the message by Kafka."""
+        callers = self._applications.callers
         sides = [ResultSide.RECEIVER] if message.receiver in callers else []
         sender_listens = message.came_by_kafka and message.sender in callers
         if sender_listens and message.sender != message.receiver:
@@ -138,10 +130,9 @@ class Announcer:
     def _give_up(self, item: FinishedMessage | Delivery, error: BaseException) -> None:
         _log.error("cannot be announced", extra={"message_id": item.id}, exc_info=error)
         recipient = item.recipient if isinstance(item, Delivery) else item.receiver
-        topics = map(self._cluster.outbound, {recipient, item.sender} & self._keeper.callers.keys())
-        self._send(
-            announcements.undeliverable(t, item.id, safe_cause(error), item.feed) for t in topics
-        )
+        cause, callers = safe_cause(error), self._applications.callers
+        topics = map(self._cluster.outbound, {recipient, item.sender} & callers.keys())
+        self._send(announcements.undeliverable(t, item.id, cause, item.feed) for t in topics)
 
     def _send(self, records: Iterable[KafkaRecord]) -> None:
         if not hasattr(self._own, "sender"):
@@ -150,21 +141,19 @@ class Announcer:
             self._own.sender.send_confirmed(records)
         except TopicsRefusedError as error:
             for topic in error.topics:
-                self._keeper.cannot_write(topic)
+                self._applications.cannot_write(topic)
             raise
 
 
-_REMEMBERED = 10_000
-_SECONDS_TO_ASK = 5
-
-
 def kept_in(database: Database, cluster: Cluster) -> Placement:
+    """Let a feed keep its partition of an outbound topic, and so its order, when that grows."""
+
     def count_now(topic: str) -> int:
         asked = TopicCollection([topic])
         answers = cluster.admin().describe_topics(asked, request_timeout=_SECONDS_TO_ASK)
         return len(answers[topic].result().partitions)
 
-    @lru_cache(_REMEMBERED)
+    @lru_cache(_PARTITIONS_REMEMBERED)
     def partition_of(topic: str, feed: str, count: int) -> int:
         where = {"topic": topic, "feed": feed}
         first = by_hash(topic, feed, count)

@@ -1,4 +1,4 @@
-"""The calls of `icsapi.Client` over Kafka. Each does what its route does over HTTP."""
+"""`icsapi.Client` makes these calls over Kafka. Each does what its route does over HTTP."""
 
 import json
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class CallContext:
     lease_seconds: float
     caller: Caller
     content: bytes
-    """What follows the line of arguments."""
+    """These bytes follow the line of arguments."""
 
     @property
     def database(self) -> Database:
@@ -123,9 +123,8 @@ class Decline(Call):
     request_id: str
     reason: inbox.Reason
 
-    def run(self, context: CallContext) -> Reply:
+    def run(self, context: CallContext) -> None:
         requests.decline(context.intake.logs, context.caller, self.request_id, self.reason)
-        return None
 
 
 class OwnResult(Call):
@@ -134,12 +133,7 @@ class OwnResult(Call):
     message_id: str
 
     def run(self, context: CallContext) -> Reply:
-        return outbox.own_result(
-            context.database,
-            context.store,
-            context.caller,
-            self.message_id,
-        )
+        return outbox.own_result(context.database, context.store, context.caller, self.message_id)
 
     def awaited(self, context: CallContext) -> Awaited | None:
         return outbox.awaited_result(context.database, context.caller, self.message_id)
@@ -151,9 +145,8 @@ class Next(InboxCall):
     lease: float | None = Field(default=None, gt=0, le=inbox.LONGEST_LEASE)
 
     def run(self, context: CallContext) -> Reply:
-        return inbox.lease_next(
-            context.database, context.store, context.caller, self.lease or context.lease_seconds
-        )
+        seconds = self.lease or context.lease_seconds
+        return inbox.lease_next(context.database, context.store, context.caller, seconds)
 
     def awaited(self, context: CallContext) -> Awaited | None:
         return Awaited(context.caller.name)
@@ -165,12 +158,9 @@ class Batch(Next):
     limit: int = Field(default=100, ge=1, le=inbox.MOST_ITEMS)
 
     def run(self, context: CallContext) -> Reply:
+        seconds = self.lease or context.lease_seconds
         return inbox.lease_many(
-            context.database,
-            context.store,
-            context.caller,
-            self.lease or context.lease_seconds,
-            self.limit,
+            context.database, context.store, context.caller, seconds, self.limit
         )
 
 
@@ -179,9 +169,8 @@ class Acknowledge(InboxCall):
 
     item_id: str
 
-    def run(self, context: CallContext) -> Reply:
+    def run(self, context: CallContext) -> None:
         inbox.acknowledge(context.intake.logs, context.caller, self.item_id)
-        return None
 
 
 class AcknowledgeAll(InboxCall):
@@ -189,9 +178,8 @@ class AcknowledgeAll(InboxCall):
 
     ids: inbox.Ids
 
-    def run(self, context: CallContext) -> Reply:
+    def run(self, context: CallContext) -> None:
         inbox.acknowledge(context.intake.logs, context.caller, *self.ids)
-        return None
 
 
 class Records(Call):
@@ -210,9 +198,8 @@ class Reject(InboxCall):
     item_id: str
     reason: inbox.Reason
 
-    def run(self, context: CallContext) -> Reply:
+    def run(self, context: CallContext) -> None:
         inbox.reject(context.intake.logs, context.caller, self.item_id, self.reason)
-        return None
 
 
 class Lease(InboxCall):
@@ -221,9 +208,8 @@ class Lease(InboxCall):
     item_id: str
     seconds: float = Field(ge=0, le=inbox.LONGEST_LEASE)
 
-    def run(self, context: CallContext) -> Reply:
+    def run(self, context: CallContext) -> None:
         inbox.extend_lease(context.database, context.caller, self.item_id, self.seconds)
-        return None
 
 
 class Download(Call):
@@ -235,8 +221,8 @@ class Download(Call):
 
     def run(self, context: CallContext) -> Reply:
         find = inbox.receivers_result if self.box == "inbox" else outbox.senders_result
-        copy = find(context.database, context.store, context.caller, self.item_id)
-        return files.in_temporary_file(partial(files.write_file, copy, self.name))
+        result = find(context.database, context.store, context.caller, self.item_id)
+        return files.in_temporary_file(partial(files.write_file, result, self.name))
 
 
 CALLS: dict[str, type[Call]] = {

@@ -1,4 +1,4 @@
-"""Deals with what applications write to their inbound topics."""
+"""What applications write to their inbound topics is admitted or run, and answered."""
 
 import logging
 from collections import defaultdict
@@ -35,7 +35,7 @@ from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import Submission, or_refusal
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.ordered_reader import OrderedReader
-from fcd_runtime.bus.kafka.records import KafkaRecord, dead_letter
+from fcd_runtime.bus.kafka.records import KafkaRecord, dead_letter, headers_of
 from fcd_runtime.bus.kafka.worker import RECORDS_IN_A_BATCH
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.database import Database, changed
@@ -49,6 +49,8 @@ Sending = tuple[InboundRecord, Submission]
 
 
 class Inbound:
+    """It admits messages and runs calls for the front door's worker, and gives their replies."""
+
     group, batch_size = "front-door", RECORDS_IN_A_BATCH
 
     def __init__(
@@ -56,171 +58,159 @@ class Inbound:
         intake: Intake,
         lease_seconds: float,
         cluster: Cluster,
-        keeper: KafkaApplications,
+        applications: KafkaApplications,
         wake_ups: WakeUps,
     ) -> None:
-        self._intake, self._lease_seconds, self._cluster, self._keeper = (
-            intake,
-            lease_seconds,
-            cluster,
-            keeper,
-        )
-        self._wake_ups = wake_ups
+        self._intake, self._lease_seconds, self._cluster = intake, lease_seconds, cluster
+        self._applications, self._wake_ups = applications, wake_ups
+        self._database, self._store = intake.logs.database, intake.logs.store
         self._for_plain = replace(intake, throttle=intake.throttle.for_senders_that_wait())
         self._callers: dict[str, Caller] = {}
-        """By inbound topic."""
+        """It tells whose each inbound topic is."""
 
     def topics(self) -> list[str]:
-        inbound = {self._cluster.inbound(name): each for name, each in self._keeper.callers.items()}
+        callers = self._applications.callers
+        inbound = {self._cluster.inbound(name): each for name, each in callers.items()}
         self._callers |= inbound
         return sorted(inbound)
 
     def reader(self) -> OrderedReader:
         return OrderedReader(self._cluster, self.group, self._must_wait)
 
-    def _must_wait(self, records: Sequence[Message]) -> bool:
-        """A plain producer that is ahead is not refused, as a caller is: it may not listen."""
-        sender = self._callers[records[0].topic() or ""].name
-        if self._keeper.is_set_aside(sender):
+    def _must_wait(self, batch: Sequence[Message]) -> bool:
+        """Tell whether to hold these back. A plain producer is not refused: it may not listen."""
+        sender = self._callers[batch[0].topic() or ""].name
+        if self._applications.is_set_aside(sender):
             return True
-        if all(self._letter(record).is_call for record in records):
+        if all(self._record_of(each).is_call for each in batch):
             return False
-        with self._intake.logs.database.read() as session:
+        with self._database.read() as session:
             return self._intake.throttle.is_ahead(session, sender)
 
     def cannot_write(self, topic: str) -> None:
-        self._keeper.cannot_write(topic)
+        self._applications.cannot_write(topic)
 
     def outputs(self, batch: Sequence[Message]) -> Iterator[KafkaRecord]:
         by_topic = defaultdict(list)
         for message in batch:
-            by_topic[message.topic() or ""].append(self._letter(message))
+            by_topic[message.topic() or ""].append(self._record_of(message))
         with self._intake.logs.runner.bursts.handling(len(batch)):
-            for topic, letters in by_topic.items():
-                yield from self._answers_to(self._callers[topic], letters)
+            for topic, records in by_topic.items():
+                yield from self._answers_to(self._callers[topic], records)
 
     def replies_to_poison(self, message: Message, reason: str) -> list[KafkaRecord]:
-        return self._letter(message).refusal(FcdError(reason))
+        return self._record_of(message).refusal(FcdError(reason))
 
-    def _letter(self, message: Message) -> InboundRecord:
+    def _record_of(self, message: Message) -> InboundRecord:
         sender = self._callers[message.topic() or ""].name
-        return InboundRecord.of(message, sender, self._cluster.outbound(sender))
+        return InboundRecord(message, headers_of(message), sender, self._cluster.outbound(sender))
 
     def _answers_to(
-        self, caller: Caller, letters: Iterable[InboundRecord]
+        self, caller: Caller, records: Iterable[InboundRecord]
     ) -> Iterator[KafkaRecord]:
-        for (is_call, has_records), alike in groupby(letters, _kind):
+        for (is_call, has_records), alike in groupby(records, _kind):
             if has_records:
                 intake = self._intake if is_call else self._for_plain
                 yield from self._admitted(intake, caller, alike)
             else:
                 yield from self._called(caller, alike)
 
-    def _called(self, caller: Caller, letters: Iterable[InboundRecord]) -> Iterator[KafkaRecord]:
-        def run(letter: InboundRecord) -> Reply:
-            call, context = self._open(caller, letter)
+    def _called(self, caller: Caller, records: Iterable[InboundRecord]) -> Iterator[KafkaRecord]:
+        def run(record: InboundRecord) -> Reply:
+            call, context = self._open(caller, record)
             if isinstance(call, InboxCall):
-                refuse_replay(self._intake.logs.database, caller.name, letter.message)
+                refuse_replay(self._database, caller.name, record.message)
             if (reply := call.run(context)) is None and (awaited := call.awaited(context)):
                 self._wake_ups.expect(awaited)
             return reply
 
-        for letter in letters:
-            yield from self._answer(letter, or_refusal(run, letter))
+        for record in records:
+            yield from self._answer(record, or_refusal(run, record))
 
     def _admitted(
-        self, intake: Intake, caller: Caller, letters: Iterable[InboundRecord]
+        self, intake: Intake, caller: Caller, records: Iterable[InboundRecord]
     ) -> Iterator[KafkaRecord]:
-        """Submissions that follow each other are admitted together."""
+        """Admit submissions that follow each other together, and answer each."""
         sendings: list[Sending] = []
         size = 0
-        for letter in letters:
-            submission = or_refusal(self._submission, caller, letter)
+        for record in records:
+            submission = or_refusal(self._submission, caller, record)
             if isinstance(submission, FcdError):
-                to, feed = letter.headers.get(Header.TO), letter.headers.get(Header.FEED)
-                alert_refusal(intake.logs.database, caller, submission, to=to, feed=feed)
-                yield from self._answer(letter, submission)
+                to, feed = record.headers.get(Header.TO), record.headers.get(Header.FEED)
+                alert_refusal(self._database, caller, submission, to=to, feed=feed)
+                yield from self._answer(record, submission)
                 continue
-            sendings.append((letter, submission))
+            sendings.append((record, submission))
             size += _BYTES_AT_ONCE if submission.source.is_compressed else submission.source.size
             if size >= _BYTES_AT_ONCE:
                 yield from self._submit(intake, caller, sendings)
                 sendings, size = [], 0
         yield from self._submit(intake, caller, sendings)
 
-    def _submission(self, caller: Caller, letter: InboundRecord) -> Submission:
-        intake = self._intake
-        if letter.is_call:
-            call, context = self._open(caller, letter)
-            return cast(Publish, call).submission(context, letter.place)
-        submission = letter.submission()
-        intake.logs.store.limits.enforce(
-            "message_bytes", submission.source.size, submission.source.place
-        )
-        if reference := letter.headers.get(Header.REFERENCE):
-            return replace(submission, source=Handover(intake.logs.store.blobs, caller, reference))
+    def _submission(self, caller: Caller, record: InboundRecord) -> Submission:
+        if record.is_call:
+            call, context = self._open(caller, record)
+            return cast(Publish, call).submission(context, record.place)
+        submission = record.submission()
+        self._store.limits.enforce("message_bytes", submission.source.size, submission.source.place)
+        if reference := record.headers.get(Header.REFERENCE):
+            return replace(submission, source=Handover(self._store.blobs, caller, reference))
         return submission
 
-    def _open(self, caller: Caller, letter: InboundRecord) -> tuple[Call, CallContext]:
-        arguments, _, content = (letter.message.value() or b"").partition(b"\n")
-        return self._call(caller, letter, arguments), CallContext(
-            self._intake, self._lease_seconds, caller, content
-        )
-
-    def _call(self, caller: Caller, letter: InboundRecord, arguments: bytes) -> Call:
-        name = letter.headers[Header.CALL]
+    def _open(self, caller: Caller, record: InboundRecord) -> tuple[Call, CallContext]:
+        arguments, _, content = (record.message.value() or b"").partition(b"\n")
+        context = CallContext(self._intake, self._lease_seconds, caller, content)
+        name = record.headers[Header.CALL]
         if name not in CALLS:
             raise InputError(f"there is no call '{name[:100]}'{suggest(name[:100], CALLS)}")
-        if upload := letter.headers.get(Header.UPLOAD):
+        if upload := record.headers.get(Header.UPLOAD):
             hashes = arguments.decode(errors="replace").split()
-            source = uploads.take(
-                self._intake.logs.store, caller, upload, hashes, name, "body_bytes"
-            )
+            source = uploads.take(self._store, caller, upload, hashes, name, "body_bytes")
             arguments = source.whole()
         try:
-            return CALLS[name].model_validate_json(arguments or b"{}")
+            return CALLS[name].model_validate_json(arguments or b"{}"), context
         except ValidationError as error:
-            faults = []
-            for fault in error.errors():
-                argument = ".".join(map(str, fault["loc"]))
-                faults.append(f"{argument or name}: {fault['msg']}")
-            raise InputError("; ".join(faults)) from error
+            faults = [(".".join(map(str, e["loc"])) or name, e["msg"]) for e in error.errors()]
+            raise InputError("; ".join(f"{place}: {cause}" for place, cause in faults)) from error
 
     def _submit(
         self, intake: Intake, caller: Caller, sendings: Sequence[Sending]
     ) -> Iterator[KafkaRecord]:
         if sendings:
-            letters, submissions = zip(*sendings, strict=True)
+            records, submissions = zip(*sendings, strict=True)
             outcomes = submit.submit_all(intake, caller, submissions)
-            for letter, outcome in zip(letters, outcomes, strict=True):
-                yield from self._answer(letter, outcome)
+            for record, outcome in zip(records, outcomes, strict=True):
+                yield from self._answer(record, outcome)
 
-    def _answer(self, letter: InboundRecord, outcome: Reply | FcdError) -> Iterator[KafkaRecord]:
+    def _answer(self, record: InboundRecord, outcome: Reply | FcdError) -> Iterator[KafkaRecord]:
         if not isinstance(outcome, FcdError):
-            yield from letter.replies(outcome)
+            yield from record.replies(outcome)
             return
-        yield from letter.refusal(outcome)
+        yield from record.refusal(outcome)
         # A caller waits for its answer. A plain producer may not, so its record is kept.
-        if not letter.is_call:
+        if not record.is_call:
             metrics.messages.labels("refused").inc()
-            _log.warning("dead letter", extra={"sender": letter.sender, "code": outcome.code})
-            yield dead_letter(letter.message, str(outcome), self._cluster, letter.own_id())
+            _log.warning("dead letter", extra={"sender": record.sender, "code": outcome.code})
+            yield dead_letter(record.message, str(outcome), self._cluster, record.own_id())
 
 
-def _kind(letter: InboundRecord) -> tuple[bool, bool]:
-    """Whether it is a call, and whether it may bring records."""
-    return letter.is_call, not letter.is_call or CALLS.get(letter.headers[Header.CALL]) is Publish
+def _kind(record: InboundRecord) -> tuple[bool, bool]:
+    """Tell whether it is a call, and whether it may bring records."""
+    return record.is_call, not record.is_call or CALLS.get(record.headers[Header.CALL]) is Publish
 
 
 def refuse_replay(database: Database, application: str, call: Message) -> None:
-    """Note that the call is taken. A client that still waits for a refused one sends it anew."""
+    """Refuse a call on an inbox that Kafka hands over again after a crash, or note it as taken.
+
+    An old call would lease results for nobody, or acknowledge one that has to come again. A client
+    that still waits for a refused call sends it anew.
+    """
     where = {"application": application, "partition_number": call.partition() or 0}
     taken = {"position": call.offset() or 0, "sent_at": call.timestamp()[1]}
     is_new = sa.or_(*(col(getattr(LastInboxCall, name)) < taken[name] for name in taken))
+    noting = sa.update(LastInboxCall).filter_by(**where).where(is_new).values(taken)
     with database.write(durable=False) as session:
-        if changed(
-            session, sa.update(LastInboxCall).filter_by(**where).where(is_new).values(taken)
-        ):
+        if changed(session, noting):
             return
         if session.get(LastInboxCall, where):
             raise BusyError("this call was read before a restart; send it again", retry_after=0)

@@ -1,4 +1,4 @@
-"""A record of an inbound topic, and the records that answer it."""
+"""A record of an inbound topic is a message or a call, and is answered by other records."""
 
 import io
 import json
@@ -17,7 +17,7 @@ from fcd_manager.connectors.front_door.calls import Reply
 from fcd_manager.delivery.replies import error_xml, receipt_xml
 from fcd_manager.feeds.tables import LONGEST_CLIENT_ID
 from fcd_manager.submissions.submission import ReceiptView, Submission, is_client_id
-from fcd_runtime.bus.kafka.records import BY_KEY, KafkaRecord, first_place_of, headers_of
+from fcd_runtime.bus.kafka.records import BY_KEY, KafkaRecord, first_place_of
 
 _LONGEST_CAUSE = 10_000
 _XML_OR_GZIP = (b"<", b"\xef\xbb\xbf<", b"\x1f\x8b")
@@ -28,12 +28,8 @@ class InboundRecord:
     message: Message
     headers: dict[str, str]
     sender: str
-    """Whose topic it came by. Nothing in the record has a say in this."""
+    """It came by this application's topic. Nothing in the record has a say in this."""
     reply_topic: str
-
-    @classmethod
-    def of(cls, message: Message, sender: str, reply_topic: str) -> "InboundRecord":
-        return cls(message, headers_of(message), sender, reply_topic)
 
     @property
     def is_call(self) -> bool:
@@ -41,11 +37,11 @@ class InboundRecord:
 
     @property
     def place(self) -> str:
-        """As an id, it makes a record harmless that is consumed or replayed twice."""
+        """Give an id for the record, which makes it harmless if it is consumed twice."""
         return first_place_of(self.message, self.headers)
 
     def submission(self) -> Submission:
-        """Without a destination in its headers, it can only be a master data message."""
+        """Read the headers. Without a destination there, it must be a master data message."""
         get = self.headers.get
         name = "the record" if get(Header.TO) or get(Header.REQUEST_ID) else "message.xml"
         if (snapshot := get(Header.SNAPSHOT)) not in (None, "true", "false"):
@@ -110,7 +106,7 @@ class InboundRecord:
         return KafkaRecord(self.reply_topic, call_id.encode(), value, headers, partition=partition)
 
     def own_id(self) -> str:
-        """What the sender knows a refused message by."""
+        """Give the id by which the sender knows a refused message."""
         source = Source("message.xml", self.message.value() or b"")
         given = self.headers.get(Header.CLIENT_ID) or id_in_head(source) or ""
         return given if is_client_id(given) else self.place

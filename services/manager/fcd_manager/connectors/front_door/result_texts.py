@@ -1,4 +1,9 @@
-"""Results as RES messages for the outbound topics. Those of one layout are written together."""
+"""Results are written as RES messages for the outbound topics, those of one layout together.
+
+Most small results of a feed differ in four facts only. So the text around their records is
+rendered once, and becomes a template by replacing those facts. That earns more than a fifth of
+the one-record messages that a mesh takes in a second; `bench/shortcuts.py` measures it.
+"""
 
 import threading
 from collections import Counter, defaultdict
@@ -37,41 +42,37 @@ class ResultTexts:
         self._payloads = payloads
         self._perspective, columns = perspective, perspective.wording.columns
         parties = list(map(_without_long_lists, perspective.parties))
-        self._surroundings = HeadAndTail(columns, parties)
+        self._head_and_tail = HeadAndTail(columns, parties)
         self._elements = DataElements(columns)
         self._templates = LRUCache[Hashable, tuple[bytes, bytes]](256)
         self._lock, self.width = threading.Lock(), len(columns)
 
-    def of(self, copies: Sequence[PartyResult]) -> Iterator[tuple[PartyResult, bytes]]:
+    def of(self, results: Sequence[PartyResult]) -> Iterator[tuple[PartyResult, bytes]]:
         kinds: dict[tuple[bool, bool], list[PartyResult]] = defaultdict(list)
-        for copy in copies:
-            parts = copy.records
+        for result in results:
+            parts = result.records
             is_small = len(parts) == 1 and is_inline(parts)
-            kinds[is_small, is_small and parts[0].cells is not None].append(copy)
+            kinds[is_small, is_small and parts[0].cells is not None].append(result)
         for (are_small, _), alike in kinds.items():
             texts: Iterator[Lines | None]
             if are_small:
                 texts = self._records_of_small(alike)
             else:
                 texts = map(self._records_of_large, alike)
-            for copy, records in zip(alike, texts, strict=True):
-                text = self.by_reference(copy) if records is None else self._text(copy, records)
-                yield copy, text
+            for result, records in zip(alike, texts, strict=True):
+                text = self.by_reference(result) if records is None else self._text(result, records)
+                yield result, text
 
-    def by_reference(self, copy: PartyResult) -> bytes:
+    def by_reference(self, result: PartyResult) -> bytes:
         box = "messages" if self._perspective.side is ResultSide.SENDER else "inbox"
-        return "".join(self._around(copy, f"/v1/{box}/{copy.message.id}/files/result.xml")).encode()
+        return "".join(
+            self._around(result, f"/v1/{box}/{result.message.id}/files/result.xml")
+        ).encode()
 
-    def _text(self, copy: PartyResult, records: Lines) -> bytes:
-        """Results with the same counts and no earlier provenance differ in four facts only."""
-        stored, message = copy.stored, copy.message
-        if (
-            len(stored.provenance) > OWN_EVENTS
-            or message.request_id
-            or message.changes
-            or stored.broken
-        ):
-            opening, closing = self._around(copy)
+    def _text(self, result: PartyResult, records: Lines) -> bytes:
+        stored, message = result.stored, result.message
+        if not _fits_a_template(result):
+            opening, closing = self._around(result)
             return b"\n".join([opening.rstrip().encode(), *records, closing.encode()])
         facts = {
             b"id": message.id.encode(),
@@ -79,44 +80,39 @@ class ResultTexts:
             b"sha256": stored.sha256.encode(),
             b"sequence": b' sequence="%d"' % message.sequence,
         }
-        way = (message.sender, message.receiver, message.feed, copy.is_snapshot)
+        way = (message.sender, message.receiver, message.feed, result.is_snapshot)
         key = (way, stored.counts, stored.completeness, stored.accuracy)
         with self._lock:
             if key not in self._templates:
-                self._templates[key] = self._templates_from(copy, facts)
+                opening, closing = self._around(result)
+                self._templates[key] = _template(opening.rstrip(), facts), _template(closing, facts)
             before, after = self._templates[key]
         return b"\n".join([before % facts, *records, after % facts])
 
-    def _templates_from(
-        self, copy: PartyResult, facts: Mapping[bytes, bytes]
-    ) -> tuple[bytes, bytes]:
-        opening, closing = self._around(copy)
-        return _template(opening.rstrip(), facts), _template(closing, facts)
-
-    def _around(self, copy: PartyResult, records_at: str | None = None) -> tuple[str, str]:
-        report = copy.report(with_examples=False)
+    def _around(self, result: PartyResult, records_at: str | None = None) -> tuple[str, str]:
+        report = result.report(with_examples=False)
         stated = statements(report, self._perspective.wording.organization)
         no_keys = {"removed": None, "stale": None} if records_at else {}
-        head = copy.head(records_at=records_at, **no_keys, **stated)
-        return self._surroundings.opening(head), self._surroundings.closing(head)
+        head = result.head(records_at=records_at, **no_keys, **stated)
+        return self._head_and_tail.opening(head), self._head_and_tail.closing(head)
 
-    def _records_of_small(self, copies: Sequence[PartyResult]) -> Iterator[Lines | None]:
+    def _records_of_small(self, results: Sequence[PartyResult]) -> Iterator[Lines | None]:
         records = self._together(
-            [each.stored.records[0] for each in copies], self._perspective.schema
+            [each.stored.records[0] for each in results], self._perspective.schema
         )
-        parts = [each.findings[0] for each in copies]
-        found = _numbered(copies[0].findings_in(parts), parts)
+        parts = [each.findings[0] for each in results]
+        found = _numbered(results[0].findings_in(parts), parts)
         shown = self._perspective.shown(records)
         elements, counts = self._elements.of(shown, found), Counter(shown[OFFSET].to_list())
         lines = elements.cast(pl.Binary).to_list()
-        ends = accumulate(counts[number] for number in range(len(copies)))
+        ends = accumulate(counts[number] for number in range(len(results)))
         return (lines[start:end] for start, end in pairwise([0, *ends]))
 
-    def _records_of_large(self, copy: PartyResult) -> Lines | None:
-        """None if they are too many for one Kafka record."""
+    def _records_of_large(self, result: PartyResult) -> Lines | None:
+        """Write the records, or return None if they are too many for one Kafka record."""
         lines: Lines = []
         room = LARGEST_RECORD
-        for batch in copy.batches():
+        for batch in result.batches():
             if batch.records.height * _LEAST_BYTES_OF_A_RECORD > room:
                 return None
             elements = self._elements.of(batch.records, batch.findings)
@@ -144,8 +140,17 @@ def _numbered(frame: pl.DataFrame, parts: Sequence[Part]) -> pl.DataFrame:
     return frame.hstack([pl.Series(OFFSET, numbers, pl.Int64)])
 
 
+def _fits_a_template(result: PartyResult) -> bool:
+    """Tell whether its route, its counts and the four facts decide all the text around it."""
+    stored, message = result.stored, result.message
+    # An entry that repeats an earlier one has that one's time in its provenance.
+    is_first = [each.date for each in stored.provenance] == [message.accepted_at] * OWN_EVENTS
+    has_more = message.request_id or message.changes or message.revised_by or stored.broken
+    return is_first and not has_more
+
+
 def _template(text: str, facts: Mapping[bytes, bytes]) -> bytes:
-    """The text with a named place, for the `%` operator, wherever it holds one of the facts."""
+    """Put a named place for the `%` operator wherever the text holds one of the facts."""
     template = text.encode().replace(b"%", b"%%")
     for name, fact in facts.items():
         template = template.replace(fact, b"%(" + name + b")s")

@@ -51,4 +51,4 @@ class FrontDoor:
         join_all([self._worker], SECONDS_TO_STOP)
 
     def is_ready(self) -> bool:
-        return self._worker.is_alive() and not self._worker.is_stuck
+        return self._worker.is_ready()

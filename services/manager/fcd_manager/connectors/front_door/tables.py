@@ -1,4 +1,4 @@
-"""The tables of the front door."""
+"""The front door stores the last call on each inbox, and each feed's partition."""
 
 import sqlalchemy as sa
 from sqlmodel import Field, SQLModel

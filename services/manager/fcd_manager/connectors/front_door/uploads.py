@@ -14,14 +14,14 @@ _SECONDS_KEPT = 3600
 
 
 def keep_piece(store: RecordStore, caller: Caller, upload: str, piece: bytes) -> str:
-    """Returns its hash, by which the call will name it."""
+    """Store the piece, and return its hash, by which the call will name it."""
     return store.blobs.put(_folder(caller, upload), piece, ".piece").sha256
 
 
 def take(
     store: RecordStore, caller: Caller, upload: str, hashes: Sequence[str], name: str, limit: str
 ) -> Source:
-    """The pieces as one, after which they are removed."""
+    """Join the pieces, and remove them."""
     whole, folder = Upload(name, store.limits, limit), _folder(caller, upload)
     for digest in hashes:
         if not digest.isalnum():
@@ -42,5 +42,5 @@ def remove_abandoned(store: RecordStore) -> None:
 
 
 def _folder(caller: Caller, upload: str) -> str:
-    """So that no application can name another's pieces."""
+    """Name the upload's folder so that no application can reach another's pieces."""
     return f"{_FOLDER}/{hash_of([caller.name, upload])}"
