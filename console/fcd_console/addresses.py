@@ -1,4 +1,4 @@
-"""Where the console's pages and files are."""
+"""The addresses of the console's pages and files are made here."""
 
 import hashlib
 from functools import cache
@@ -10,7 +10,7 @@ STATIC_FOLDER = Path(__file__).with_name("static")
 
 
 def url(*segments: object, **query: object) -> str:
-    """Each segment is quoted, and empty values are left out of the query."""
+    """Make a page's address. Each segment is quoted, and empty values are left out of the query."""
     path = "/".join(quote(str(segment), safe="") for segment in segments)
     given = {name: value for name, value in query.items() if value not in (None, "")}
     return f"{PREFIX}/{path}" + (f"?{urlencode(given, doseq=True)}" if given else "")
@@ -25,14 +25,14 @@ def is_in_console(path: str) -> bool:
 
 
 def local_or_home(address: str | None) -> str:
-    """An address that a form or a link asks to return to must be one of the console's."""
+    """Give the address if it is one of the console's, and else that of the overview."""
     is_ours = address and address.startswith(f"{PREFIX}/") and address.isprintable()
     return address if address and is_ours else url()
 
 
 @cache
 def _edition() -> str:
-    """It changes with any file, so browsers may keep them for good."""
+    """Hash all static files, so that browsers may keep what has this in its address for good."""
     digest = hashlib.sha256()
     for path in sorted(STATIC_FOLDER.rglob("*.*")):
         digest.update(path.read_bytes())

@@ -1,4 +1,4 @@
-"""The console as an application, to be mounted at `PREFIX`."""
+"""The console is an application of its own, which is mounted at `PREFIX`."""
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError

@@ -1,4 +1,4 @@
-"""The geometry of charts over time. `charts.html` draws it; places are percentages of the plot."""
+"""Charts over time are laid out here, in percentages of the plot. `charts.html` draws them."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -16,6 +16,8 @@ _FLOORS = (95, 90, 80, 60, 40, 20, 0)
 
 @dataclass(frozen=True)
 class Period:
+    """A period is the hours or days that a chart covers."""
+
     title: str
     step: timedelta
     steps: int
@@ -35,7 +37,7 @@ class Period:
         return self.step < timedelta(days=1)
 
     def place_of(self, moment: datetime) -> float:
-        """The middle of its step."""
+        """Place the moment in the middle of its step."""
         return round(100 * ((moment - self.start) // self.step + 0.5) / self.steps, 2)
 
     def label_of(self, moment: datetime) -> str:
@@ -97,7 +99,7 @@ def _point(period: Period, moment: datetime, height: float, words: str) -> Point
 
 
 def _marks(period: Period, changes: Sequence[RuleChange]) -> list[RuleChangeMark]:
-    """Of several changes in one step, the last stands for all."""
+    """Mark where the rules change. Of several changes in one step, the last stands for all."""
     marks = {}
     for change in changes:
         rules = f"{change.rule_set}, version {change.version}" if change.rule_set else "none"

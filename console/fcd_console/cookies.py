@@ -1,4 +1,4 @@
-"""The console's cookies, and the token that proves a form to be one of its own."""
+"""The console sets these cookies, and proves with a token that a form is one of its own."""
 
 import hashlib
 import hmac
@@ -9,10 +9,10 @@ from fcd_console.addresses import PREFIX
 
 SIGN_IN = "fcd_sign_in"
 VISITOR = "fcd_visitor"
-"""It stands in for the sign-in, so that the forms before it have a token too."""
+"""This cookie stands in for the sign-in, so that the forms before it have a token too."""
 NOTICE = "fcd_notice"
 PAGE_STAYS = "fcd_page_stays"
-"""`sign_in.js` sets it as a form is sent."""
+"""`sign_in.js` sets this cookie as a form is sent."""
 
 
 def set_cookie(request: Request, response: Response, name: str, value: str) -> None:

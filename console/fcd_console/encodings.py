@@ -1,4 +1,4 @@
-"""The usual encodings, each with what it makes of a file that is not Unicode."""
+"""For a file that is not Unicode, a steward is shown what each usual encoding makes of it."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -43,7 +43,7 @@ class EncodingChoice(NamedTuple):
 
 
 def encodings_for(sources: Collection[Source], *, is_sensitive: bool) -> Iterator[EncodingChoice]:
-    """Give those that fit all the files. Of sensitive files only letters are shown, sorted."""
+    """Give the encodings that fit all the files. Of sensitive files only letters are shown."""
     # Nearly any bytes fit UTF-16, but a table in it has NULs.
     may_be_wide = any(b"\0" in source.head(4096) for source in sources)
     cells = [cell for source in sources for cell in _telling_cells(source)]

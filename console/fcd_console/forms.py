@@ -1,11 +1,10 @@
-"""The names that forms offer."""
+"""Several pages share these parts of forms: names to choose from, and a file with its preview.
+
+The macros are `reading_fields` in `forms.html`, and `with_preview` in `previews.html`.
+"""
 
 from collections.abc import Mapping
-from functools import partial
-from typing import Annotated, Any
-
-from fastapi import Query
-from sqlmodel import Session
+from typing import Any
 
 from fcd.errors import InputError, Place
 from fcd.option_values import CHARACTER_OPTIONS, WORDS
@@ -17,25 +16,23 @@ from fcd_dictionary.rule_sets.rule_sets import list_rule_sets
 from fcd_dictionary.terms.vocabularies import list_vocabularies
 from fcd_manager.access.applications import list_applications
 from fcd_manager.feeds.feeds import list_feeds
-from fcd_runtime.callers import Caller
 from fcd_runtime.reader_settings import ReaderSettings
-from fcd_runtime.storage.pages import every
 
 
-def application_names(session: Session, caller: Caller) -> list[str]:
-    return [each.name for each in every(partial(list_applications, session, caller))]
+def application_names(request: PageRequest) -> list[str]:
+    return [each.name for each in request.read_all(list_applications)]
 
 
-def feed_names(session: Session, caller: Caller) -> list[str]:
-    return [each.name for each in every(partial(list_feeds, session, caller))]
+def feed_names(request: PageRequest) -> list[str]:
+    return [each.name for each in request.read_all(list_feeds)]
 
 
-def rule_set_names(session: Session, caller: Caller) -> list[str]:
-    return [each.name for each in every(partial(list_rule_sets, session, caller))]
+def rule_set_names(request: PageRequest) -> list[str]:
+    return [each.name for each in request.read_all(list_rule_sets)]
 
 
-def vocabulary_names(session: Session, caller: Caller) -> list[str]:
-    return [each.name for each in every(partial(list_vocabularies, session, caller))]
+def vocabulary_names(request: PageRequest) -> list[str]:
+    return [each.name for each in request.read_all(list_vocabularies)]
 
 
 def reader_settings(request: PageRequest) -> ReaderSettings:
@@ -45,6 +42,7 @@ def reader_settings(request: PageRequest) -> ReaderSettings:
 
 
 def reader_fields(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Write stored reading options as a form shows them, for `reader_settings` to read back."""
     fields = dict(stored)
     for word, characters in WORDS.items():
         fields |= {name: word for name in CHARACTER_OPTIONS if stored.get(name) == characters}
@@ -68,11 +66,6 @@ def mark_sent(request: PageRequest) -> str | None:
     mark = request.text("seen") or (request.text("refused") if request.caller.may_stop else None)
     request.as_of = request.http.state.opened_at  # every reply shows a new preview
     return mark
-
-
-LAST_VERSION = 2**31 - 1
-
-Version = Annotated[int | None, Query(ge=1, le=LAST_VERSION)]
 
 
 def number_in(request: PageRequest, field: str) -> int:

@@ -1,4 +1,4 @@
-"""Stands before every page, so that a new one is closed unless it is listed here."""
+"""The guard lets nobody in who has not signed in, so a new page is closed unless it is listed."""
 
 from collections.abc import MutableMapping
 from typing import Any
@@ -60,7 +60,7 @@ class Guard:
 
 
 def _to_sign_in(request: Request) -> Response:
-    """A page that sent a form stays as it is if `sign_in.js` is there to say why."""
+    """Lead to the sign-in. A page that sent a form stays if `sign_in.js` is there to say why."""
     is_part = "hx-request" in request.headers
     is_form = request.method == "POST" and request.scope["path"] != url("sign-out")
     if is_form and (is_part or cookies.PAGE_STAYS in request.cookies):

@@ -1,4 +1,4 @@
-"""The one-time link with which the first admin is made."""
+"""The process that serves the console gives it these things, which it cannot import."""
 
 import hmac
 import secrets
@@ -19,7 +19,7 @@ from fcd_runtime.storage.database import Database
 
 
 class Invitation:
-    """Its code is stored nowhere, so it also ends with the process that printed it."""
+    """The first admin is made with a one-time link, whose code is stored in this process alone."""
 
     def __init__(self) -> None:
         self._code, self._lock = secrets.token_urlsafe(24), threading.Lock()
@@ -56,5 +56,5 @@ class Host:
     irdi_prefix: str
     service_states: Callable[[], Sequence[ServiceState]]
     check: Callable[[Source, FeedPreview, Path | None], Report]
-    """As `fcd check`. With a folder, it writes the workbook there."""
+    """The function checks as `fcd check` does. Given a folder, it writes the workbooks there."""
     invitation: Invitation = field(default_factory=Invitation)

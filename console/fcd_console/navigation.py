@@ -1,4 +1,4 @@
-"""The menu."""
+"""The menu lists these sections and entries."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from fcd_runtime.callers import Right
 
 class MenuEntry(NamedTuple):
     path: str
-    """The first segment of its pages' addresses, and the name of its icon."""
+    """The path is the first segment of its pages' addresses, and the name of its icon."""
     title: str
     right: Right = Right.VIEWER
 

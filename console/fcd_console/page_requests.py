@@ -1,17 +1,18 @@
-"""One request of one person: who it is, what was sent, and the ways to answer."""
+"""Every page takes a `PageRequest`: as `Anyone`, `Viewer`, `Steward` or `Admin`, by its right."""
 
 import hmac
 import re
 import secrets
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
 from urllib.parse import quote, unquote, urlencode
 
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import ValidationError
+from sqlmodel import Session
 from starlette.datastructures import FormData, UploadFile
 
 from fcd.errors import (
@@ -33,11 +34,13 @@ from fcd_manager.manager import Manager
 from fcd_manager.submissions.web import file_name_of
 from fcd_runtime.callers import Caller, Right
 from fcd_runtime.outages import OUTAGES
-from fcd_runtime.storage.pages import Page, Paging
+from fcd_runtime.storage.pages import Page, Paging, every
 from fcd_runtime.web.errors import status_of
 from fcd_runtime.web.requests import entry_number
 
 Item = TypeVar("Item")
+P = ParamSpec("P")
+Query = Callable[Concatenate[Session, Caller, P], Item]
 
 ROWS_A_PAGE = 50
 
@@ -46,6 +49,11 @@ _LONGEST_NOTICE, _MOST_FIELDS = 400, 50_000
 
 
 class PageRequest:
+    """A request tells who is asking and what was sent, and has the ways to answer.
+
+    It also holds the parts of the manager that pages use. Templates know it as `request`.
+    """
+
     def __init__(self, http: Request, form: FormData | None = None) -> None:
         self.http, self.query, self.form = http, http.query_params, form or FormData()
         manager: Manager = http.app.state.manager
@@ -65,12 +73,12 @@ class PageRequest:
         """The page's forms show the installation as it was at this entry of the audit log."""
         self.db = manager.database.used_by(self.caller)
         self.problem: FcdError | None = None
-        """Why the form was refused."""
+        """The form was refused for this reason."""
         self.field_at_fault: str | None = None
         self.encodings: list[EncodingChoice] = []
-        """The choice that is offered for a file that is not Unicode."""
+        """These encodings are offered for a file that is not Unicode."""
         self.notice = unquote(http.cookies.get(cookies.NOTICE, ""))
-        """What the change before this page did."""
+        """The notice says what the change before this page did."""
         known = cookies.VISITOR if self.caller is _NOBODY else cookies.SIGN_IN
         self._secret = http.cookies.get(known) or secrets.token_hex(32)
         self.form_token = cookies.form_token(self._secret)
@@ -90,7 +98,7 @@ class PageRequest:
 
     @property
     def stopping(self) -> StoppedFeedsError | None:
-        """The refusal, if the steward may overrule it by stopping some feeds."""
+        """Give the refusal if the steward may overrule it by stopping some feeds."""
         problem = self.problem
         return problem if isinstance(problem, StoppedFeedsError) and problem.feeds else None
 
@@ -99,26 +107,44 @@ class PageRequest:
         return self.paging_by()
 
     def paging_by(self, name: str = "after", limit: int = ROWS_A_PAGE) -> Paging:
-        """Each list on a page has its own name in the query."""
+        """Read which page of a list is wanted. Each list has its own name in the query."""
         return Paging(self.query.get(name) or None, limit)
 
     def page_of(self, items: Sequence[Item]) -> Page[Item]:
-        """Of a list that a query gives whole."""
+        """Cut the wanted page from a list that a query gives whole."""
         return page_by_key(self.paging, {f"{place:09}": item for place, item in enumerate(items)})
 
+    def read(self, query: Query[P, Item], *args: P.args, **kwargs: P.kwargs) -> Item:
+        """Run one query for the caller. Several share a session from `db.read()`."""
+        with self.db.read() as session:
+            return query(session, self.caller, *args, **kwargs)
+
+    def write(self, change: Query[P, Item], *args: P.args, **kwargs: P.kwargs) -> Item:
+        """Make one change for the caller, in a transaction of its own."""
+        with self.db.write() as session:
+            return change(session, self.caller, *args, **kwargs)
+
+    def read_all(self, query: Query[[Paging], Page[Item]]) -> list[Item]:
+        """Read every page of a list."""
+        return list(every(lambda paging: self.read(query, paging)))
+
     def here(self, **changes: object) -> str:
-        """This page's address, with some of its query changed; None takes a name out."""
+        """Give this page's address with some of its query changed. None takes a name out."""
         kept = [pair for pair in self.query.multi_items() if pair[0] not in changes]
         query = urlencode([*kept, *(pair for pair in changes.items() if pair[1] is not None)])
         return quote(self.http.scope["path"]) + (f"?{query}" if query else "")
 
+    def asked(self, name: str) -> str | None:
+        """Give a value of the query without its outer spaces, or None if nothing is left."""
+        return self.query.get(name, "").strip() or None
+
     def typed(self, name: str) -> str:
-        """A field as it was typed, but for the line ends, which browsers change."""
+        """Give a field as it was typed, but for the line ends, which browsers change."""
         value = self.form.get(name)
         return value.replace("\r\n", "\n") if isinstance(value, str) else ""
 
     def text(self, name: str) -> str | None:
-        """A field without its outer spaces, or None if nothing is left."""
+        """Give a field without its outer spaces, or None if nothing is left."""
         return self.typed(name).strip() or None
 
     def required(self, name: str) -> str:
@@ -232,12 +258,12 @@ def _as_field(value: object) -> str | None:
 
 
 def as_sent_back(shown: str) -> str:
-    """What `PageRequest.typed` gives for a field that was left alone: browsers change some characters."""
+    """Tell what `typed` gives for a field that was left alone: browsers change some characters."""
     return re.sub(r"\r\n?", "\n", shown).replace("\0", "\ufffd")
 
 
 async def page_request(http: Request) -> AsyncIterator[PageRequest]:
-    """Every route depends on it, so none can take a form that another site made."""
+    """Make the request that every page depends on, and refuse a form that another site made."""
     if http.method in ("GET", "HEAD"):
         yield PageRequest(http)
         return

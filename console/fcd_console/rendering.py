@@ -1,4 +1,4 @@
-"""Templates, and the filters that put figures and times into words."""
+"""Templates are rendered here, with the filters that put figures and times into words."""
 
 import re
 from datetime import UTC, datetime
@@ -58,7 +58,7 @@ def _ago(time: datetime) -> Markup:
 
 
 def _sentence(cause: object) -> str:
-    """FCD's errors are clauses. One that opens with a file's name keeps its spelling.
+    """Make a sentence of an error's clause. One that opens with a file's name keeps its spelling.
 
     Where a reader advises a command's flag, a steward is shown the field that does the same.
     """

@@ -1,4 +1,4 @@
-"""The data dictionary: concepts, vocabularies, rule sets and reference lists.
+"""The dictionary holds concepts, vocabularies, rule sets and reference lists.
 
 This package is internal: any release may change its names.
 """

@@ -1,40 +1,7 @@
-"""One module or package for each entry of the menu."""
+"""Each module or package in here gives the pages of one entry of the menu, as its `router`."""
 
-from fcd_console.pages import (
-    account,
-    applications,
-    audit,
-    check,
-    dead_letters,
-    dictionary,
-    feeds,
-    flows,
-    lineage,
-    lists,
-    messages,
-    overview,
-    people,
-    quarantine,
-    records,
-    rules,
-)
+from importlib import import_module
+from pkgutil import iter_modules
 
-_PAGES = (
-    account,
-    feeds,
-    overview,
-    check,
-    dictionary,
-    rules,
-    lists,
-    quarantine,
-    records,
-    messages,
-    lineage,
-    flows,
-    dead_letters,
-    audit,
-    applications,
-    people,
-)
-ROUTERS = tuple(page.router for page in _PAGES)
+# They come in alphabetical order, so `/feeds/_new` is tried before the overview's `/feeds/{name}`.
+ROUTERS = tuple(import_module(each.name).router for each in iter_modules(__path__, f"{__name__}."))

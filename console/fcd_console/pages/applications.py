@@ -1,4 +1,4 @@
-"""Applications and their tokens."""
+"""These pages show and change applications and their tokens."""
 
 from fastapi import APIRouter, Response
 
@@ -30,8 +30,7 @@ def new_application(request: Steward) -> Response:
 def add_application(request: Steward) -> Response:
     with request.attempt():
         name = request.required("name")
-        with request.db.write() as session:
-            token = applications.add_application(session, request.caller, name, _settings(request))
+        token = request.write(applications.add_application, name, _settings(request))
         return _token_page(request, name, token)
     return new_application(request)
 
@@ -44,8 +43,7 @@ def show_application(name: str, request: Viewer) -> Response:
 @router.post("/{name}")
 def change_application(name: str, request: Steward) -> Response:
     with request.attempt():
-        with request.db.write() as session:
-            applications.change_application(session, request.caller, name, _settings(request))
+        request.write(applications.change_application, name, _settings(request))
         return request.redirect(url("applications"), f"The application {name} is saved.")
     return show_application(name, request)
 
@@ -56,15 +54,13 @@ def rotate_token(name: str, request: Steward) -> Response:
         grace = duration_of(text).total_seconds() if (text := request.text("grace")) else 0
     except ValueError as error:
         raise FcdError(f"the earlier tokens' time {error}") from error
-    with request.db.write() as session:
-        token = applications.rotate_token(session, request.caller, name, grace)
+    token = request.write(applications.rotate_token, name, grace)
     return _token_page(request, name, token)
 
 
 @router.post("/{name}/revocation")
 def revoke_tokens(name: str, request: Steward) -> Response:
-    with request.db.write() as session:
-        applications.revoke_tokens(session, request.caller, name)
+    request.write(applications.revoke_tokens, name)
     return request.redirect(url("applications", name), f"The tokens of {name} are revoked.")
 
 
@@ -72,14 +68,14 @@ def _form(request: PageRequest, name: str | None) -> Response:
     with request.db.read() as session:
         found = applications.find_application(session, request.caller, name) if name else None
         tokens = applications.live_tokens(session, [name])[name] if name else []
-        vocabularies = forms.vocabulary_names(session, request.caller)
+    vocabularies = forms.vocabulary_names(request)
     return request.page(
         "applications/form.html", application=found, tokens=tokens, vocabularies=vocabularies
     )
 
 
 def _token_page(request: PageRequest, name: str, token: str) -> Response:
-    """No redirect: the token must pass through no address or cookie."""
+    """Show a new token without a redirect, since it must pass through no address or cookie."""
     return request.page("applications/token.html", name=name, token=token)
 
 

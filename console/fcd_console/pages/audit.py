@@ -1,4 +1,4 @@
-"""The audit log for pages: each change on a line."""
+"""These pages show the audit log, with each change on a line, and verify its chain."""
 
 import json
 from collections.abc import Iterator
@@ -7,13 +7,16 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from fcd_console.page_requests import Admin, PageRequest, Viewer
+from fcd_console.page_requests import Admin, Viewer
 from fcd_manager.access import audit_log
 from fcd_manager.access.audit_log import RECORD, EntryView
 from fcd_manager.reports import audit_entries
 
+router = APIRouter(prefix="/audit")
+
+
 Difference = tuple[str, str | None, str | None]
-"""What has changed, from what, and to what."""
+"""A difference says what has changed, from what, and to what."""
 
 
 @dataclass
@@ -21,21 +24,17 @@ class AuditLine:
     entry: EntryView
     differences: list[Difference]
     feed: str | None
-    """It is given for an entry about a record."""
+    """The feed is named if the entry is about a record."""
 
 
-def line_of(entry: EntryView) -> AuditLine:
+def _line_of(entry: EntryView) -> AuditLine:
     before, after = _flat(entry.before), _flat(entry.after)
     if not entry.action.startswith(f"{RECORD}."):
         return AuditLine(entry, list(_differences(before, after)), None)
     old, new = before.pop("values", {}), after.pop("values", {})
-    before, after = (
-        {n: v for n, v in told.items() if n not in ("key", "revision")} for told in (before, after)
-    )
     values = [(term, old.get(term), value) for term, value in new.items()]
-    return AuditLine(
-        entry, [*values, *_differences(before, after)], entry.subject.partition("/")[0]
-    )
+    others = [each for each in _differences(before, after) if each[0] not in ("key", "revision")]
+    return AuditLine(entry, [*values, *others], entry.subject.partition("/")[0])
 
 
 def _differences(before: dict[str, Any], after: dict[str, Any]) -> Iterator[Difference]:
@@ -45,10 +44,10 @@ def _differences(before: dict[str, Any], after: dict[str, Any]) -> Iterator[Diff
             yield name, old, new
 
 
-def _flat(told: Any) -> dict[str, Any]:
-    if isinstance(told, dict):
-        return dict(told)
-    return {} if told is None else {"value": told}
+def _flat(details: Any) -> dict[str, Any]:
+    if isinstance(details, dict):
+        return dict(details)
+    return {} if details is None else {"value": details}
 
 
 def _in_words(value: Any) -> str | None:
@@ -61,16 +60,13 @@ def _in_words(value: Any) -> str | None:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-router = APIRouter(prefix="/audit")
-
-
 @router.get("")
 def list_entries(request: Viewer) -> Response:
-    wanted = {name: _asked(request, name) for name in ("subject", "actor", "action")}
+    wanted = {name: request.asked(name) for name in ("subject", "actor", "action")}
     page = audit_entries.list_entries(
         request.db, request.store, request.caller, request.paging, **wanted
     )
-    lines = list(map(line_of, page.items))
+    lines = list(map(_line_of, page.items))
     return request.page("audit/entries.html", page=page, lines=lines, wanted=wanted)
 
 
@@ -84,7 +80,3 @@ def verify(request: Admin) -> Response:
     head = request.text("head")
     found = audit_log.verify(request.db, head.lower() if head else None)
     return request.page("audit/verification.html", found=found)
-
-
-def _asked(request: PageRequest, name: str) -> str | None:
-    return request.query.get(name, "").strip() or None

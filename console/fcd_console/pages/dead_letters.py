@@ -1,4 +1,4 @@
-"""What got stuck: failed messages, rejected deliveries, and on the mesh refused records."""
+"""These pages show failed messages, rejected deliveries, and on the mesh refused records."""
 
 from fastapi import APIRouter, Response
 
@@ -28,7 +28,7 @@ def list_stuck(request: Viewer) -> Response:
 
 @router.get("/kafka")
 def list_letters(request: Viewer) -> Response:
-    """A page of its own, so that the other does not wait for a broker that is away."""
+    """List Kafka's dead letters apart, so that the others do not wait for a broker that is away."""
     try:
         page = letters.list_letters(
             request.db, request.cluster, request.caller, Kind.KAFKA, request.paging
@@ -46,12 +46,7 @@ def settle(request: Steward) -> Response:
         if request.is_ticked("dismiss"):
             kind = Kind.FAILED if message_id else Kind.REJECTED
             letters.settle(
-                request.intake,
-                request.cluster,
-                request.caller,
-                kind,
-                [reference],
-                retry=False,
+                request.intake, request.cluster, request.caller, kind, [reference], retry=False
             )
             return request.redirect(url("dead-letters"), _DISMISSED)
         if message_id:
@@ -73,12 +68,7 @@ def settle_letter(request: Steward) -> Response:
     with request.attempt():
         references, retry = [request.required("letter")], not request.is_ticked("dismiss")
         letters.settle(
-            request.intake,
-            request.cluster,
-            request.caller,
-            Kind.KAFKA,
-            references,
-            retry=retry,
+            request.intake, request.cluster, request.caller, Kind.KAFKA, references, retry=retry
         )
         again = "The record is back on its topic. If it is refused again, it returns to this list."
         return request.redirect(url("dead-letters", "kafka"), again if retry else _DISMISSED)

@@ -1,4 +1,4 @@
-"""Feeds: the list, and adding, changing, agreeing to and retiring one."""
+"""These pages list feeds, and add, change, agree to and retire one."""
 
 from typing import Any
 
@@ -27,8 +27,7 @@ _TEXTS = (
 
 @router.get("")
 def list_feeds(request: Viewer) -> Response:
-    with request.db.read() as session:
-        page = feeds.list_feeds(session, request.caller, request.paging)
+    page = request.read(feeds.list_feeds, request.paging)
     return request.page("feeds/list.html", page=page)
 
 
@@ -45,17 +44,14 @@ def add_feed(request: Steward) -> Response:
             name: request.text(name) for name in ("source_organization", "destination_organization")
         }
         new = feeds.NewFeed.model_validate(route | owners | _settings(request))
-        with request.db.write() as session:
-            feed = feeds.add_feed(session, request.caller, new)
+        feed = request.write(feeds.add_feed, new)
         return request.redirect(url("feeds", feed.name), _said(feed, "added"))
     return new_feed(request)
 
 
 @router.get("/{name}/settings")
 def feed_settings(name: str, request: Viewer) -> Response:
-    with request.db.read() as session:
-        feed = feeds.find_feed(session, request.caller, name)
-    return _form(request, feed)
+    return _form(request, request.read(feeds.find_feed, name))
 
 
 @router.post("/{name}/settings")
@@ -73,8 +69,7 @@ def change_feed(name: str, request: Steward) -> Response:
 
 @router.post("/{name}/agreement")
 def agree(name: str, request: Steward) -> Response:
-    with request.db.write() as session:
-        feeds.agree(session, request.caller, name)
+    request.write(feeds.agree, name)
     return request.redirect(url("feeds", name), f"You have agreed to the feed {name}.")
 
 
@@ -87,18 +82,16 @@ def confirm_vanishing(name: str, request: Steward, records: int) -> Response:
 
 @router.post("/{name}/retirement")
 def retire_feed(name: str, request: Steward) -> Response:
-    with request.db.write() as session:
-        feeds.retire_feed(session, request.caller, name)
+    request.write(feeds.retire_feed, name)
     return request.redirect(url("feeds"), f"The feed {name} is retired. Its history stays.")
 
 
 def _form(request: PageRequest, feed: Feed | None) -> Response:
-    with request.db.read() as session:
-        offered = {
-            "applications": forms.application_names(session, request.caller),
-            "rule_sets": forms.rule_set_names(session, request.caller),
-            "vocabularies": forms.vocabulary_names(session, request.caller),
-        }
+    offered = {
+        "applications": forms.application_names(request),
+        "rule_sets": forms.rule_set_names(request),
+        "vocabularies": forms.vocabulary_names(request),
+    }
     stored = feed.model_dump() | reader_fields(feed.reader) if feed else {}
     return request.page("feeds/form.html", feed=feed, stored=stored, offered=offered)
 

@@ -1,22 +1,27 @@
-"""A file as a new list, or as a new version, after a preview."""
+"""These pages upload reference lists, show and compare their versions, and edit their rows."""
 
 import hashlib
 import json
 from typing import Annotated, Any, NamedTuple
 
+import polars as pl
 from fastapi import APIRouter, Response
 from pydantic import Json, TypeAdapter
 
 from fcd.errors import ConflictError, InputError, Place
 from fcd_console.addresses import url
-from fcd_console.forms import Version, mark_sent, number_in, uploaded_table
+from fcd_console.forms import mark_sent, number_in, uploaded_table
 from fcd_console.page_requests import PageRequest, Steward, Viewer, as_sent_back
 from fcd_dictionary.lists import edits, reference_lists
 from fcd_dictionary.lists.edits import Cells, RowEdit
 from fcd_dictionary.lists.reference_lists import ListView
 from fcd_dictionary.rule_sets import rule_sets
+from fcd_dictionary.web import Version
 
 router = APIRouter(prefix="/lists")
+
+_VERSIONS_A_PAGE, _EMPTY_ROWS = 10, 3
+_CELLS: TypeAdapter[Cells] = TypeAdapter(Annotated[Cells, Json])
 
 
 @router.get("/_new")
@@ -25,7 +30,7 @@ def new_list(request: Steward) -> Response:
 
 
 @router.post("/_new")
-def add_list(request: Steward) -> Response:
+def upload_list(request: Steward) -> Response:
     return _upload(request, None)
 
 
@@ -35,7 +40,7 @@ def new_version(name: str, request: Steward) -> Response:
 
 
 @router.post("/{name}/upload")
-def add_version(name: str, request: Steward) -> Response:
+def upload_version(name: str, request: Steward) -> Response:
     return _upload(request, _latest(request, name))
 
 
@@ -44,33 +49,33 @@ def _latest(request: PageRequest, name: str) -> ListView:
         return reference_lists.find_list(session, request.owner, name)
 
 
+def _rows(request: PageRequest, name: str, version: int | None = None) -> pl.DataFrame:
+    with request.db.read() as session:
+        return reference_lists.list_content(session, request.owner, name, version)
+
+
 def _upload(request: PageRequest, latest: ListView | None) -> Response:
-    """Without the mark of its preview, it only previews."""
+    """Save the file if the form has the mark of its preview, and else only preview it."""
     preview: dict[str, Any] | None = None
     with request.attempt():
         table, place = uploaded_table(request)
-        rows, base = edits.rows_of(table, place), latest.version if latest else 0
+        rows = edits.rows_of(table, place)
         mark = hashlib.sha256(rows.write_csv().encode()).hexdigest()
         difference = None
         if latest:
             with request.db.read() as session:
                 key = latest.organization, latest.name
                 reference_lists.refuse_lost_columns(session, *key, rows.columns, place)
-                old = reference_lists.list_content(session, *key, base)
-            difference = edits.compare_rows(old, rows)
+            difference = edits.compare_rows(_rows(request, latest.name, latest.version), rows)
         preview = {"rows": rows, "warnings": table.remarks, "difference": difference, "mark": mark}
         if seen := mark_sent(request):
             if seen != mark:
                 raise ConflictError("the file has changed; here is a new preview")
             name = latest.name if latest else request.required("name")
-            save = reference_lists.register_rows if latest else edits.add_list
-            with request.db.write() as session:
-                new = save(session, request.caller, name, rows, place)
+            save = reference_lists.register_rows if latest else reference_lists.add_list
+            new = request.write(save, name, rows, place)
             return request.redirect(url("lists", name), f"Version {new.version} is the latest.")
     return request.page("lists/upload.html", latest=latest, preview=preview)
-
-
-_VERSIONS_A_PAGE = 10
 
 
 @router.get("")
@@ -103,13 +108,10 @@ def show_list(name: str, request: Viewer, version: Version = None, q: str = "") 
 
 @router.get("/{name}/compare")
 def compare(name: str, request: Viewer, old: Version = None, new: Version = None) -> Response:
-    owner = request.owner
-    with request.db.read() as session:
-        latest = reference_lists.find_list(session, owner, name)
-        new = new or latest.version
-        old = old or max(new - 1, 1)
-        before, after = (reference_lists.list_content(session, owner, name, n) for n in (old, new))
-    difference = edits.compare_rows(before, after)
+    latest = _latest(request, name)
+    new = new or latest.version
+    old = old or max(new - 1, 1)
+    difference = edits.compare_rows(_rows(request, name, old), _rows(request, name, new))
     page = edits.page_of_rows(difference.rows, "", request.paging)
     return request.page(
         "lists/compare.html", latest=latest, old=old, new=new, difference=difference, page=page
@@ -118,9 +120,7 @@ def compare(name: str, request: Viewer, old: Version = None, new: Version = None
 
 @router.get("/{name}/download")
 def download(name: str, request: Viewer, version: Version = None) -> Response:
-    with request.db.read() as session:
-        rows = reference_lists.list_content(session, request.owner, name, version)
-    return request.download(edits.for_spreadsheets(rows), f"{name}.csv")
+    return request.download(edits.for_spreadsheets(_rows(request, name, version)), f"{name}.csv")
 
 
 @router.post("/{name}")
@@ -135,13 +135,11 @@ def restore(name: str, request: Steward) -> Response:
     return show_list(name, request)
 
 
-_EMPTY_ROWS = 3
-_CELLS: TypeAdapter[Cells] = TypeAdapter(Annotated[Cells, Json])
-
-
 class GridRow(NamedTuple):
+    """A row is edited in the fields of a grid. Only the rows that were changed are saved."""
+
     before: Cells | None
-    """None for a row that is being added."""
+    """The row held these cells before. A row that is being added has None."""
     cells: Cells
     is_removed: bool = False
 
@@ -156,8 +154,7 @@ class GridRow(NamedTuple):
 
 @router.get("/{name}/edit")
 def edit_rows(name: str, request: Steward, q: str = "") -> Response:
-    with request.db.read() as session:
-        rows = reference_lists.list_content(session, request.owner, name, None)
+    rows = _rows(request, name)
     page = edits.page_of_rows(rows, q, request.paging)
     lines = [GridRow(cells, cells) for _, cells in page.items]
     return _grid(request, name, tuple(rows.columns), lines + _empty_lines(rows.width))
@@ -165,8 +162,7 @@ def edit_rows(name: str, request: Steward, q: str = "") -> Response:
 
 @router.post("/{name}/edit")
 def save_rows(name: str, request: Steward) -> Response:
-    with request.db.read() as session:
-        reference_lists.find_list(session, request.owner, name)
+    _latest(request, name)
     try:
         columns = _CELLS.validate_python(request.typed("columns"))
         lines = [_line(request, row, len(columns)) for row in range(len(request.texts("before")))]
@@ -178,17 +174,15 @@ def save_rows(name: str, request: Steward) -> Response:
     with request.attempt():
         if not changes:
             return request.redirect(url("lists", name), "Nothing has changed.")
-        with request.db.write() as session:
-            new = edits.edit_rows(session, request.caller, name, columns, changes)
+        new = request.write(edits.edit_rows, name, columns, changes)
         notice = f"Version {new.version} is the latest. This is what has changed."
         return request.redirect(url("lists", name, "compare", new=new.version), notice)
     return _grid(request, name, columns, _on_latest(request, name, lines))
 
 
 def _on_latest(request: PageRequest, name: str, lines: list[GridRow]) -> list[GridRow]:
-    """What was typed over a row that is gone stays as a new one, beside today's rows like it."""
-    with request.db.read() as session:
-        rows = reference_lists.list_content(session, request.owner, name, None)
+    """Keep what was typed over a row that is gone as a new one, beside today's rows like it."""
+    rows = _rows(request, name)
     latest, shown, kept = rows.fill_null("").rows(), {line.before for line in lines}, []
     for line in lines:
         if line.before is None or len(line.before) != rows.width or line.before in latest:

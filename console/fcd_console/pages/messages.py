@@ -1,4 +1,4 @@
-"""Messages: the list, and the way of each."""
+"""These pages list messages, and show the steps of each."""
 
 from functools import partial
 
@@ -22,23 +22,16 @@ _FILES = ("report.html", "findings.xlsx")
 
 @router.get("")
 def list_messages(request: Viewer, feed: str = "", state: str = "") -> Response:
-    if typed := request.query.get("id", "").strip():
-        with request.attempt(), request.db.read() as session:
-            return request.redirect(url("messages", id_meant(session, request.caller, typed)))
+    if typed := request.asked("id"):
+        with request.attempt():
+            return request.redirect(url("messages", request.read(id_meant, typed)))
     if state not in ("", *MessageState):
         raise InputError(f"a message has no state '{state}'")
     wanted = MessageState(state) if state else None
     page = messages.list_messages(
-        request.db,
-        request.store,
-        request.caller,
-        request.paging,
-        feed or None,
-        wanted,
+        request.db, request.store, request.caller, request.paging, feed or None, wanted
     )
-    with request.db.read() as session:
-        names = forms.feed_names(session, request.caller)
-    return request.page("traffic/messages.html", page=page, feeds=names)
+    return request.page("traffic/messages.html", page=page, feeds=forms.feed_names(request))
 
 
 @router.get("/{message_id}")
@@ -55,8 +48,8 @@ def cancel_message(message_id: str, request: Steward) -> Response:
 
 @router.get("/{message_id}/{name}")
 def download_file(message_id: str, name: str, request: Steward) -> Response:
-    """For stewards, since a term may have been declared sensitive after these were written."""
+    """Give stewards a file. Viewers get none, since a term may have become sensitive meanwhile."""
     if name not in _FILES:
         raise NotFoundError(f"there is no file '{name}'")
-    copy = messages.result_for(request.db, request.store, request.caller, message_id)
-    return download(partial(write_file, copy, name), name, MEDIA_TYPES[name])
+    result = messages.result_for(request.db, request.store, request.caller, message_id)
+    return download(partial(write_file, result, name), name, MEDIA_TYPES[name])

@@ -1,4 +1,4 @@
-"""The overview of all feeds, that of one, the alerts, and how the services are."""
+"""These pages show the figures of all feeds and of one, the alerts, and how the services are."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class FeedFigures:
     charts: dict[str, Chart]
     checks: list[FailingCheck]
     open_cases: int | None
-    """None for one who may not see its records."""
+    """The count is None for a caller who may not see the feed's records."""
 
     @property
     def total(self) -> LevelSums:
@@ -86,14 +86,13 @@ def feed_overview(name: str, request: Viewer) -> Response:
 
 @router.get("/alerts")
 def alerts(request: Viewer, feed: str = "") -> Response:
-    with request.db.read() as session:
-        page = list_alerts(session, request.caller, feed or None, request.paging)
+    page = request.read(list_alerts, feed or None, request.paging)
     return request.page("overview/alerts.html", page=page, feed=feed)
 
 
 @router.get("/services")
 def services(request: Viewer) -> Response:
-    """A part of its own, because a broker that is down takes seconds to say so."""
+    """Show the services apart, because a broker that is down takes seconds to say so."""
     return request.page("overview/services.html", states=request.host.service_states())
 
 

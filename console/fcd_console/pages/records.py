@@ -1,4 +1,4 @@
-"""Records: a search, and one record's timeline."""
+"""These pages search for records, and show the timeline of one."""
 
 from fastapi import APIRouter, Response
 
@@ -67,11 +67,6 @@ def _page(
     request: PageRequest, feed: str, explanation: Explanation | None, found: Found | None = None
 ) -> Response:
     if explanation is None:
-        with request.db.read() as session:
-            names = forms.feed_names(session, request.caller)
-        return request.page("records/find.html", feeds=names, found=found)
-    return request.page(
-        "records/timeline.html",
-        explanation=explanation,
-        queries=CaseQueries(request.logs, request.caller, feed),
-    )
+        return request.page("records/find.html", feeds=forms.feed_names(request), found=found)
+    queries = CaseQueries(request.logs, request.caller, feed)
+    return request.page("records/timeline.html", explanation=explanation, queries=queries)

@@ -1,1 +1,1 @@
-"""Registered reference lists, their versions, and how stewards edit them."""
+"""Reference lists are registered in versions, and edited by stewards."""

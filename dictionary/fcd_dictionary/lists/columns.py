@@ -1,4 +1,4 @@
-"""Which columns of a registered list a rule checks, while the list's columns change.
+"""A rule keeps to its columns of a registered list while the list's columns change.
 
 A rule that names none after a `#` is bound by its terms: to the columns of their names, or to all
 the columns if there are as many. It keeps those for as long as the list has them.
@@ -15,7 +15,7 @@ from fcd_dictionary.lists.tables import ListVersion
 from fcd_dictionary.rule_sets.tables import RuleSetHead, RuleSetVersion
 
 KeptColumns = dict[str, list[str]]
-"""For the terms of a rule, as `_key` gives them, it has the columns that the rule is bound to."""
+"""A rule's terms, as `_key` gives them, are mapped to the columns that the rule is bound to."""
 
 
 def bound_columns(session: Session, version: ListVersion, terms: Sequence[str]) -> list[str] | None:

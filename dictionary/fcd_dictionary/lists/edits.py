@@ -1,4 +1,4 @@
-"""A reference list's rows: reading them in pages, changing some, and comparing two versions."""
+"""Stewards read a list's rows in pages, change them here or in a spreadsheet, and compare them."""
 
 import codecs
 import io
@@ -14,7 +14,6 @@ from fcd.values.spreadsheets import unguarded, write_for_spreadsheets
 from fcd_dictionary.lists.reference_lists import (
     ListView,
     find_list,
-    latest_version,
     list_content,
     register_rows,
     rows_in,
@@ -23,14 +22,14 @@ from fcd_runtime.callers import Caller
 from fcd_runtime.storage.pages import Page, Paging
 
 Cells = tuple[str, ...]
-"""A row, in which a missing value is an empty text."""
+"""In the cells of a row, a missing value is an empty text."""
 
 
 class RowEdit(NamedTuple):
+    """An edit replaces a row. Without `before` it adds one, and without `after` it removes one."""
+
     before: Cells | None
-    """None adds a row."""
     after: Cells | None
-    """None removes it."""
 
 
 class ListDifference(NamedTuple):
@@ -39,11 +38,11 @@ class ListDifference(NamedTuple):
     shared_columns: list[str]
     other_columns: list[str]
     rows: pl.DataFrame
-    """The added and removed rows, in the shared columns, after one that says which."""
+    """The added and removed rows have the shared columns, after one that says which they are."""
 
 
 def page_of_rows(rows: pl.DataFrame, text: str, paging: Paging) -> Page[tuple[int, Cells]]:
-    """The rows that hold the text, each with its position."""
+    """Give a page of the rows that hold the text, each with its position."""
     is_wanted = pl.repeat(True, rows.height, eager=True)
     if wanted := text.strip().lower():
         holds = pl.all().str.to_lowercase().str.contains(wanted, literal=True)
@@ -63,18 +62,10 @@ def _cells_at(rows: pl.DataFrame, position: int) -> Cells:
     return tuple(cell or "" for cell in rows.row(position))
 
 
-def add_list(
-    session: Session, caller: Caller, name: str, rows: pl.DataFrame, place: Place
-) -> ListView:
-    if latest_version(session, caller.owner(), name):
-        raise ConflictError(f"the name '{name}' is taken; choose another")
-    return register_rows(session, caller, name, rows, place)
-
-
 def edit_rows(
     session: Session, caller: Caller, name: str, columns: Sequence[str], edits: Sequence[RowEdit]
 ) -> ListView:
-    """Make them in the latest version, so that others' changes to other rows are kept."""
+    """Make the edits in the latest version, so that others' changes to other rows are kept."""
     base = find_list(session, caller.owner(), name)
     latest = list_content(session, caller.owner(), name, base.version)
     since = f"the latest is version {base.version}, by {base.author}"
@@ -102,13 +93,8 @@ def compare_rows(old: pl.DataFrame, new: pl.DataFrame) -> ListDifference:
     shared = [name for name in new.columns if name in old.columns]
     others = [name for name in (*old.columns, *new.columns) if name not in shared]
     if not shared:
-        return ListDifference(
-            new.height,
-            old.height,
-            shared,
-            others,
-            pl.DataFrame({"change": []}, {"change": pl.String}),
-        )
+        nothing = pl.DataFrame(schema={"change": pl.String})
+        return ListDifference(new.height, old.height, shared, others, nothing)
     before, after = (
         pl.DataFrame([each[name] for name in shared]).fill_null("") for each in (old, new)
     )
@@ -124,14 +110,14 @@ def compare_rows(old: pl.DataFrame, new: pl.DataFrame) -> ListDifference:
 
 
 def for_spreadsheets(rows: pl.DataFrame) -> bytes:
-    """The header is written as a row, so that it runs no formula either."""
+    """Write the list as CSV. The header is written as a row, so that it runs no formula either."""
     file = io.BytesIO()
     write_for_spreadsheets(_with_header(rows), file, is_first=False)
     return codecs.BOM_UTF8 + file.getvalue()
 
 
 def rows_of(table: Table, place: Place) -> pl.DataFrame:
-    """Without the quotes that `for_spreadsheets` gave some texts."""
+    """Read a list's rows without the quotes that `for_spreadsheets` gave some texts."""
     plain = _with_header(rows_in(table, place)).select(unguarded(pl.all()))
     rows = plain.slice(1)
     return rows.rename(dict(zip(rows.columns, plain.row(0), strict=True)))

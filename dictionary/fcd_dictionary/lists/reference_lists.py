@@ -1,7 +1,7 @@
-"""Registered reference lists, in immutable versions.
+"""Reference lists are registered in versions that never change.
 
-A rule names one as `plants`, which follows the latest version; as `plants@2`; and with its
-columns, as `plants#country,code`.
+A rule names one as `plants`, which follows the latest version; as `plants@2`; and with its columns,
+as `plants#country,code`.
 """
 
 from datetime import datetime
@@ -13,7 +13,7 @@ from sqlalchemy.orm import defer
 from sqlmodel import Session, col, func, select
 
 from fcd.checks.parse import FindList
-from fcd.errors import FcdError, InputError, NotFoundError, Place, suggest
+from fcd.errors import ConflictError, FcdError, InputError, NotFoundError, Place, suggest
 from fcd.expressions.steps import spread
 from fcd.names import checked_name
 from fcd.rule_files import list_of_columns
@@ -40,7 +40,7 @@ class ListView(BaseModel):
     author: str
     created_at: datetime
     warnings: list[str] = []
-    """Of reading the file, when a version is added."""
+    """The warnings are those of reading the file, when a version is added."""
 
     @classmethod
     def of(cls, row: ListVersion) -> "ListView":
@@ -86,7 +86,7 @@ def register_rows(
     place: Place,
     organization: str | None = None,
 ) -> ListView:
-    """The same content again makes no new version."""
+    """Add a version with these rows, unless the latest has the same."""
     owner = caller.owner(organization)
     if checked_name(name, "a list") in BUILT_IN or "." in name:
         raise FcdError(
@@ -113,6 +113,14 @@ def register_rows(
     return ListView.of(new)
 
 
+def add_list(
+    session: Session, caller: Caller, name: str, rows: pl.DataFrame, place: Place
+) -> ListView:
+    if _version(session, caller.owner(), name, None):
+        raise ConflictError(f"the name '{name}' is taken; choose another")
+    return register_rows(session, caller, name, rows, place)
+
+
 def list_lists(session: Session, caller: Caller, paging: Paging) -> Page[ListView]:
     query = _WITHOUT_ROWS.where(col(ListVersion.is_latest))
     if caller.organization:
@@ -121,21 +129,17 @@ def list_lists(session: Session, caller: Caller, paging: Paging) -> Page[ListVie
 
 
 def list_versions(session: Session, organization: str, name: str, paging: Paging) -> Page[ListView]:
-    """The latest first."""
+    """List the versions, the latest first."""
     query = _WITHOUT_ROWS.filter_by(organization=organization, name=name)
     return paging.of(session, query, [ListVersion.version], ListView.of, descending=True)
 
 
-def latest_version(session: Session, organization: str, name: str) -> ListView | None:
-    return next(iter(list_versions(session, organization, name, Paging(limit=1)).items), None)
-
-
 def find_list(session: Session, organization: str, name: str) -> ListView:
-    latest = latest_version(session, organization, name)
+    latest = _version(session, organization, name, None)
     if latest is None:
         known = session.exec(select(ListVersion.name).filter_by(organization=organization))
         raise NotFoundError(f"there is no list '{name}'{suggest(name, known)}")
-    return latest
+    return ListView.of(latest)
 
 
 def list_content(
@@ -164,7 +168,7 @@ def list_finder(session: Session, organization: str) -> FindList:
 
 
 def count_list_versions(session: Session, organization: str) -> int:
-    """A number that grows whenever one of the organization's lists changes."""
+    """Count the versions of all the organization's lists, which grows whenever one changes."""
     return session.connection().execute(_VERSIONS, {"organization": organization}).scalar_one()
 
 
@@ -177,7 +181,7 @@ def _version(
 
 
 def _frame(session: Session, version: ListVersion) -> pl.DataFrame:
-    """Read once in a session, however many rules name it. A version never changes."""
+    """Read the rows once in a session, however many rules name them. A version never changes."""
     key = "list", version.organization, version.name, version.version
     if key not in session.info:
         schema = dict.fromkeys(version.column_names, pl.String)

@@ -1,4 +1,4 @@
-"""TODO."""
+"""This table holds the versions of reference lists."""
 
 from datetime import datetime
 from typing import ClassVar
@@ -20,7 +20,7 @@ class ListVersion(SQLModel, table=True):
     is_latest: bool = True
     column_names: list[str] = column(Document())
     kept_columns: dict[str, list[str]] | None = column(Document(), default=None)
-    """`list_columns` notes here the columns of the rules that were bound before these came."""
+    """`columns.py` notes here the columns of the rules that were bound before these came."""
     row_count: int
     content: list[list[str | None]] = column(Document())
     author: str = column(Name(LONGEST_AUTHOR))

@@ -1,1 +1,1 @@
-"""Registered rule sets, their versions, and how stewards edit them."""
+"""Rule sets are registered in versions, and edited by stewards."""

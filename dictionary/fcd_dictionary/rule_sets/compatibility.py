@@ -1,7 +1,7 @@
-"""Whether records that pass one version of a rule set pass another.
+"""Two versions of a rule set are compatible if the records that pass one also pass the other.
 
-It reasons from the rules alone, and errs on the safe side: two different patterns or conditions
-count as a break, even if they happen to accept the same values.
+This is reasoned from the rules alone, and errs on the safe side: two different patterns or
+conditions count as a break, even if they happen to accept the same values.
 """
 
 import itertools
@@ -46,7 +46,7 @@ def breaks(old: RuleSet, new: RuleSet, wanted: Compatibility) -> list[str]:
 
 @dataclass(frozen=True)
 class _Demand:
-    """A check that counts toward the verdict."""
+    """A demand is a check that counts toward the verdict."""
 
     rules: RuleSet
     rule: Rule
@@ -74,7 +74,7 @@ class _Demand:
 
 
 def _stricter(rules: RuleSet, than: RuleSet) -> Iterator[str]:
-    """The ways in which `rules` may quarantine a record that `than` passes."""
+    """Give the ways in which `rules` may quarantine a record that `than` passes."""
     ours, theirs = _demands(rules), _demands(than)
     by_subject = defaultdict(list)
     for each in theirs:
@@ -156,19 +156,19 @@ def _stricter_limits(rules: RuleSet, than: RuleSet) -> Iterator[str]:
 
 
 def _limited(rules: RuleSet) -> list[_Demand]:
-    """The checks with a `max_failed`. Even one that only warns can hold a data set back."""
+    """List the checks with a `max_failed`. Even one that only warns can hold a data set back."""
     limited = [rule for rule in rules.rules if rule.max_failed not in (None, "100%")]
     return [_Demand(rules, rule, key) for rule in limited for key in rule.settings]
 
 
 def _is_as_wide(limit: str, other: str) -> bool:
-    """Whether a share or a count allows all that the other does."""
+    """Tell whether a share or a count allows all that the other does."""
     ours, theirs = ((float(each.strip("<%")), each[0] != "<") for each in (limit, other))
     return limit == "100%" or (limit.endswith("%") == other.endswith("%") and ours >= theirs)
 
 
 def _implies(given: _Demand, wanted: _Demand) -> bool:
-    """Whether a record that passes the first check passes the second."""
+    """Tell whether a record that passes the first check passes the second."""
     covers = given.rule.when == wanted.rule.when
     # Among fewer records, another value may be the most frequent.
     covers |= given.rule.when is None and given.key != "determined_by"

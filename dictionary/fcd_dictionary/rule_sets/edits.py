@@ -1,4 +1,4 @@
-"""Rule sets as stewards edit them: as text, and in drafts."""
+"""Stewards edit rule sets as text, and can keep a version as a draft."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -27,23 +27,23 @@ from fcd_runtime.callers import Caller
 
 
 class IncompatibleError(ConflictError):
-    """The change breaks the rule set's promise."""
+    """The change breaks the compatibility that the rule set promises."""
 
 
 @dataclass(frozen=True)
 class RuleEdit:
     text: str
     base: int
-    """The version that the text was made from. Like `seen`, it is 0 for a new rule set."""
+    """The text was made from this version. Like `seen`, it is 0 for a new rule set."""
     seen: int
-    """The version that was active when the edit began."""
+    """This version was active when the edit began."""
     note: str = ""
     is_draft: bool = False
     accepts_breaks: bool = False
 
 
 class Review(NamedTuple):
-    """What would change if some rules took the place of the active ones."""
+    """A review says what would change if some rules took the place of the active ones."""
 
     difference: list[DiffLine]
     stricter: list[str]
@@ -67,7 +67,7 @@ def text_of_version(session: Session, organization: str, name: str, version: int
 
 
 def file_of_version(session: Session, organization: str, name: str, version: int) -> str:
-    """Complete in itself, unlike a text that only names its long lists."""
+    """Give a version's text with its long lists, which the editor's text only names."""
     found = rule_sets.find_version(session, organization, name, version)
     if long_lists(found.document):
         return write_yaml(found.document)
@@ -77,20 +77,20 @@ def file_of_version(session: Session, organization: str, name: str, version: int
 def difference_of(
     session: Session, organization: str, name: str, old: int, new: int
 ) -> list[DiffLine]:
-    """Comments and layout do not count."""
+    """Compare two versions, without their comments and layout."""
     documents = [rule_sets.rules_document(session, organization, name, each) for each in (old, new)]
     return difference(*map(text_of, documents))
 
 
 def review(session: Session, caller: Caller, name: str, document: Node, limits: Limits) -> Review:
-    """Raises what is wrong with the rules. The rule set need not exist yet."""
+    """Review the rules, or raise what is wrong with them. The rule set need not exist yet."""
     owner = caller.owner()
     rules = rule_sets.checked_rules(session, caller, owner, document, limits)
-    return _review(session, owner, name, rules, rule_sets.stored(rules, document))
+    return _review(session, owner, name, rules, rule_sets.document_to_store(rules, document))
 
 
 def review_version(session: Session, organization: str, name: str, version: int) -> Review:
-    """Its rules were verified when they were stored."""
+    """Review a stored version, whose rules were verified when they were stored."""
     if version == rule_sets.active_version(session, organization, name):
         return Review([], [], [], False, [])
     try:
@@ -122,7 +122,7 @@ def _review(
 
 
 def save(session: Session, caller: Caller, name: str, edit: RuleEdit, limits: Limits) -> int:
-    """Returns the version that holds the text. A draft's promise is tested when it is activated."""
+    """Save the text and return its version. A draft's compatibility is tested on activation."""
     owner = caller.owner()
     document = document_of(session, owner, name, edit)
     if len(edit.note) > LONGEST_NOTE:
@@ -139,7 +139,7 @@ def save(session: Session, caller: Caller, name: str, edit: RuleEdit, limits: Li
     if not (is_draft or edit.accepts_breaks):
         _refuse_breaks(session, caller, head, document, limits)
     version = rule_sets.add_version(
-        session, caller, head, rule_sets.stored(rules, document), is_draft=is_draft
+        session, caller, head, rule_sets.document_to_store(rules, document), is_draft=is_draft
     )
     version.text, version.note = edit.text, edit.note.strip() or None
     return version.version
@@ -154,7 +154,7 @@ def activate(
     *,
     accepts_breaks: bool,
 ) -> None:
-    """Going back to a version that has been active is allowed whatever the promise."""
+    """Activate a version. Going back to one that has been active needs no compatibility."""
     owner = caller.owner()
     head = rule_sets.locked_head(session, owner, name)
     wanted = rule_sets.find_version(session, owner, name, version)

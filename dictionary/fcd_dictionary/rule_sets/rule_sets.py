@@ -1,4 +1,4 @@
-"""Registered rule sets. A version never changes; one of them is active."""
+"""Rule sets are registered in versions that never change, of which one is active."""
 
 import json
 from dataclasses import replace
@@ -38,7 +38,7 @@ class VersionView(BaseModel):
     created_at: datetime
     note: str | None
     is_draft: bool
-    """It has never been active."""
+    """A draft has never been active."""
 
 
 class RuleSetView(BaseModel):
@@ -49,7 +49,7 @@ class RuleSetView(BaseModel):
     versions: list[VersionView]
 
     def page_of_versions(self, paging: Paging) -> Page[VersionView]:
-        """The latest first."""
+        """Give a page of the versions, the latest first."""
         by_key = {f"{2**31 - each.version:010}": each for each in self.versions}
         page = paging.of_keys(by_key)
         return Page(items=[by_key[key] for key in page.items], next=page.next)
@@ -71,7 +71,7 @@ def register_rules(
     head = locked_head(session, owner, checked_name(name, "a rule set"))
     head.compatibility = compatibility or head.compatibility
     if head.active_version:
-        if stored(rules, document) == rules_document(session, owner, name):
+        if document_to_store(rules, document) == rules_document(session, owner, name):
             return _view(session, head)
         active = usable_rules(session, owner, name)
         if found := active and breaks(active, rules, Compatibility(head.compatibility)):
@@ -80,19 +80,19 @@ def register_rules(
                 "to add it all the same, give --compatibility none (over HTTP, ?compatibility=none)"
             )
             raise ConflictError("\n".join([lead, *found, advice]))
-    add_version(session, caller, head, stored(rules, document), is_draft=False)
+    add_version(session, caller, head, document_to_store(rules, document), is_draft=False)
     return _view(session, head)
 
 
 def locked_head(session: Session, organization: str, name: str) -> RuleSetHead:
-    """That of a new rule set has no active version, and is not stored yet."""
+    """Lock a rule set's head. That of a new one has no active version, and is not stored yet."""
     return session.get(RuleSetHead, (organization, name), with_for_update=True) or RuleSetHead(
         organization=organization, name=name, active_version=0, compatibility=Compatibility.BACKWARD
     )
 
 
-def stored(rules: RuleSet, document: Node) -> dict[str, Any]:
-    """A registered list stays a name, so that the rules follow its versions."""
+def document_to_store(rules: RuleSet, document: Node) -> dict[str, Any]:
+    """Write the rules so that a registered list stays a name, and they follow its versions."""
     inline = document.entries().get("lists", Node("")).entries()
     return replace(rules, lists={n: rules.lists[n] for n in map(str.strip, inline)}).to_document()
 
@@ -123,7 +123,7 @@ def compare_rules(
     limits: Limits,
     organization: str | None = None,
 ) -> list[str]:
-    """All that the document would break, in both directions. Nothing is stored."""
+    """List all that the document would break, in both directions. Nothing is stored."""
     owner = caller.owner(organization)
     rules = checked_rules(session, caller, owner, document, limits)
     return breaks(active_rules(session, owner, name), rules, Compatibility.FULL)
@@ -187,7 +187,7 @@ def active_documents(session: Session, organization: str) -> dict[str, dict[str,
 
 
 def users_of_lists(session: Session, organization: str) -> dict[str, list[str]]:
-    """For each registered list, the rule sets whose active version names it."""
+    """Name, for each registered list, the rule sets whose active version uses it."""
     users: dict[str, list[str]] = {}
     for name, document in active_documents(session, organization).items():
         for each in lists_in(document):
@@ -196,7 +196,7 @@ def users_of_lists(session: Session, organization: str) -> dict[str, list[str]]:
 
 
 def lists_in(document: dict[str, Any]) -> set[str]:
-    """The names of the registered lists that a stored version uses."""
+    """Name the registered lists that a stored version uses."""
     sources = {rule["source"].strip() for rule in document["rules"] if "source" in rule}
     registered = sources - {*document.get("lists", ()), *BUILT_IN}
     return {source.partition("#")[0].partition("@")[0] for source in registered}

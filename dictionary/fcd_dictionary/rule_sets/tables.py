@@ -1,4 +1,4 @@
-"""TODO."""
+"""These tables hold the rule sets and their versions."""
 
 from datetime import datetime
 from typing import Any, ClassVar
@@ -14,6 +14,8 @@ LONGEST_NOTE = 500
 
 
 class RuleSetHead(SQLModel, table=True):
+    """A head names a rule set's active version, and the compatibility that new ones must keep."""
+
     __tablename__ = "rule_sets"
 
     organization: str = column(Name(100), primary_key=True)
@@ -38,10 +40,10 @@ class RuleSetVersion(SQLModel, table=True):
     author: str = column(Name(LONGEST_AUTHOR))
     created_at: datetime = created()
     text: str | None = column(LongText(), default=None)
-    """As it was typed in the console, with its comments."""
+    """The text is as it was typed in the console, with its comments."""
     note: str | None = column(Name(LONGEST_NOTE), default=None)
     is_draft: bool = Field(default=False, sa_column_kwargs={"server_default": sa.false()})
-    """It has never been active."""
+    """A draft has never been active."""
 
     unaudited: ClassVar = ("text",)
 

@@ -1,4 +1,4 @@
-"""A stored rule set as a text that people edit, and the difference between two such texts."""
+"""A stored rule set is written as a text that people edit, and two such texts are compared."""
 
 import difflib
 import hashlib
@@ -33,7 +33,7 @@ class DiffLine(NamedTuple):
 
 
 def text_of(document: Mapping[str, Any]) -> str:
-    """Without what goes without saying, and with a line for each rule."""
+    """Write the rules without their defaults, and with a line for each rule."""
     parts = []
     for key, value in document.items():
         default = _DEFAULTS.get(key)
@@ -50,7 +50,7 @@ def text_of(document: Mapping[str, Any]) -> str:
 
 
 def with_long_lists(document: Node, base: Mapping[str, Any]) -> Node:
-    """The document with the lists that `text_of` left out of `base`, if it still uses them."""
+    """Put back the lists that `text_of` left out of `base`, if the document still uses them."""
     left_out = long_lists(base)
     if not left_out or not isinstance(document.value, dict):
         return document
@@ -68,7 +68,7 @@ def long_lists(document: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_rule(text: str, rule: Mapping[str, Any]) -> str:
-    """The text with one more rule after the others. Its comments and layout stay."""
+    """Add a rule after the others. The text's comments and layout stay."""
     item = write_yaml_item(_unquoted(rule))
     block = _RULES_BLOCK.search(text.rstrip() + "\n")
     if block is None:
@@ -82,20 +82,24 @@ def with_rule(text: str, rule: Mapping[str, Any]) -> str:
 
 
 def difference(old: str, new: str) -> list[DiffLine]:
-    """The changed lines with a few around them. It is empty if there are none."""
+    """List the changed lines with a few around them, or nothing if there are none."""
     before, after = old.splitlines(), new.splitlines()
     lines: list[DiffLine] = []
     for group in difflib.SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT_LINES):
         if lines:
             lines.append(DiffLine("skipped", ""))
         for change, start, end, new_start, new_end in group:
-            lines += _lines(change, before[start:end], after[new_start:new_end])
+            if change == "equal":
+                lines += [DiffLine("same", text) for text in before[start:end]]
+            else:
+                lines += [DiffLine("removed", text) for text in before[start:end]]
+                lines += [DiffLine("added", text) for text in after[new_start:new_end]]
     return lines
 
 
 @lru_cache(maxsize=_LINES_KEPT)
 def _line_of(rule_as_json: str) -> str:
-    """YAML is slow to write, and versions share most of their rules."""
+    """Write one rule. It is cached, since YAML is slow to write and versions share most rules."""
     return write_yaml_item(_unquoted(json.loads(rule_as_json)))
 
 
@@ -113,24 +117,16 @@ def _unquoted(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _is_plain_decimal(value: object) -> bool:
-    """Only one that is written back digit for digit."""
+    """Tell whether it is a decimal number that would be written back digit for digit."""
     is_decimal = isinstance(value, str) and re.fullmatch(r"-?[0-9]+\.[0-9]+", value)
     return bool(is_decimal) and repr(float(str(value))) == value
 
 
 def _lists(lists: Mapping[str, Any]) -> Iterator[str]:
-    """A long one is only named. Its digest shows in a difference if it has changed."""
+    """Write the lists. A long one is only named, with a digest that shows if it has changed."""
     left_out = long_lists({"lists": lists})
     if shown := {name: rows for name, rows in lists.items() if name not in left_out}:
         yield write_yaml({"lists": shown}).rstrip("\n")
     for name, rows in left_out.items():
         digest = hashlib.sha256(to_json(rows)).hexdigest()[:8]
         yield f"# The list {name!r} is kept with the rules ({len(rows):,} rows, {digest})."
-
-
-def _lines(change: str, before: list[str], after: list[str]) -> Iterator[DiffLine]:
-    if change == "equal":
-        yield from (DiffLine("same", text) for text in before)
-    else:
-        yield from (DiffLine("removed", text) for text in before)
-        yield from (DiffLine("added", text) for text in after)

@@ -1,1 +1,1 @@
-"""Concepts, vocabularies, terms and value maps."""
+"""Vocabularies have terms for concepts, and map their values to shared ones."""

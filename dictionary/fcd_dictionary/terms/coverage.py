@@ -1,4 +1,4 @@
-"""Two vocabularies side by side: the concepts that both name, and those that only one does."""
+"""Two vocabularies are compared: which concepts both name, and which only one does."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -18,6 +18,8 @@ from fcd_runtime.storage.pages import Page, Paging
 
 
 class Shown(StrEnum):
+    """A comparison shows all concepts, or only those that one side or either side lacks."""
+
     ALL = "all"
     GAPS = "gaps"
     ONLY_LEFT = "only-left"
@@ -25,7 +27,7 @@ class Shown(StrEnum):
 
 
 class Pair(BaseModel):
-    """An active concept with its active terms on each side, the preferred ones first."""
+    """A pair is an active concept with its active terms on each side, the preferred ones first."""
 
     identifier: str
     left: list[TermView] = []
@@ -37,7 +39,7 @@ class Coverage(BaseModel):
     only_right: int
 
     def worth_reading(self, shown: Shown) -> Shown | None:
-        """To look for gaps on a side that has none is to read both vocabularies to their end."""
+        """Leave out a side without gaps, since looking there would read both vocabularies whole."""
         if shown is Shown.ALL:
             return shown
         counts = {Shown.ONLY_LEFT: self.only_left, Shown.ONLY_RIGHT: self.only_right}
@@ -94,7 +96,7 @@ def count_gaps(session: Session, caller: Caller, left: str, right: str) -> Cover
 
 
 def _lacking(session: Session, vocabulary: str, other: str, after: str = "") -> Any:
-    """Each database gets the form that it answers in half the time."""
+    """Select the concepts that the other lacks, in the form that each database answers faster."""
     if session.get_bind().dialect.name == "sqlite":
         return sa.except_(_in_use(vocabulary, after), _named_in(other, after))
     theirs = aliased(Term)

@@ -1,4 +1,4 @@
-"""The part of a vocabulary that some entries touch, while it is being changed."""
+"""Terms and value maps are added and changed here, by an import and a single edit alike."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sqlmodel import Session, SQLModel, func, select
 
-from fcd.errors import FcdError, InputError, Place
+from fcd.errors import NOWHERE, FcdError, InputError, Place
 from fcd.values.text import clean_text, name_key
 from fcd_dictionary.terms.entries import Changes, Entry, EntryEffect, ImportPreview
 from fcd_dictionary.terms.identifiers import new_identifier
@@ -31,20 +31,62 @@ from fcd_dictionary.terms.vocabularies import (
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among
 
+_NEW: dict[type, str] = {
+    Vocabulary: "new vocabulary",
+    Concept: "new concept",
+    Term: "new term",
+    ValueMapping: "new value",
+}
+
+
+Entries = Iterable[tuple[Place, Entry | str]]
+"""In place of an entry, a text says why it was unreadable."""
+
+
+def apply_entries(session: Session, caller: Caller, entries: Entries, prefix: str) -> Changes:
+    """Apply all entries, or raise with every bad one."""
+    editor = _Editor(session, caller, prefix, locks=True)
+    outcome = editor.run(list(entries))
+    if outcome.faults:
+        faults = [place.describe(cause) for place, cause in outcome.faults]
+        raise InputError("\n".join([*faults, "nothing was imported"]))
+    editor.store()
+    return outcome.changes
+
+
+def preview_entries(
+    session: Session, caller: Caller, entries: Entries, prefix: str
+) -> ImportPreview:
+    """Tell what applying the entries would do. The session is rolled back."""
+    try:
+        return _Editor(session, caller, prefix, locks=False).run(list(entries))
+    finally:
+        session.rollback()
+
+
+def apply_entry(session: Session, caller: Caller, entry: Entry, prefix: str) -> str:
+    return apply_entries(session, caller, [(NOWHERE, entry)], prefix).identifiers[0]
+
+
+def meaning_of(term: Term) -> str:
+    return f"in '{term.vocabulary}', '{term.term}' already means {term.identifier}"
+
 
 @dataclass
-class Draft:
+class _VocabularyPart:
+    """The entries touch this part of a vocabulary, which is held here while it is being changed."""
+
     vocabulary: Vocabulary
     terms: dict[str, dict[str, Term]] = field(default_factory=lambda: defaultdict(dict))
-    """By folded term, then language."""
+    """The terms go by their folded text, then by language."""
     synonyms: dict[tuple[str, str], list[Term]] = field(default_factory=lambda: defaultdict(list))
     values: dict[tuple[str, str], ValueMapping] = field(default_factory=dict)
     last_position: int = 0
     stated: dict[object, object] = field(default_factory=dict)
-    """What the entries so far have said, to notice one that contradicts them."""
+    """The entries so far have said this, and a later one must not contradict it."""
 
     def load(self, session: Session, folded: Collection[str], concepts: Collection[str]) -> None:
-        """These terms and concepts, with all their synonyms and values."""
+        """Load these terms and concepts, with all their synonyms and values."""
         name = self.vocabulary.name
         named = select(Term.identifier).where(among(session, Term.folded, folded))
         wanted = {*concepts, *session.exec(named.filter_by(vocabulary=name))}
@@ -66,25 +108,17 @@ class Draft:
             raise FcdError(f"an earlier line gives another {what}")
 
 
-_NEW: dict[type, str] = {
-    Vocabulary: "new vocabulary",
-    Concept: "new concept",
-    Term: "new term",
-    ValueMapping: "new value",
-}
-
-
-class Editor:
+class _Editor:
     def __init__(self, session: Session, caller: Caller, prefix: str, *, locks: bool) -> None:
         self._session, self._caller, self._prefix, self._locks = session, caller, prefix, locks
         self._entries: dict[str, list[Entry]] = defaultdict(list)
-        self._drafts: dict[str, Draft] = {}
+        self._parts: dict[str, _VocabularyPart] = {}
         self._concepts: set[str] = set()
         self._new: list[SQLModel] = []
         self._edited: list[SQLModel] = []
 
     def run(self, entries: Sequence[tuple[Place, Entry | str]]) -> ImportPreview:
-        """Changes the rows in memory only."""
+        """Apply the entries to the rows in memory only."""
         outcome = ImportPreview(Changes(), [], [])
         self._look_ahead([entry for _, entry in entries if isinstance(entry, Entry)])
         with self._session.no_autoflush:
@@ -111,7 +145,7 @@ class Editor:
         mark_changed(session, touched)
         for name in sorted(touched):
             terms = [row for row in rows if isinstance(row, Term) and row.vocabulary == name]
-            index_terms(session, self._drafts[name].vocabulary, terms)
+            index_terms(session, self._parts[name].vocabulary, terms)
 
     def _look_ahead(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
@@ -122,28 +156,28 @@ class Editor:
     def _apply(self, entry: Entry) -> tuple[str, list[str]]:
         first_new = len(self._new)
         owner = self._caller.owner(entry.organization)
-        draft = self._draft(entry, owner)
+        part = self._part(entry, owner)
         text = _checked(entry.term, "the term", LONGEST_TERM)
-        language = checked_language(entry.language or draft.vocabulary.language)
-        identifier = self._concept(entry, draft, owner)
-        known = draft.terms[name_key(text)].get(language)
-        term = known or self._new_term(draft, text, language, identifier)
-        updates = self._update(term, text, entry, draft)
+        language = checked_language(entry.language or part.vocabulary.language)
+        identifier = self._concept(entry, part, owner)
+        known = part.terms[name_key(text)].get(language)
+        term = known or self._new_term(part, text, language, identifier)
+        updates = self._update(term, text, entry, part)
         kinds = updates if known else []
         if entry.value is not None or entry.shared_value is not None:
-            kinds += self._map_value(entry, draft, identifier)
+            kinds += self._map_value(entry, part, identifier)
         return identifier, [_NEW[type(row)] for row in self._new[first_new:]] + kinds
 
-    def _new_term(self, draft: Draft, text: str, language: str, identifier: str) -> Term:
+    def _new_term(self, part: _VocabularyPart, text: str, language: str, identifier: str) -> Term:
         term = Term(
-            vocabulary=draft.vocabulary.name,
+            vocabulary=part.vocabulary.name,
             folded=name_key(text),
             language=language,
             term=text,
             identifier=identifier,
-            preferred=not any(each.preferred for each in draft.synonyms[identifier, language]),
+            preferred=not any(each.preferred for each in part.synonyms[identifier, language]),
         )
-        draft.keep(term)
+        part.keep(term)
         self._new.append(term)
         return term
 
@@ -154,33 +188,31 @@ class Editor:
         changes.terms_changed = edited[Term]
         changes.values_mapped = new[ValueMapping] + edited[ValueMapping]
 
-    def _draft(self, entry: Entry, owner: str) -> Draft:
+    def _part(self, entry: Entry, owner: str) -> _VocabularyPart:
         name, session = entry.vocabulary.strip(), self._session
-        if name in self._drafts:
-            return self._drafts[name]
+        if name in self._parts:
+            return self._parts[name]
         vocabulary = session.get(Vocabulary, name, with_for_update=self._locks)
         if vocabulary is None:
-            refuse_twin(name, [*self._drafts, *session.exec(visible_names(self._caller))])
+            refuse_twin(name, [*self._parts, *session.exec(visible_names(self._caller))])
             vocabulary = new_vocabulary(name, owner)
             vocabulary.language = checked_language(entry.language or vocabulary.language)
             self._new.append(vocabulary)
         refuse_anothers(vocabulary, self._caller)
         refuse_retired(vocabulary)
-        draft = self._drafts[name] = Draft(vocabulary)
+        part = self._parts[name] = _VocabularyPart(vocabulary)
         entries = self._entries[name]
-        draft.load(session, _storable(name_key(e.term) for e in entries), _identifiers(entries))
-        return draft
+        part.load(session, _storable(name_key(e.term) for e in entries), _identifiers(entries))
+        return part
 
-    def _concept(self, entry: Entry, draft: Draft, owner: str) -> str:
+    def _concept(self, entry: Entry, part: _VocabularyPart, owner: str) -> str:
         """In one vocabulary a term has one meaning, whatever its language."""
         given = entry.identifier and _checked(
             entry.identifier, "the identifier", LONGEST_IDENTIFIER
         )
-        for term in draft.terms[name_key(entry.term)].values():
+        for term in part.terms[name_key(entry.term)].values():
             if given and given != term.identifier:
-                raise FcdError(
-                    f"in '{term.vocabulary}', '{term.term}' already means {term.identifier}"
-                )
+                raise FcdError(meaning_of(term))
             return term.identifier
         identifier = given or new_identifier(self._prefix)
         if identifier not in self._concepts:
@@ -188,13 +220,13 @@ class Editor:
             self._concepts.add(identifier)
         return identifier
 
-    def _update(self, term: Term, text: str, entry: Entry, draft: Draft) -> list[str]:
+    def _update(self, term: Term, text: str, entry: Entry, part: _VocabularyPart) -> list[str]:
         before = _facts(term)
         for name in ("definition", "state", "preferred"):
-            draft.state((term.folded, term.language, name), getattr(entry, name), f"'{name}'")
+            part.state((term.folded, term.language, name), getattr(entry, name), f"'{name}'")
         if entry.preferred:
-            draft.state((term.identifier, term.language), term.folded, "preferred term")
-            for synonym in draft.synonyms[term.identifier, term.language]:
+            part.state((term.identifier, term.language), term.folded, "preferred term")
+            for synonym in part.synonyms[term.identifier, term.language]:
                 synonym.preferred = False
         term.term = text
         if entry.definition is not None:
@@ -203,22 +235,22 @@ class Editor:
         term.preferred = term.preferred if entry.preferred is None else entry.preferred
         return [name for name, fact in _facts(term).items() if fact != before[name]]
 
-    def _map_value(self, entry: Entry, draft: Draft, identifier: str) -> list[str]:
+    def _map_value(self, entry: Entry, part: _VocabularyPart, identifier: str) -> list[str]:
         value = _checked(entry.value or "", "'value'", LONGEST_TERM)
         shared = _checked(entry.shared_value or "", "'shared_value'", LONGEST_TERM)
-        draft.state(("value", identifier, value), shared, f"shared value for '{value}'")
-        if (identifier, value) not in draft.values:
-            draft.last_position += 1
+        part.state(("value", identifier, value), shared, f"shared value for '{value}'")
+        if (identifier, value) not in part.values:
+            part.last_position += 1
             mapping = ValueMapping(
-                vocabulary=draft.vocabulary.name,
+                vocabulary=part.vocabulary.name,
                 identifier=identifier,
                 value=value,
                 shared_value=shared,
-                position=draft.last_position,
+                position=part.last_position,
             )
-            draft.values[identifier, value] = mapping
+            part.values[identifier, value] = mapping
             self._new.append(mapping)
-        mapping = draft.values[identifier, value]
+        mapping = part.values[identifier, value]
         before, mapping.shared_value = mapping.shared_value, shared
         return [] if before == shared else ["shared value"]
 
@@ -237,7 +269,7 @@ def _identifiers(entries: Iterable[Entry]) -> set[str]:
 
 
 def _storable(texts: Iterable[str]) -> set[str]:
-    """The others are refused in their turn, and PostgreSQL cannot even be asked for them."""
+    """Keep the texts without NUL. The others are refused later; PostgreSQL cannot look for them."""
     return {text for text in texts if "\0" not in text}
 
 
@@ -248,28 +280,3 @@ def _checked(text: str, what: str, longest: int) -> str:
     if len(name_key(text)) > longest or "\0" in text:
         raise FcdError(f"{what} is longer than {longest} characters, or holds a NUL")
     return text
-
-
-Entries = Iterable[tuple[Place, Entry | str]]
-"""A text says why an entry was unreadable."""
-
-
-def apply_entries(session: Session, caller: Caller, entries: Entries, prefix: str) -> Changes:
-    """Apply all entries, or raise with every bad one."""
-    editor = Editor(session, caller, prefix, locks=True)
-    outcome = editor.run(list(entries))
-    if outcome.faults:
-        faults = [place.describe(cause) for place, cause in outcome.faults]
-        raise InputError("\n".join([*faults, "nothing was imported"]))
-    editor.store()
-    return outcome.changes
-
-
-def preview_entries(
-    session: Session, caller: Caller, entries: Entries, prefix: str
-) -> ImportPreview:
-    """What applying them would do. The session is rolled back."""
-    try:
-        return Editor(session, caller, prefix, locks=False).run(list(entries))
-    finally:
-        session.rollback()

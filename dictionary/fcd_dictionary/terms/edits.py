@@ -1,13 +1,13 @@
-"""Single changes as stewards make them."""
+"""Stewards make these single changes to terms and value maps."""
 
 from typing import NamedTuple
 
 from sqlmodel import Session
 
-from fcd.errors import NOWHERE, ConflictError, NotFoundError
+from fcd.errors import ConflictError, NotFoundError
 from fcd.values.text import clean_text, name_key
 from fcd_dictionary.terms import terms
-from fcd_dictionary.terms.editor import apply_entries
+from fcd_dictionary.terms.editor import apply_entry, meaning_of
 from fcd_dictionary.terms.entries import Entry
 from fcd_dictionary.terms.tables import Concept, Term, ValueMapping
 from fcd_dictionary.terms.terms import TermView
@@ -21,21 +21,18 @@ class ValueEdit(NamedTuple):
     value: str
     shared_value: str
     seen: str | None
-    """The shared value that the steward knows it to have, if any."""
+    """The steward knows the value to stand for this shared value, if for any."""
 
 
 def add_term(session: Session, caller: Caller, entry: Entry, prefix: str) -> str:
-    """Returns its concept. Without an identifier that is a new one, so the term must be new."""
+    """Add a term and return its concept. Without an identifier, both must be new."""
     lock_vocabulary(session, caller, entry.vocabulary)
     known = terms.in_each_language(session, entry.vocabulary, entry.term)
     if known and known[0].identifier != entry.identifier:
-        term = known[0]
-        raise ConflictError(
-            f"in '{term.vocabulary}', '{term.term}' already means {term.identifier}"
-        )
+        raise ConflictError(meaning_of(known[0]))
     if entry.identifier:
         _refuse_retired(session, entry.identifier)
-    return _apply(session, caller, entry.model_copy(update={"state": "active"}), prefix)
+    return apply_entry(session, caller, entry.model_copy(update={"state": "active"}), prefix)
 
 
 def one_term(session: Session, caller: Caller, vocabulary: str, text: str, language: str) -> Term:
@@ -46,23 +43,23 @@ def one_term(session: Session, caller: Caller, vocabulary: str, text: str, langu
 
 
 def change_term(session: Session, caller: Caller, text: str, entry: Entry, prefix: str) -> str:
-    """Under another name it is a new term. The old one stays, since messages may still use it."""
+    """Change a term. A new name makes a new term; the old stays, since messages may use it."""
     lock_vocabulary(session, caller, entry.vocabulary)
     term = one_term(session, caller, entry.vocabulary, text, entry.language or "")
     entry = entry.model_copy(update={"identifier": term.identifier})
     if name_key(entry.term) == term.folded:
-        return _apply(session, caller, entry, prefix)
+        return apply_entry(session, caller, entry, prefix)
     return add_term(session, caller, entry, prefix)
 
 
 def restore_term(session: Session, caller: Caller, vocabulary: str, text: str, prefix: str) -> None:
     for term in terms.find_term(session, caller, vocabulary, text):
         _refuse_retired(session, term.identifier)
-        _apply(session, caller, _entry_of(term, state="active"), prefix)
+        apply_entry(session, caller, _entry_of(term, state="active"), prefix)
 
 
 def move_term(session: Session, caller: Caller, entry: Entry, prefix: str) -> str:
-    """Returns its concept, which without an identifier is new. A retired term is restored."""
+    """Move a term, restore it if retired, and return its concept: a new one if none is named."""
     vocabulary, text = entry.vocabulary, entry.term
     lock_vocabulary(session, caller, vocabulary)
     known = terms.find_term(session, caller, vocabulary, text)
@@ -82,7 +79,7 @@ def map_value(session: Session, caller: Caller, wanted: ValueEdit, prefix: str) 
         cause = f"in '{term.vocabulary}', '{known.value}' stands for '{known.shared_value}'"
         raise ConflictError(f"{cause}; to change that, use the button in its row")
     entry = _entry_of(term, value=wanted.value, shared_value=wanted.shared_value)
-    _apply(session, caller, entry, prefix)
+    apply_entry(session, caller, entry, prefix)
 
 
 def _term_for(session: Session, caller: Caller, vocabulary: str, identifier: str) -> TermView:
@@ -102,7 +99,3 @@ def _entry_of(term: Term | TermView, **changes: str) -> Entry:
     return Entry.model_validate(
         term.model_dump(include={"vocabulary", "term", "language"}) | changes
     )
-
-
-def _apply(session: Session, caller: Caller, entry: Entry, prefix: str) -> str:
-    return apply_entries(session, caller, [(NOWHERE, entry)], prefix).identifiers[0]

@@ -1,4 +1,4 @@
-"""A line of the dictionary as people give it, and what comes of it."""
+"""An entry is a line of the dictionary as people give it. The rest says what comes of one."""
 
 from typing import Literal, NamedTuple
 
@@ -32,7 +32,7 @@ class Changes(BaseModel):
     values_mapped: int = 0
     warnings: list[str] = []
     identifiers: list[str] = []
-    """The concept of each entry, in their order."""
+    """Each entry has this concept, in their order."""
 
     @property
     def in_words(self) -> str:
@@ -46,12 +46,10 @@ class Changes(BaseModel):
 
 
 class EntryEffect(NamedTuple):
-    """What one entry does."""
-
     place: Place
     entry: Entry
     kinds: list[str]
-    """Such as `new term`, or `definition` if that changes. None at all if nothing does."""
+    """The kinds say what changes, such as `new term` or `definition`. There may be none."""
 
 
 class ImportPreview(NamedTuple):

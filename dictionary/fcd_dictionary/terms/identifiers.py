@@ -1,4 +1,4 @@
-"""New identifiers: ISO 29002-5 IRDIs under this installation's prefix."""
+"""New concepts get ISO 29002-5 IRDIs under this installation's prefix."""
 
 import re
 import secrets
@@ -20,5 +20,5 @@ def checked_prefix(prefix: str) -> str:
 
 
 def new_identifier(prefix: str) -> str:
-    """A random code needs no counter, and two installations' dictionaries can be merged."""
+    """Make a random identifier, which needs no counter, so that two dictionaries can be merged."""
     return f"{checked_prefix(prefix)}#02-{secrets.token_hex(6).upper()}#1"

@@ -1,4 +1,4 @@
-"""Gives a plan the parts of the vocabularies that its message touches."""
+"""A plan gets its lexicons here: the parts of the vocabularies that its message touches."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -17,7 +17,7 @@ _KEYS_IN_A_QUERY = 5000
 
 @dataclass(frozen=True)
 class VocabularyChoice:
-    """A vocabulary, and the language in which someone wants its terms."""
+    """An application chooses a vocabulary, and the language in which it wants the terms."""
 
     vocabulary: str
     language: str | None = None
@@ -31,7 +31,7 @@ def with_lexicons(
     receiver: VocabularyChoice | None,
     receivers_names: Collection[str] = (),
 ) -> Plan:
-    """`names` are the sender's terms. Every vocabulary, the rules' too, must exist."""
+    """Add the lexicons for the sender's `names`. Every vocabulary, the rules' too, must exist."""
     used: dict[str, set[str]] = defaultdict(set)
     if sender:
         used[sender.vocabulary].update(names)

@@ -1,8 +1,8 @@
-"""Finds the terms that are like a name, without reading the whole dictionary.
+"""The terms that are like a name are found without reading the whole dictionary.
 
 Each term is filed under a few keys: its letters from each of its words on, and backwards. A
-misspelt, shortened or reordered name sorts near the term under one of them, so only the
-neighbours of its own keys are compared with it.
+misspelt, shortened or reordered name sorts near the term under one of them, so only the neighbours
+of its own keys are compared with it.
 """
 
 import re
@@ -37,7 +37,7 @@ def _neighbours_query() -> sa.CompoundSelect[str]:
 _NEIGHBOURS_OF_KEY = _neighbours_query()
 
 
-def file_terms(session: Session, organization: str, terms: Iterable[str]) -> None:
+def add_sort_keys(session: Session, organization: str, terms: Iterable[str]) -> None:
     # One order for all, so that two transactions cannot wait for each other.
     pairs = sorted({(key, term) for term in terms for key in sort_keys(term)})
     rows = [{"organization": organization, "sort_key": key, "term": term} for key, term in pairs]
@@ -47,7 +47,7 @@ def file_terms(session: Session, organization: str, terms: Iterable[str]) -> Non
 def terms_like(
     session: Session, organizations: Collection[str], name: str
 ) -> list[tuple[str, int]]:
-    """Terms with their similarity up to 100, the best first. Some may have been retired."""
+    """List terms with their similarity up to 100, the best first. Some may have been retired."""
     near: set[str] = set()
     for organization in organizations:
         for key in sort_keys(name):

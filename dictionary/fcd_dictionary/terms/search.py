@@ -1,4 +1,4 @@
-"""Finds terms by a part of their text, and concepts by the likeness of their terms to a name."""
+"""Terms are found by a part of their text, and concepts by how like a name their terms are."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -30,9 +30,7 @@ class LikelyConcept(BaseModel):
 def search_terms(
     session: Session, caller: Caller, text: str, vocabulary: str | None, paging: Paging
 ) -> Page[TermView]:
-    """The terms that hold the text: as their name, at its start, in it, and then those that hold
-    it in their identifier or definition.
-    """
+    """Find the terms that hold the text: as their name, at its start, in it, and then elsewhere."""
     if vocabulary is None:
         names = [each.name for each in session.exec(in_use(caller))]
     else:
@@ -54,7 +52,7 @@ def search_terms(
 def suggest_concepts(
     session: Session, caller: Caller, names: Collection[str], most: int
 ) -> dict[str, list[LikelyConcept]]:
-    """For each name, the active concepts whose terms are most like it."""
+    """Find, for each name, the active concepts whose terms are most like it."""
     vocabularies = session.exec(in_use(caller)).all()
     organizations = {each.organization for each in vocabularies}
     alike = {name: terms_like(session, organizations, name)[:_TERMS_CONSIDERED] for name in names}

@@ -1,6 +1,6 @@
-"""The terms' texts in pages, which a search reads in half the time that it needs for their rows.
+"""For searching, the dictionary keeps a second copy of its terms, many to a row or page.
 
-They are in folded case too, which SQLite itself knows only for ASCII.
+A search reads that in half the time. Its case is folded too, which SQLite does only for ASCII.
 """
 
 from bisect import bisect_right
@@ -13,14 +13,14 @@ import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
 from fcd.values.text import name_key
-from fcd_dictionary.terms.likeness import file_terms
+from fcd_dictionary.terms.likeness import add_sort_keys
 from fcd_dictionary.terms.tables import LONGEST_TERM, Term, TermPage, Vocabulary
 
 _LINES = 100
 """A page that has grown to twice as many is split."""
 
 Key = tuple[str, str]
-"""A folded term and its language."""
+"""A key is a folded term and its language."""
 
 
 class Rank(IntEnum):
@@ -37,8 +37,23 @@ class Hit(NamedTuple):
     language: str
 
 
+def index_terms(session: Session, vocabulary: Vocabulary, terms: Collection[Term]) -> None:
+    """Index new and changed terms for search and suggestions. Their vocabulary must be locked."""
+    write_pages(session, vocabulary.name, terms)
+    add_sort_keys(session, vocabulary.organization, (term.term for term in terms))
+
+
+def index_older_terms(session: Session) -> None:
+    """Index the vocabularies of a database from before there was an index."""
+    unindexed = select(Vocabulary).where(col(Vocabulary.name).not_in(select(TermPage.vocabulary)))
+    for vocabulary in session.exec(unindexed).all():
+        terms = session.exec(select(Term).filter_by(vocabulary=vocabulary.name)).all()
+        index_terms(session, vocabulary, terms)
+    session.flush()
+
+
 def write_pages(session: Session, vocabulary: str, terms: Iterable[Term]) -> None:
-    """For new and changed terms. The vocabulary's row must be locked."""
+    """Write new and changed terms into their pages. Their vocabulary must be locked."""
     own = select(TermPage.first_term, TermPage.first_language).filter_by(vocabulary=vocabulary)
     starts = sorted({("", ""), *((term, language) for term, language in session.exec(own))})
     changes: dict[Key, dict[Key, str]] = defaultdict(dict)
@@ -58,7 +73,7 @@ def write_pages(session: Session, vocabulary: str, terms: Iterable[Term]) -> Non
 def hits(
     session: Session, vocabularies: Collection[str], text: str, after: Hit | None
 ) -> Iterator[Hit]:
-    """The terms that hold the text, in their order. Pages are read as they are needed."""
+    """Give the terms that hold the text, in their order. Pages are read as they are needed."""
     wanted = name_key(text)
     names = [_holds(TermPage.names, each) for each in (f"\n{wanted}\n", f"\n{wanted}", wanted)]
     ranks = sa.case(*zip(names, map(int, Rank), strict=False))
@@ -86,7 +101,7 @@ def _pages(
 
 
 def _holds(column: str, text: str) -> sa.ColumnElement[bool]:
-    """SQLite takes no pattern of any length. `_hits_in` looks for the whole text."""
+    """Match the text's start, since SQLite limits a pattern. `_hits_in` looks for all of it."""
     return col(column).contains(text[:LONGEST_TERM], autoescape=True)
 
 
@@ -119,18 +134,3 @@ def _fill(session: Session, page: TermPage, lines: list[tuple[Key, str]]) -> Non
     page.names = "\n" + "".join(f"{name_key(folded)}\n" for (folded, _), _ in lines)
     page.texts = "".join(f"{text}\n" for _, text in lines)
     session.add(page)
-
-
-def index_terms(session: Session, vocabulary: Vocabulary, terms: Collection[Term]) -> None:
-    """For new and changed terms. The vocabulary's row must be locked."""
-    write_pages(session, vocabulary.name, terms)
-    file_terms(session, vocabulary.organization, (term.term for term in terms))
-
-
-def index_older_terms(session: Session) -> None:
-    """For a database from before there was an index."""
-    unindexed = select(Vocabulary).where(col(Vocabulary.name).not_in(select(TermPage.vocabulary)))
-    for vocabulary in session.exec(unindexed).all():
-        terms = session.exec(select(Term).filter_by(vocabulary=vocabulary.name)).all()
-        index_terms(session, vocabulary, terms)
-    session.flush()

@@ -1,4 +1,4 @@
-"""The dictionary's tables."""
+"""These tables hold concepts, vocabularies, terms, value maps and the search index."""
 
 from datetime import datetime
 
@@ -32,7 +32,7 @@ class Vocabulary(SQLModel, table=True):
     strict: bool = False
     version: int = 0
     retired_at: datetime | None = column(Moment(), default=None)
-    """Nothing more may choose or change it. What was stored with it is still translated."""
+    """A retired one cannot be chosen or changed. What was stored with it is still translated."""
 
     def audited_as(self, _session: Session) -> Subject:
         return Subject("vocabulary", self.name, self.organization)
@@ -47,7 +47,7 @@ class Term(SQLModel, table=True):
 
     vocabulary: str = column(Name(100), primary_key=True, foreign_key="vocabularies.name")
     folded: str = column(Name(LONGEST_TERM), primary_key=True)
-    """The term as `name_key` gives it."""
+    """The term is folded by `name_key`."""
     language: str = column(Name(35), primary_key=True)
     term: str = column(Name(LONGEST_TERM))
     identifier: str = column(
@@ -63,7 +63,7 @@ class Term(SQLModel, table=True):
 
 
 class TermPage(SQLModel, table=True):
-    """The terms of a vocabulary from one on, as `term_pages` searches them."""
+    """A page holds a vocabulary's terms from one on, as `search_index` searches them."""
 
     __tablename__ = "term_pages"
 
@@ -71,15 +71,15 @@ class TermPage(SQLModel, table=True):
     first_term: str = column(Name(LONGEST_TERM), primary_key=True)
     first_language: str = column(Name(35), primary_key=True)
     names: str = column(LongText(), default="\n")
-    """A line for each term, between line breaks."""
+    """Each term has a line, between line breaks."""
     texts: str = column(LongText(), default="")
-    """A line for each term: its identifier and definition."""
+    """Each term has a line with its identifier and definition."""
     terms: list[list[str]] = column(Document(), default_factory=list)
-    """The folded term and the language of each line."""
+    """Each line belongs to this folded term and language."""
 
 
 class TermKey(SQLModel, table=True):
-    """A place of a term in the order that `likeness` searches. Keys are never removed."""
+    """A key gives a term a place in the order that `likeness` searches. Keys are never removed."""
 
     __tablename__ = "term_keys"
     __table_args__ = ({"sqlite_with_rowid": False},)

@@ -1,4 +1,4 @@
-"""Shows, moves and retires terms and concepts."""
+"""Terms and concepts are shown, moved and retired here."""
 
 from collections.abc import Collection
 
@@ -36,11 +36,11 @@ class ConceptView(BaseModel):
     state: str
     terms: list[TermView]
     values: dict[str, dict[str, str]]
-    """By vocabulary: each own value, and the shared one."""
+    """For each vocabulary, its own values are mapped to the shared ones."""
 
 
 def title_of(concept: ConceptView) -> str:
-    """What to call it: its best term, in English if there is one."""
+    """Name a concept by its best term, in English if there is one."""
 
     def rank(term: TermView) -> tuple[bool, ...]:
         return (
@@ -97,7 +97,7 @@ def set_concept_state(
 
 
 def find_term(session: Session, caller: Caller, vocabulary: str, text: str) -> list[Term]:
-    """The term in each of its languages."""
+    """Find the term in each of its languages."""
     find_vocabulary(session, caller, vocabulary)
     terms = in_each_language(session, vocabulary, text)
     if not terms:
@@ -144,7 +144,7 @@ def in_each_language(session: Session, vocabulary: str, text: str) -> list[Term]
 def names_of(
     session: Session, caller: Caller, identifiers: Collection[str]
 ) -> dict[str, dict[str, str]]:
-    """For each concept, its best term in each vocabulary that has one."""
+    """Find, for each concept, its best term in each vocabulary that has one."""
     names: dict[str, dict[str, str]] = {identifier: {} for identifier in identifiers}
     terms = session.exec(_visible_terms(caller).where(among(session, Term.identifier, identifiers)))
     for term in best_first(session, terms.all()):
@@ -153,7 +153,7 @@ def names_of(
 
 
 def best_first(session: Session, terms: Collection[Term]) -> list[Term]:
-    """Of one concept's terms in a vocabulary, the first is the one that a receiver gets."""
+    """Sort the terms so that a concept's first in a vocabulary is the one that a receiver gets."""
     names = {term.vocabulary for term in terms}
     languages = {name: session.get_one(Vocabulary, name).language for name in names}
 

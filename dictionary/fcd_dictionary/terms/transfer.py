@@ -1,4 +1,4 @@
-"""The dictionary as a table: in from any file, and out as CSV."""
+"""The dictionary is imported from a table in any file, and exported as CSV."""
 
 from collections.abc import Iterator
 from typing import IO, Any
@@ -30,7 +30,7 @@ _TRUTHS = {
 def import_entries(
     session: Session, caller: Caller, table: Table, place: Place, prefix: str
 ) -> Changes:
-    """All or nothing, and harmless to repeat."""
+    """Import all entries or none. Repeating it does no harm."""
     changes = apply_entries(session, caller, _entries(table, place.file), prefix)
     changes.warnings = _warnings(table, place)
     return changes
@@ -45,7 +45,7 @@ def preview_import(
 
 
 def export_entries(session: Session, caller: Caller, name: str | None, file: IO[bytes]) -> None:
-    """A row for each term, and one more for each value that its concept maps."""
+    """Write a row for each term, and one more for each value that its concept maps."""
     chosen = [show_vocabulary(session, caller, name)] if name else session.exec(in_use(caller))
     rows: list[dict[str, Any]] = []
     for vocabulary in sorted(chosen, key=lambda each: each.name):
@@ -73,7 +73,7 @@ def _warnings(table: Table, place: Place) -> list[str]:
 
 
 def _field(column: str) -> str:
-    """People write `Shared Value`."""
+    """Name the field that a column means, since people write `Shared Value`."""
     return name_key(column).replace(" ", "_").replace("-", "_")
 
 
@@ -94,7 +94,7 @@ def _entries(table: Table, file: str) -> Iterator[tuple[Place, Entry | str]]:
 
 
 def _entry(given: dict[str, Any]) -> Entry | str:
-    """The entry, or what is wrong with it."""
+    """Make the entry, or say what is wrong with it."""
     for name in ("vocabulary", "term"):
         if name not in given:
             return f"the {name} is empty"

@@ -1,4 +1,4 @@
-"""Terms that come in one message mean different things, so they are never offered one concept."""
+"""Terms that could not be translated wait in the stewards' queue, with concepts that may fit."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -15,8 +15,8 @@ from fcd.lexicon import Gap
 from fcd.values.text import name_key
 from fcd_dictionary.terms.likeness import similarity
 from fcd_dictionary.terms.search import LikelyConcept, suggest_concepts
-from fcd_dictionary.terms.tables import LONGEST_TERM, Term, UnknownTerm, Vocabulary
-from fcd_dictionary.terms.vocabularies import find_vocabulary
+from fcd_dictionary.terms.tables import LONGEST_TERM, Term, UnknownTerm
+from fcd_dictionary.terms.vocabularies import find_vocabulary, visible_names
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.audit import Change, Subject, note
 from fcd_runtime.storage.bulk import among
@@ -24,20 +24,22 @@ from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import changed, insert_if_absent
 from fcd_runtime.storage.pages import Page, Paging
 
+_SUGGESTIONS = 3
+
 
 class SentTogether(NamedTuple):
-    """These are the columns of one message, and the vocabularies that give them concepts."""
+    """These columns came in one message, and these vocabularies give them concepts."""
 
     names: tuple[str, ...]
     vocabularies: tuple[str, ...]
 
 
 FindSent = Callable[[Session, str], Collection[SentTogether]]
-"""It finds the recent messages that use a vocabulary."""
+"""Such a function finds the recent messages that use a vocabulary."""
 
 
 class SuggestionFilter:
-    """It tells, for one session, which concepts are left for a term by those sent with it."""
+    """Terms of one message mean different things, so none is offered another's concept."""
 
     def __init__(self, session: Session, recent: FindSent) -> None:
         self._session = session
@@ -62,7 +64,9 @@ class SuggestionFilter:
         return [each for each in free if self._is_nearest(vocabulary, term, each.identifier)]
 
     def _is_nearest(self, vocabulary: str, term: str, concept: str) -> bool:
-        """Among equals, the first column is."""
+        """Tell whether no other unknown column is more like the concept. Among equals the first
+        wins.
+        """
         known = self._session.exec(select(Term.term).filter_by(identifier=concept)).all()
 
         def likeness(name: str) -> float:
@@ -92,14 +96,11 @@ class SuggestionFilter:
         }
 
 
-_SUGGESTIONS = 3
-
-
 class UnknownTermView(BaseModel):
     vocabulary: str
     term: str
     kind: str
-    """`unknown`, `inactive`, or `nameless`: the concept is known, but has no term here."""
+    """The kind is `unknown`, `inactive`, or `nameless` if a known concept has no term here."""
     identifier: str | None
     times_seen: int
     last_seen_at: datetime
@@ -133,10 +134,10 @@ def list_unknown(
     page = paging.of(session, query, [UnknownTerm.vocabulary, UnknownTerm.folded], lambda gap: gap)
     unknown = {gap.term for gap in page.items if gap.identifier is None}
     found = suggest_concepts(session, caller, unknown, 2 * _SUGGESTIONS)
-    companions = SuggestionFilter(session, recent)
+    offers = SuggestionFilter(session, recent)
 
     def suggestions(gap: UnknownTerm) -> list[LikelyConcept]:
-        return companions.offered(gap.vocabulary, gap.term, found[gap.term])[:_SUGGESTIONS]
+        return offers.offered(gap.vocabulary, gap.term, found[gap.term])[:_SUGGESTIONS]
 
     views = [
         UnknownTermView(
@@ -171,17 +172,14 @@ def forget(session: Session, terms: Iterable[str]) -> None:
 
 
 def _storable(term: str) -> str:
-    """A column's name may be longer than any term can be."""
+    """Cut a column's name, which may be longer than any term can be."""
     return term.replace("\0", "\\0")[:LONGEST_TERM]
 
 
 def _folded(term: str) -> str:
-    """The same for the name as it was sent and as the queue shows it."""
+    """Fold a name so that it is the same as it was sent and as the queue shows it."""
     return name_key(_storable(term))[:LONGEST_TERM]
 
 
 def _queue(caller: Caller) -> SelectOfScalar[UnknownTerm]:
-    query = select(UnknownTerm)
-    if caller.organization:
-        query = query.join(Vocabulary).where(Vocabulary.organization == caller.organization)
-    return query
+    return select(UnknownTerm).where(col(UnknownTerm.vocabulary).in_(visible_names(caller)))

@@ -1,4 +1,4 @@
-"""The values that vocabularies map to shared ones."""
+"""Vocabularies map their own values to shared ones."""
 
 from pydantic import BaseModel
 from sqlmodel import Session, col, select
@@ -20,8 +20,10 @@ class ValueView(BaseModel):
     shared_value: str
 
 
-def list_values(session: Session, caller: Caller, paging: Paging, **only: str) -> Page[ValueView]:
-    """`only` names a vocabulary or an identifier. A concept's values are in their own order."""
+def list_values(
+    session: Session, caller: Caller, /, paging: Paging, **only: str
+) -> Page[ValueView]:
+    """List the values of the vocabulary or identifier in `only`, each concept's in their order."""
     own = select(ValueMapping).where(col(ValueMapping.vocabulary).in_(visible_names(caller)))
     keys = [ValueMapping.vocabulary, ValueMapping.identifier, ValueMapping.position]
     page = paging.of(session, own.filter_by(**only), keys, lambda row: row)

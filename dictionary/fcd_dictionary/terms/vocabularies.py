@@ -1,4 +1,4 @@
-"""Vocabularies. Each belongs to one organization, and every change gives it a new version."""
+"""Each vocabulary belongs to one organization, and every change gives it a new version."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -53,12 +53,12 @@ def find_vocabulary(session: Session, caller: Caller, name: str) -> Vocabulary:
 
 
 def lock_vocabulary(session: Session, caller: Caller, name: str) -> None:
-    """Others' changes to its terms wait for the end of this transaction."""
+    """Make others' changes to its terms wait for the end of this transaction."""
     session.refresh(find_vocabulary(session, caller, name), with_for_update=True)
 
 
 def show_vocabulary(session: Session, caller: Caller, name: str) -> Vocabulary:
-    """Even a retired one."""
+    """Find a vocabulary, even a retired one."""
     found = session.get(Vocabulary, name)
     if found is None or not caller.may_see(found.organization):
         known = [each.name for each in session.exec(visible(caller))]
@@ -88,7 +88,7 @@ def add_vocabulary(
 
 
 def set_retired(session: Session, caller: Caller, name: str, *, is_retired: bool) -> None:
-    """The caller sees to it that no application, feed or rule set still has it."""
+    """Retire or restore it. The caller sees to it that no application, feed or rule set has it."""
     show_vocabulary(session, caller, name).retired_at = now() if is_retired else None
     if is_retired:
         changed(session, delete(UnknownTerm).filter_by(vocabulary=name))

@@ -1,7 +1,6 @@
-"""Check a file: see its report, download workbooks, keep its rules, or publish it to a feed."""
+"""On these pages a steward checks a file, and can then keep its rules or publish it to a feed."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import PurePath
 from typing import Literal
 
@@ -15,13 +14,16 @@ from fcd_console import forms
 from fcd_console.addresses import url
 from fcd_console.forms import reader_fields, reader_settings
 from fcd_console.page_requests import PageRequest, Steward
-from fcd_console.pages.check.checking import as_providers, check, own_route, refuse_other_reading
 from fcd_console.pages.check.uploads import (
     CheckOptions,
     CheckResult,
     Publication,
     UploadedFile,
     UploadedFiles,
+    as_providers,
+    check,
+    own_route,
+    refuse_other_reading,
 )
 from fcd_dictionary.rule_sets import edits
 from fcd_dictionary.rule_sets.edits import RuleEdit
@@ -29,7 +31,6 @@ from fcd_manager.feeds.feeds import list_feeds
 from fcd_manager.publish import submit
 from fcd_manager.submissions.submission import hash_of
 from fcd_runtime.storage import audit
-from fcd_runtime.storage.pages import every
 
 router = APIRouter(prefix="/check")
 
@@ -75,21 +76,18 @@ def download(upload_id: str, name: Download, request: Steward) -> Response:
 
 @router.post("/{upload_id}/rules")
 def keep_rules(upload_id: str, request: Steward) -> Response:
-    """The report is then that of the saved rules, which may differ from those last checked."""
+    """Save the rules, and report under them, since they may differ from those last checked."""
     upload = _UPLOADS.find(request.caller, upload_id)
     with request.attempt():
         name, edit = request.required("name"), RuleEdit(request.typed("text"), base=0, seen=0)
         request.required("text")
         with request.about("name"):
-            checked_name(name, "a rule set")
+            if checked_name(name, "a rule set") in forms.rule_set_names(request):
+                raise ConflictError(f"there is a rule set '{name}'; choose another name")
         checked = check(request, upload, replace(_chosen(request), rules=""))
-        with request.db.write() as session:
-            with request.about("name"):
-                if name in forms.rule_set_names(session, request.caller):
-                    raise ConflictError(f"there is a rule set '{name}'; choose another name")
-            edits.save(session, request.caller, name, edit, request.limits)
-        saved = replace(checked.choices, rules=f"set:{name}", text=None)
-        upload.checked = replace(checked, choices=saved)
+        request.write(edits.save, name, edit, request.limits)
+        saved = replace(checked.chosen, rules=f"set:{name}", text=None)
+        upload.checked = replace(checked, chosen=saved)
         notice = f"The rule set {name} is saved. A feed can now use it."
         return request.redirect(url("check", upload.id), notice)
     return _page(request, upload)
@@ -101,7 +99,7 @@ def publish(upload_id: str, request: Steward) -> Response:
     upload = _UPLOADS.find(request.caller, upload_id)
     with request.attempt(), request.about("feed"):
         feed = own_route(request, request.required("feed")).feed
-        provider, submission = as_providers(feed, upload.source, _checked(upload).choices.reader)
+        provider, submission = as_providers(feed, upload.source, _checked(upload).chosen.reader)
         refuse_other_reading(request, provider, submission, _checked(upload))
         form = hash_of([submission.content_hash, request.text("published")])
         submission = replace(submission, id=f"console-{upload.id[:12]}-{form[:12]}")
@@ -154,17 +152,8 @@ def _page(
     request: PageRequest, upload: UploadedFile | None, chosen: CheckOptions | None = None
 ) -> Response:
     checked = upload.checked if upload else None
-    chosen = checked.choices if checked else chosen or CheckOptions()
-    with request.db.read() as session:
-        feeds = [
-            feed
-            for feed in every(partial(list_feeds, session, request.caller))
-            if request.caller.may_see(feed.source_organization)
-            and feed.is_agreed
-            and not feed.is_retired
-        ]
-        rule_sets = forms.rule_set_names(session, request.caller)
-        vocabularies = forms.vocabulary_names(session, request.caller)
+    chosen = checked.chosen if checked else chosen or CheckOptions()
+    feeds = [f for f in request.read_all(list_feeds) if f.is_agreed and not f.is_retired]
     return request.page(
         "check/report.html" if checked else "check/choose.html",
         upload=upload,
@@ -172,8 +161,8 @@ def _page(
         report=checked and checked.report,
         chosen=chosen,
         reading=reader_fields(chosen.reader.model_dump(exclude_none=True)),
-        feeds=feeds,
-        rule_sets=rule_sets,
-        vocabularies=vocabularies,
+        feeds=[f for f in feeds if request.caller.may_see(f.source_organization)],
+        rule_sets=forms.rule_set_names(request),
+        vocabularies=forms.vocabulary_names(request),
         wording=wording,
     )

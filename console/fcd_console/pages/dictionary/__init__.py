@@ -1,4 +1,4 @@
-"""The dictionary. Terms and identifiers may hold `/` and `#`, so they go in the query."""
+"""These pages show the dictionary. Terms and identifiers may hold `/`, so they go in the query."""
 
 from fastapi import APIRouter
 

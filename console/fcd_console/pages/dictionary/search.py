@@ -1,4 +1,4 @@
-"""Searching for terms, and for the concept that a term is to have."""
+"""These pages search for terms, list the unknown ones, and find the concept for a term."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from fcd_manager.feeds.last_messages import sent_together
 
 router = APIRouter()
 
-_SUGGESTIONS = 8
+_SUGGESTIONS, _TERMS_A_PAGE = 8, 20
 
 
 @router.get("")
@@ -37,11 +37,11 @@ def choose_concept(request: Steward, vocabulary: str, term: str, q: str = "") ->
         page = search_terms(session, request.caller, q, None, request.paging) if q.strip() else None
         found: list[Any] = page.items if page else []
         found = found or _alike(request, session, q.strip() or term)
-        companions = SuggestionFilter(session, sent_together)
+        suggestions = SuggestionFilter(session, sent_together)
         if not q.strip():
-            found = companions.offered(vocabulary, term, found)
+            found = suggestions.offered(vocabulary, term, found)
         concepts = _concepts(request, session, found)
-        excluded = concepts["retired"] | companions.taken(vocabulary, term)
+        excluded = concepts["retired"] | suggestions.taken(vocabulary, term)
     meant = known[0].identifier if known else ""
     first_of_each: dict[str, Any] = {}
     for each in found:
@@ -86,16 +86,11 @@ def _concepts(request: PageRequest, session: Session, found: list[Any]) -> dict[
     }
 
 
-_TERMS_A_PAGE = 20
-
-
 @router.get("/unknown")
 def show_queue(request: Viewer, vocabulary: str = "") -> Response:
     paging = request.paging_by(limit=_TERMS_A_PAGE)
+    page = request.read(unknown_terms.list_unknown, paging, sent_together, vocabulary or None)
     with request.db.read() as session:
-        page = unknown_terms.list_unknown(
-            session, request.caller, paging, sent_together, vocabulary or None
-        )
         meanings = {
             (gap.vocabulary, gap.term): term.identifier
             for gap in page.items
@@ -108,7 +103,6 @@ def show_queue(request: Viewer, vocabulary: str = "") -> Response:
 
 @router.post("/unknown/dismissal")
 def dismiss(request: Steward, vocabulary: str, term: str) -> Response:
-    with request.db.write() as session:
-        unknown_terms.dismiss(session, request.caller, vocabulary, term)
+    request.write(unknown_terms.dismiss, vocabulary, term)
     notice = f"“{term}” is dismissed. It returns if it is sent again."
     return request.redirect(way_back(request, url("dictionary", "unknown")), notice)

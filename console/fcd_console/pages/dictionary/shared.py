@@ -1,4 +1,4 @@
-"""What the dictionary's pages share."""
+"""The dictionary's pages share these tabs and addresses."""
 
 from typing import Any
 
@@ -11,10 +11,9 @@ from fcd_dictionary.terms.unknown_terms import count_unknown
 
 
 def section(request: PageRequest, template: str, **values: Any) -> Response:
-    """A page under the tabs, which show the length of the queue."""
-    with request.db.read() as session:
-        values["waiting"] = count_unknown(session, request.caller)
-        values["vocabularies"] = forms.vocabulary_names(session, request.caller)
+    """Render a page under the tabs, which show the length of the queue."""
+    values["waiting"] = request.read(count_unknown)
+    values["vocabularies"] = forms.vocabulary_names(request)
     return request.page(f"dictionary/{template}.html", **values)
 
 
@@ -23,6 +22,6 @@ def concept_address(identifier: str) -> str:
 
 
 def way_back(request: PageRequest, otherwise: str) -> str:
-    """To the list that the steward is working through, if a link names one."""
+    """Lead back to the list that the steward is working through, if a link names one."""
     asked = request.query.get("back")
     return local_or_home(asked) if asked else otherwise

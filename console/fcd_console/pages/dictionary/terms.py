@@ -1,4 +1,4 @@
-"""Adding, changing, retiring and restoring a term."""
+"""These pages add, change, retire and restore terms, concepts and value maps."""
 
 from fastapi import APIRouter, Response
 
@@ -15,15 +15,13 @@ router = APIRouter()
 
 @router.get("/term/new")
 def new_term(request: Steward, identifier: str = "") -> Response:
-    """For that concept, or with a new one."""
-    with request.db.read() as session:
-        concept = terms.show_concept(session, request.caller, identifier) if identifier else None
-        vocabularies = forms.vocabulary_names(session, request.caller)
+    """Offer to add a term to that concept, or with a new one."""
+    concept = request.read(terms.show_concept, identifier) if identifier else None
     return request.page(
         "dictionary/new_term.html",
         concept=concept,
         name=concept and terms.title_of(concept),
-        vocabularies=vocabularies,
+        vocabularies=forms.vocabulary_names(request),
         back=way_back(request, concept_address(identifier) if concept else url("dictionary")),
     )
 
@@ -48,8 +46,7 @@ def add_term(request: Steward, identifier: str = "") -> Response:
 
 @router.get("/term")
 def edit_term(request: Steward, vocabulary: str, term: str, language: str) -> Response:
-    with request.db.read() as session:
-        stored = edits.one_term(session, request.caller, vocabulary, term, language)
+    stored = request.read(edits.one_term, vocabulary, term, language)
     return request.page("dictionary/term.html", term=stored)
 
 
@@ -63,28 +60,22 @@ def change_term(request: Steward, vocabulary: str, term: str, language: str) -> 
             definition=request.typed("definition"),
             preferred=request.is_ticked("preferred"),
         )
-        with request.db.write() as session:
-            identifier = edits.change_term(
-                session, request.caller, term, entry, request.irdi_prefix
-            )
+        identifier = request.write(edits.change_term, term, entry, request.irdi_prefix)
         return request.redirect(concept_address(identifier), f"“{entry.term}” is saved.")
     return edit_term(request, vocabulary, term, language)
 
 
 @router.post("/term/retirement")
 def retire_term(request: Steward, vocabulary: str, term: str) -> Response:
-    with request.db.write() as session:
-        retired = terms.retire_term(session, request.caller, vocabulary, term)
+    retired = request.write(terms.retire_term, vocabulary, term)
     notice = f"In {vocabulary}, “{term}” is retired, and no longer translated."
     return request.redirect(concept_address(retired[0].identifier), notice)
 
 
 @router.post("/term/restoration")
 def restore_term(request: Steward, vocabulary: str, term: str) -> Response:
-    with request.db.read() as session:
-        identifier = terms.find_term(session, request.caller, vocabulary, term)[0].identifier
-    with request.db.write() as session:
-        edits.restore_term(session, request.caller, vocabulary, term, request.irdi_prefix)
+    identifier = request.read(terms.find_term, vocabulary, term)[0].identifier
+    request.write(edits.restore_term, vocabulary, term, request.irdi_prefix)
     notice = f"In {vocabulary}, “{term}” is translated again."
     return request.redirect(way_back(request, concept_address(identifier)), notice)
 
@@ -97,18 +88,13 @@ def _language(request: PageRequest) -> str | None:
 
 @router.get("/concept")
 def show_concept(request: Viewer, identifier: str) -> Response:
-    with request.db.read() as session:
-        concept = terms.show_concept(session, request.caller, identifier)
-        values = value_maps.list_values(
-            session, request.caller, request.paging, identifier=identifier
-        )
-        vocabularies = forms.vocabulary_names(session, request.caller)
+    concept = request.read(terms.show_concept, identifier)
     return request.page(
         "dictionary/concept.html",
         concept=concept,
         name=terms.title_of(concept),
-        values=values,
-        vocabularies=vocabularies,
+        values=request.read(value_maps.list_values, request.paging, identifier=identifier),
+        vocabularies=forms.vocabulary_names(request),
     )
 
 
@@ -117,8 +103,7 @@ def map_value(request: Steward, identifier: str) -> Response:
     with request.attempt():
         fields = {name: request.required(name) for name in ("vocabulary", "value", "shared_value")}
         edit = edits.ValueEdit(**fields, identifier=identifier, seen=request.text("seen"))
-        with request.db.write() as session:
-            edits.map_value(session, request.caller, edit, request.irdi_prefix)
+        request.write(edits.map_value, edit, request.irdi_prefix)
         notice = f"In {edit.vocabulary}, “{edit.value}” now stands for “{edit.shared_value}”."
         return request.redirect(concept_address(identifier), notice)
     return show_concept(request, identifier)
@@ -126,21 +111,18 @@ def map_value(request: Steward, identifier: str) -> Response:
 
 @router.post("/concept/unmapping")
 def unmap_value(request: Steward, identifier: str, vocabulary: str, value: str) -> Response:
-    with request.db.write() as session:
-        value_maps.remove_value(session, request.caller, vocabulary, identifier, value)
+    request.write(value_maps.remove_value, vocabulary, identifier, value)
     notice = f"In {vocabulary}, “{value}” is no longer mapped."
     return request.redirect(way_back(request, concept_address(identifier)), notice)
 
 
 @router.post("/concept/retirement")
 def retire_concept(request: Steward, identifier: str) -> Response:
-    with request.db.write() as session:
-        terms.set_concept_state(session, request.caller, identifier, active=False)
+    request.write(terms.set_concept_state, identifier, active=False)
     return request.redirect(concept_address(identifier), "The concept is retired.")
 
 
 @router.post("/concept/restoration")
 def restore_concept(request: Steward, identifier: str) -> Response:
-    with request.db.write() as session:
-        terms.set_concept_state(session, request.caller, identifier, active=True)
+    request.write(terms.set_concept_state, identifier, active=True)
     return request.redirect(concept_address(identifier), "The concept is restored.")

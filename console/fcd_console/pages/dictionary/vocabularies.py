@@ -1,9 +1,8 @@
-"""Vocabularies: the list, one with its settings and values, and two side by side."""
+"""These pages list, change, compare, import and export vocabularies."""
 
 import hashlib
 import io
 from functools import partial
-from typing import Any
 
 from fastapi import APIRouter, Response
 from sqlmodel import Session
@@ -28,10 +27,8 @@ router = APIRouter()
 
 @router.get("/vocabularies")
 def list_vocabularies(request: Viewer) -> Response:
+    page = request.read(vocabularies.list_vocabularies, request.paging, with_retired=True)
     with request.db.read() as session:
-        page = vocabularies.list_vocabularies(
-            session, request.caller, request.paging, with_retired=True
-        )
         counts = vocabularies.count_terms(session, [each.name for each in page.items])
     return section(request, "vocabularies", page=page, counts=counts)
 
@@ -48,16 +45,14 @@ def add_vocabulary(request: Steward) -> Response:
 
 @router.get("/vocabulary")
 def show_vocabulary(request: Viewer, name: str) -> Response:
+    vocabulary = request.read(vocabularies.show_vocabulary, name)
+    values = request.read(value_maps.list_values, request.paging, vocabulary=name)
     with request.db.read() as session:
-        shown: dict[str, Any] = {
-            "vocabulary": vocabularies.show_vocabulary(session, request.caller, name),
-            "terms": vocabularies.count_terms(session, [name])[name],
-            "values": value_maps.list_values(
-                session, request.caller, request.paging, vocabulary=name
-            ),
-            "users": _users(request, session, name),
-        }
-    return request.page("dictionary/vocabulary.html", **shown)
+        terms = vocabularies.count_terms(session, [name])[name]
+        users = _users(request, session, name)
+    return request.page(
+        "dictionary/vocabulary.html", vocabulary=vocabulary, terms=terms, values=values, users=users
+    )
 
 
 @router.post("/vocabulary")
@@ -82,29 +77,25 @@ def retire_vocabulary(request: Steward, name: str) -> Response:
 
 @router.post("/vocabulary/restoration")
 def restore_vocabulary(request: Steward, name: str) -> Response:
-    with request.db.write() as session:
-        vocabularies.set_retired(session, request.caller, name, is_retired=False)
+    request.write(vocabularies.set_retired, name, is_retired=False)
     return request.redirect(_address(name), f"The vocabulary {name} is restored.")
 
 
 @router.get("/compare")
 def compare(request: Viewer, left: str = "", right: str = "", show: Shown = Shown.ALL) -> Response:
     gaps, page = None, Page[Pair](items=[])
-    with request.db.read() as session:
-        names = forms.vocabulary_names(session, request.caller)
-        left = left or next((each for each in names if each != right), "")
-        right = right or next((each for each in names if each != left), "")
-        if left and right:
-            gaps = coverage.count_gaps(session, request.caller, left, right)
-            if part := gaps.worth_reading(show):
-                page = coverage.side_by_side(
-                    session, request.caller, left, right, part, request.paging
-                )
+    names = forms.vocabulary_names(request)
+    left = left or next((each for each in names if each != right), "")
+    right = right or next((each for each in names if each != left), "")
+    if left and right:
+        gaps = request.read(coverage.count_gaps, left, right)
+        if part := gaps.worth_reading(show):
+            page = request.read(coverage.side_by_side, left, right, part, request.paging)
     return section(request, "compare", left=left, right=right, show=show, gaps=gaps, page=page)
 
 
 def _users(request: PageRequest, session: Session, name: str) -> list[tuple[str, str, str]]:
-    """The kind, name and address of whatever has the vocabulary."""
+    """List the kind, name and address of whatever has the vocabulary."""
     users = []
     for application in every(partial(list_applications, session, request.caller)):
         if application.vocabulary == name:
@@ -135,21 +126,15 @@ def import_page(request: Steward) -> Response:
 
 @router.post("/import")
 def import_file(request: Steward) -> Response:
-    """Without the mark of its preview, it only previews."""
+    """Import the file if it is sent again with the mark of its preview, and else preview it."""
     preview = None
     with request.attempt():
         table, place = uploaded_table(request, transfer.EXPECTED_TERMS)
-        with request.db.read() as session:
-            preview = transfer.preview_import(
-                session, request.caller, table, place, request.irdi_prefix
-            )
+        preview = request.read(transfer.preview_import, table, place, request.irdi_prefix)
         if seen := mark_sent(request):
             if seen != _mark_of(preview):
                 raise ConflictError("the file or the dictionary has changed; here is a new preview")
-            with request.db.write() as session:
-                done = transfer.import_entries(
-                    session, request.caller, table, place, request.irdi_prefix
-                )
+            done = request.write(transfer.import_entries, table, place, request.irdi_prefix)
             return request.redirect(url("dictionary"), f"{place} is imported: {done.in_words}.")
     return section(request, "import", preview=preview, seen=preview and _mark_of(preview))
 
@@ -157,8 +142,7 @@ def import_file(request: Steward) -> Response:
 @router.get("/export")
 def export(request: Viewer, vocabulary: str = "") -> Response:
     file = io.BytesIO()
-    with request.db.read() as session:
-        transfer.export_entries(session, request.caller, vocabulary or None, file)
+    request.read(transfer.export_entries, vocabulary or None, file)
     return request.download(file.getvalue(), f"{vocabulary or 'dictionary'}.csv")
 
 

@@ -1,4 +1,4 @@
-"""Concept flows. Names may hold slashes, so they stand in queries and not in paths."""
+"""These pages show concept flows. Names may hold slashes, so they go in the query."""
 
 from fastapi import APIRouter
 

@@ -1,4 +1,4 @@
-"""Systems: the list, and adding, changing and removing one."""
+"""These pages add, change and remove systems, flows with their groups, and taxonomies."""
 
 import hashlib
 from collections.abc import Iterable
@@ -45,7 +45,7 @@ def list_systems(request: Viewer, q: str = "", type: str = "") -> Response:
 
 @router.get("/system")
 def system_form(request: Viewer, name: str | None = None) -> Response:
-    """Without a name, of a new one."""
+    """Show a system's form, or without a name that of a new one."""
     if name is None:
         request.caller.require(Right.STEWARD)
     network = network_for(request)
@@ -65,10 +65,9 @@ def save_system(request: Steward) -> Response:
             "description": request.text("description") or "",
             "aliases": request.typed("aliases").split("\n"),
         }
-        settings, owner = SystemSettings.model_validate(given), request.owner
+        settings, own = SystemSettings.model_validate(given), name or request.required("name")
         with request.db.write() as session:
-            own = name or request.required("name")
-            saved = systems.set_system(session, owner, own, settings, is_new=name is None)
+            saved = systems.set_system(session, request.owner, own, settings, is_new=name is None)
         address = url("flows", "system", name=saved.name)
         return request.redirect(address, f"The system {saved.name} is saved.")
     return system_form(request, name)
@@ -110,7 +109,7 @@ def show_flow(request: Viewer, producer: str, consumer: str) -> Response:
 def group_form(
     request: Steward, producer: str = "", consumer: str = "", group: str = ""
 ) -> Response:
-    """Of a new flow, or of a new or a stored group of one."""
+    """Show the form of a new flow, or of a new or a stored group of one."""
     network = network_for(request)
     link = network.links.get((producer, consumer))
     stored = _by_digest(Group(**each) for each in link.groups).get(group) if link else None
@@ -207,9 +206,8 @@ def change_taxonomies(request: Steward, taxonomy: str | None = None) -> Response
                     saved = taxonomies.set_taxonomy(session, owner, name, settings)
             else:
                 with request.about("name"):
-                    if (name := request.required("name")) in taxonomies.taxonomy_rows(
-                        session, owner
-                    ):
+                    name = request.required("name")
+                    if name in taxonomies.taxonomy_rows(session, owner):
                         raise ConflictError(f"there is a taxonomy '{name}' already")
                     saved = taxonomies.set_taxonomy(session, owner, name, TaxonomySettings())
         address = url("flows", "taxonomies", taxonomy=saved.name)
@@ -219,7 +217,7 @@ def change_taxonomies(request: Steward, taxonomy: str | None = None) -> Response
 
 @router.get("/element")
 def element_form(request: Viewer, taxonomy: str, name: str | None = None) -> Response:
-    """Without a name, of a new one."""
+    """Show an element's form, or without a name that of a new one."""
     network = network_for(request)
     tree = network.space.tree(taxonomy)
     if name is None:
@@ -229,8 +227,7 @@ def element_form(request: Viewer, taxonomy: str, name: str | None = None) -> Res
     attached, carried = None, {}
     if tree is network.space.concepts:
         attached = network.identifiers.get(name or "", [])
-        with request.db.read() as session:
-            feeds = traffic(session, request.caller)
+        feeds = request.read(traffic)
         carried = {each.concept: (each.term, feed.feed) for feed in feeds for each in feed.concepts}
     return request.page(
         "flows/element.html", tree=tree, name=name, attached=attached, carried=carried

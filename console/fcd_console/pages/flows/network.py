@@ -1,4 +1,4 @@
-"""The network of the visitor's organization."""
+"""These pages explore, trace and validate the network, discover flows, and import and export it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +24,10 @@ from fcd_console.page_requests import PageRequest, Steward, Viewer
 from fcd_console.pages.flows.picture import MOST_DRAWN, FlowPicture
 from fcd_runtime.storage import edits
 
+router = APIRouter()
+
+Days = Annotated[int, Query(ge=1, le=MOST_DAYS)]
+
 
 def network_for(request: PageRequest) -> Network:
     with request.db.read() as session:
@@ -37,11 +41,10 @@ def discovering(request: PageRequest, days: int = DAYS) -> Iterator[Discovery]:
         yield Discovery(session, request.owner, days)
 
 
-router = APIRouter()
-
-
 @dataclass
 class NetworkQuestion:
+    """The address asks this of the network: what to show, from where, and under which filter."""
+
     view: Literal["network", "up", "down", "validation"] = "network"
     system: str = ""
     steps: Annotated[int, Query(ge=1, le=100)] = 1
@@ -114,9 +117,6 @@ def _shown(request: PageRequest, discovery: Discovery, question: NetworkQuestion
     if not isinstance(answer, Validation):
         shown["page"] = by_ends(picture.rows(), request.paging)
     return shown | {"elements": picture.elements(question.labels)}
-
-
-Days = Annotated[int, Query(ge=1, le=MOST_DAYS)]
 
 
 @router.get("/discovery")

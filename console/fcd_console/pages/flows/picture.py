@@ -1,4 +1,4 @@
-"""What the network's page draws and lists for a question."""
+"""The network's page draws and lists this picture for a question."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -29,7 +29,7 @@ class FlowEnds(NamedTuple):
 
 @dataclass
 class FlowPicture:
-    """A mark is a class of `flows.js`."""
+    """The picture holds the flows and systems to show. Their marks are classes of `flows.js`."""
 
     discovery: Discovery
     chosen: FlowFilter
@@ -73,7 +73,7 @@ class FlowPicture:
         return [FlowEnds(*ends) for ends, mark in self.flows.items() if mark != "faded"]
 
     def names_on(self, ends: Ends, taxonomy: str) -> list[str]:
-        """The elements that the flow carries of what is asked for; none if it is all of them."""
+        """Name the wanted elements that the flow carries, or none if it carries all of them."""
         link, space = self.network.links.get(ends), self.network.space
         if link is None:
             return []
@@ -82,7 +82,7 @@ class FlowPicture:
         return tree.names_of(mask) if tree.is_worth_naming(mask) else []
 
     def carried_on(self, ends: Ends) -> tuple[list[Selection], bool]:
-        """What the flow carries of what is asked for, and whether that is exact.
+        """Tell which of the wanted combinations the flow carries, and whether that is exact.
 
         If it would take many lines, one names the elements that occur in them.
         """
@@ -93,7 +93,7 @@ class FlowPicture:
         return [occurring], False
 
     def elements(self, labels: str | None) -> list[Mapping[str, Any]]:
-        """As Cytoscape takes them."""
+        """List the nodes and edges as Cytoscape takes them."""
         drawn = list(self.flows)[:MOST_DRAWN]
         names = [*filter(None, [self.start]), *(name for ends in drawn for name in ends)]
         names += self.systems if len(drawn) == len(self.flows) else ()
@@ -131,7 +131,7 @@ class FlowPicture:
             self._add(filter(self.chosen.admits, self.network.links.values()), mark)
 
     def _add_states(self) -> None:
-        """A filter has nothing to go by in undeclared flows, and leaves them out."""
+        """Mark the flows' states. A filter cannot judge undeclared flows, and omits them."""
         for ends, state in self.discovery.states.items():
             is_in_view = not self.chosen.selection and self.start in (None, *ends)
             if ends in self.flows or (state == "undeclared" and is_in_view):

@@ -1,4 +1,4 @@
-"""Operational lineage: search, the graph, runs, stitching, concepts and impact."""
+"""These pages show operational lineage: the graph, runs, stitches, concepts and impact."""
 
 from fastapi import APIRouter
 

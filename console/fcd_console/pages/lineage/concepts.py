@@ -1,4 +1,4 @@
-"""The vertical view, from a concept down to its columns; and a column's own concept."""
+"""These pages lead from a concept down to its columns, and give a column its concept."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -21,13 +21,11 @@ router = APIRouter()
 
 @router.get("/concepts")
 def concepts(request: Viewer, q: str = "", concept: str = "") -> Response:
+    if not concept:
+        found = request.read(search_terms, q, None, request.paging)
+        return page(request, "concepts", page=found, q=q)
+    columns = request.read(columns_carrying, concept, when_of(request), request.paging)
     with request.db.read() as session:
-        if not concept:
-            found = search_terms(session, request.caller, q, None, request.paging)
-            return page(request, "concepts", page=found, q=q)
-        columns = columns_carrying(
-            session, request.caller, concept, when_of(request), request.paging
-        )
         origins = describe(session, {each.through for each in columns.items if each.through})
         known = _concept(session, request, concept)
     return page(
@@ -43,24 +41,23 @@ def concepts(request: Viewer, q: str = "", concept: str = "") -> Response:
 
 @router.get("/nodes/{node_id}/concept")
 def column_concept(node_id: str, request: Viewer, q: str | None = None) -> Response:
+    node = described(request, node_id)
     with request.db.read() as session:
-        node = described(session, request, node_id)
         own = own_concepts(session, [node_id]).get(node_id)
         names = concept_names(session, request, [own] if own else [])
-        q = (node.column or "") if q is None else q
-        found = search_terms(session, request.caller, q, None, request.paging)
+    q = (node.column or "") if q is None else q
+    found = request.read(search_terms, q, None, request.paging)
     return page(request, "column_concept", node=node, concept=own, names=names, page=found, q=q)
 
 
 @router.post("/nodes/{node_id}/concept")
 def give_concept(node_id: str, request: Steward) -> Response:
-    """Without a concept, it takes back the one that a steward has given."""
+    """Give the column a concept, or without one take back what a steward has given."""
     with request.attempt():
-        with request.db.write() as session:
-            if concept := request.text("concept"):
-                assign_concept(session, request.caller, node_id, concept)
-            else:
-                unassign_concept(session, request.caller, node_id)
+        if concept := request.text("concept"):
+            request.write(assign_concept, node_id, concept)
+        else:
+            request.write(unassign_concept, node_id)
         notice = f"The column now carries {concept}." if concept else "The concept is taken back."
         return request.redirect(url("lineage", "nodes", node_id, "concept"), notice)
     return column_concept(node_id, request)
@@ -74,7 +71,7 @@ def concept_names(
 
 
 def _concept(session: Session, request: PageRequest, identifier: str) -> ConceptView | None:
-    """An event may name one that the dictionary has not."""
+    """Look the concept up. An event may name one that the dictionary lacks."""
     with suppress(NotFoundError):
         return show_concept(session, request.caller, identifier)
     return None

@@ -1,4 +1,4 @@
-"""Finding a data set, a job or a column."""
+"""These pages find data sets, jobs and columns, show what is around one, and ask for impact."""
 
 from collections import defaultdict
 from typing import Annotated, Literal
@@ -16,23 +16,27 @@ from fcd_120.lineage.queries.traces import trace
 from fcd_console import forms
 from fcd_console.page_requests import Viewer
 from fcd_console.pages.lineage.concepts import concept_names
-from fcd_console.pages.lineage.drawing import EDGE_WORDS, asked_in, elements_of, lines_of
-from fcd_console.pages.lineage.picture import LineagePicture, Neighbours
+from fcd_console.pages.lineage.picture import (
+    EDGE_WORDS,
+    LineagePicture,
+    Neighbours,
+    asked_in,
+    elements_of,
+    lines_of,
+)
 from fcd_console.pages.lineage.shared import described, page, when_of
 from fcd_manager.history.lineage import DELIVERIES
 
 router = APIRouter()
 
+_MOST_LISTED = 1000
+_DIRECTIONS: dict[str, Direction] = {"upstream": "up", "downstream": "down"}
+
 
 @router.get("")
 def search(request: Viewer, q: str = "", kind: NodeKind | Literal[""] = "") -> Response:
-    with request.db.read() as session:
-        found = search_nodes(session, request.caller, q, request.paging, kind=kind or None)
+    found = request.read(search_nodes, q, request.paging, kind=kind or None)
     return page(request, "search", page=found, q=q, kind=kind)
-
-
-_MOST_LISTED = 1000
-_DIRECTIONS: dict[str, Direction] = {"upstream": "up", "downstream": "down"}
 
 
 @router.get("/nodes/{node_id}")
@@ -42,16 +46,16 @@ def graph(
     steps: Annotated[int, Query(ge=1, le=5)] = 2,
     indirect: bool = False,
 ) -> Response:
-    when, caller = when_of(request), request.caller
+    when, start = when_of(request), described(request, node_id)
     with request.db.read() as session:
-        around = Neighbours(session, when, with_indirect=indirect)
-        picture = LineagePicture(around, described(session, request, node_id), asked_in(request))
+        neighbours = Neighbours(session, when, with_indirect=indirect)
+        picture = LineagePicture(neighbours, start, asked_in(request))
         picture.grow(steps)
         chosen = picture.nodes.get(request.query.get("chosen", ""), picture.start)
         lines = lines_of(request, picture, chosen.id)
         columns = (each.id for each in picture.nodes.values() if each.kind == "column")
         holders = describe(session, dict.fromkeys(map(dataset_of, columns)), when)
-        details = node_details(session, caller, chosen.id, when)
+        details = node_details(session, request.caller, chosen.id, when)
     return page(
         request,
         "graph",
@@ -87,15 +91,7 @@ def columns(node_id: str, request: Viewer) -> Response:
 def all_on_one_side(
     node_id: str, side: Literal["upstream", "downstream"], request: Viewer
 ) -> Response:
-    with request.db.read() as session:
-        found = trace(
-            session,
-            request.caller,
-            node_id,
-            _DIRECTIONS[side],
-            when_of(request),
-            limit=_MOST_LISTED,
-        )
+    found = request.read(trace, node_id, _DIRECTIONS[side], when_of(request), limit=_MOST_LISTED)
     others = found.columns if found.start.kind == "column" else [*found.jobs, *found.datasets]
     reached = sorted([*found.same, *others], key=lambda each: each.depth)
     return page(
@@ -109,15 +105,9 @@ def ask(request: Viewer) -> Response:
     found = None
     if any(name in request.query for name in typed):
         request.catch_up_lineage()
-        with request.attempt(), request.db.read() as session:
-            question = ExchangeFilter.model_validate(
-                {name: text or None for name, text in typed.items()}
-            )
-            found = impact(session, request.caller, question, DELIVERIES)
-    with request.db.read() as session:
-        applications = forms.application_names(session, request.caller)
-        feeds = forms.feed_names(session, request.caller)
-        rule_sets = forms.rule_set_names(session, request.caller)
+        with request.attempt():
+            wanted = ExchangeFilter.model_validate({name: request.asked(name) for name in typed})
+            found = request.read(impact, wanted, DELIVERIES)
     reached = sorted([*found.jobs, *found.datasets], key=lambda each: each.depth) if found else []
     return page(
         request,
@@ -125,7 +115,7 @@ def ask(request: Viewer) -> Response:
         typed=typed,
         impact=found,
         page=request.page_of(reached),
-        applications=applications,
-        feeds=feeds,
-        rule_sets=rule_sets,
+        applications=forms.application_names(request),
+        feeds=forms.feed_names(request),
+        rule_sets=forms.rule_set_names(request),
     )

@@ -1,4 +1,4 @@
-"""A job's runs, and all that is known of one."""
+"""These pages list a job's runs, and show all that is known of one."""
 
 import json
 from typing import Literal
@@ -19,16 +19,8 @@ _LONGEST_FACET = 20_000
 
 @router.get("/nodes/{node_id}/runs")
 def runs(node_id: str, request: Viewer, state: RunState | Literal[""] = "") -> Response:
-    with request.db.read() as session:
-        node = described(session, request, node_id)
-        found = list_runs(
-            session,
-            request.caller,
-            node_id,
-            request.paging,
-            when=when_of(request),
-            state=state or None,
-        )
+    node, when = described(request, node_id), when_of(request)
+    found = request.read(list_runs, node_id, request.paging, when=when, state=state or None)
     states = [(name, badge.word) for name, badge in RUN_BADGES.items()]
     return page(
         request, "runs", node=node, page=found, state=state, states=states, duration=_duration
@@ -67,10 +59,10 @@ def _duration(run: Run) -> str:
 
 
 def _in_words(facets: Facets) -> dict[str, str]:
-    told = {}
+    texts = {}
     for name, facet in facets.items():
         own = {key: value for key, value in facet.items() if not key.startswith("_")}
         query = own.get("query") if name == "sql" else None
         text = query if isinstance(query, str) else json.dumps(own, indent=2, ensure_ascii=False)
-        told[name] = text if len(text) <= _LONGEST_FACET else f"{text[:_LONGEST_FACET]}…"
-    return told
+        texts[name] = text if len(text) <= _LONGEST_FACET else f"{text[:_LONGEST_FACET]}…"
+    return texts

@@ -1,9 +1,8 @@
-"""How a node stands, in a word, a tone and a sign: colour is never the only way to tell."""
+"""The pages of lineage share these badges and helpers."""
 
 from typing import Any, NamedTuple
 
 from fastapi import Response
-from sqlmodel import Session
 
 from fcd_120.lineage.names import dataset_of
 from fcd_120.lineage.queries.edges import When
@@ -13,6 +12,8 @@ from fcd_console.page_requests import PageRequest
 
 
 class Badge(NamedTuple):
+    """A badge tells a node's state by a word and a sign, never by colour alone."""
+
     word: str
     tone: str = ""
     sign: str = ""
@@ -50,9 +51,11 @@ def when_of(request: PageRequest) -> When:
     return When.of(request.query.get("at") or None)
 
 
-def described(session: Session, request: PageRequest, node_id: str) -> Node:
-    get_node(session, request.caller, node_id)
-    return describe(session, [node_id], when_of(request))[node_id]
+def described(request: PageRequest, node_id: str) -> Node:
+    """Describe a node that the caller may see, as of the time that the address names."""
+    with request.db.read() as session:
+        get_node(session, request.caller, node_id)
+        return describe(session, [node_id], when_of(request))[node_id]
 
 
 def page(request: PageRequest, template: str, /, **values: Any) -> Response:

@@ -1,4 +1,4 @@
-"""Stitches: those suggested, those declared, and declaring one."""
+"""These pages list the suggested and the declared stitches, and declare or remove one."""
 
 from fastapi import APIRouter, Response
 
@@ -29,16 +29,14 @@ def suggested(request: Viewer) -> Response:
 
 @router.get("/declared")
 def declared(request: Viewer) -> Response:
-    with request.db.read() as session:
-        found = stitches.list_stitches(session, request.caller, request.paging)
+    found = request.read(stitches.list_stitches, request.paging)
     return page(request, "stitches", page=found, says=_SAYS)
 
 
 @router.get("/new")
 def new_stitch(request: Steward, node: str, q: str = "") -> Response:
-    with request.db.read() as session:
-        source = described(session, request, node)
-        found = search_nodes(session, request.caller, q, request.paging, kind=source.kind)
+    source = described(request, node)
+    found = request.read(search_nodes, q, request.paging, kind=source.kind)
     found.items = [each for each in found.items if each.id != source.id]
     kinds = ("data_flow", "control_flow", "call") if source.kind == "job" else ("same",)
     says = {kind: _SAYS[kind] for kind in kinds}
@@ -49,18 +47,14 @@ def new_stitch(request: Steward, node: str, q: str = "") -> Response:
 def add_stitch(request: Steward) -> Response:
     with request.attempt():
         given = {name: request.required(name) for name in ("kind", "source", "target")}
-        with request.db.write() as session:
-            made = stitches.add_stitch(
-                session, request.caller, stitches.NewStitch.model_validate(given)
-            )
+        made = request.write(stitches.add_stitch, stitches.NewStitch.model_validate(given))
         onward = local_or_home(request.text("next") or url("lineage", "nodes", made.source.id))
-        told = f"{made.source.title} {_SAYS[made.kind]} {made.target.title}"
-        return request.redirect(onward, f"You have declared that {told}.")
+        words = f"{made.source.title} {_SAYS[made.kind]} {made.target.title}"
+        return request.redirect(onward, f"You have declared that {words}.")
     return suggested(request)
 
 
 @router.post("/{stitch_id}/removal")
 def remove_stitch(stitch_id: str, request: Steward) -> Response:
-    with request.db.write() as session:
-        stitches.remove_stitch(session, request.caller, stitch_id)
+    request.write(stitches.remove_stitch, stitch_id)
     return request.redirect(url("lineage", "stitching", "declared"), "The stitch is removed.")

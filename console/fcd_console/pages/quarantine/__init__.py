@@ -1,7 +1,9 @@
-"""Quarantine: a feed's cases, and the decisions on them.
+"""These pages show a feed's cases, and take the decisions on them.
 
-A decision posts to the page's own address and is answered with the page, not with a redirect,
-since the page then tells of each record, and keeps what was typed for the others.
+A decision posts to the page's own address and is answered with the page, not with a redirect, since
+the page then tells of each record, and keeps what was typed for the others.
+
+A record is named by its handle, a keyed hash, so no link or cursor holds a sensitive key.
 """
 
 from functools import partial
@@ -55,8 +57,7 @@ def _queries(request: PageRequest, feed: str) -> CaseQueries:
 
 
 def _feeds(request: PageRequest) -> Response:
-    with request.db.read() as session:
-        page = feeds.list_feeds(session, request.caller, request.paging)
+    page = request.read(feeds.list_feeds, request.paging)
     counts = {
         feed.name: cases.open_case_counts(request.logs, request.caller, feed.name)
         for feed in page.items
@@ -76,32 +77,22 @@ def _cases(
     request: PageRequest, queries: CaseQueries, form: CaseForm, outcome: Outcome | None = None
 ) -> Response:
     version, wanted, counts = queries.version(), filter_of(request), queries.counts()
-    with request.db.read() as session:
-        names = forms.feed_names(session, request.caller)
-    values: dict[str, Any] = {
-        "queries": queries,
-        "wanted": wanted,
-        "counts": counts,
-        "feeds": names,
-    }
-    values |= {"outcome": outcome, "version": version}
-    place = (request.logs, request.caller, queries.feed.name)
+    values: dict[str, Any] = {"queries": queries, "wanted": wanted, "counts": counts}
+    values |= {"feeds": forms.feed_names(request), "outcome": outcome, "version": version}
+    place, paging = (request.logs, request.caller, queries.feed.name), request.paging
     if request.query.get("state") == "closed":
-        page = cases.list_cases(
-            *place, wanted, request.paging, are_open=False, reveal=queries.reveals
-        )
+        page = cases.list_cases(*place, wanted, paging, are_open=False, reveal=queries.reveals)
         return request.page("quarantine/closed.html", page=page, **values)
     if request.query.get("state") == "decisions":
-        return request.page(
-            "quarantine/decisions.html", page=list_decisions(*place, request.paging), **values
-        )
+        decisions = list_decisions(*place, paging)
+        return request.page("quarantine/decisions.html", page=decisions, **values)
     cards, matching = Page[Any](items=[]), 0
     if handle := request.query.get("case"):
         cards.items = [card] if (card := queries.open_case(handle)) else []
     elif matching := queries.count(wanted, counts):
-        cards = queries.open_cases(wanted, request.paging)
+        cards = queries.open_cases(wanted, paging)
         if not cards.items:  # the last page has just been cleared
-            cards = queries.open_cases(wanted, Paging(limit=request.paging.limit))
+            cards = queries.open_cases(wanted, Paging(limit=paging.limit))
     values |= {"page": cards, "matching": matching, "form": form}
     decided = {record.handle for record in outcome.records} if outcome else set()
     return request.page("quarantine/cases.html", decided=decided, **values)

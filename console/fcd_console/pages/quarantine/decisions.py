@@ -1,4 +1,4 @@
-"""What a steward has typed into the cases of a page, and which of them are chosen."""
+"""A form of the quarantine page is read here, and carried out as a decision."""
 
 import re
 from dataclasses import dataclass, field
@@ -26,12 +26,24 @@ from fcd_runtime.storage.columns import now
 _SEEN = re.compile(r"([0-9a-f]+)-([0-9]{1,9})")
 
 
+_CAUSES: dict[str, tuple[Cause, type[Decision]]] = {
+    "save": (Cause.FIXED, Fix),
+    "set": (Cause.FIXED, Fix),
+    "waive": (Cause.WAIVED, Waiver),
+    "discard": (Cause.DISCARDED, Decision),
+    "recheck": (Cause.RECHECKED, Decision),
+    "undo": (Cause.UNDONE, Undoing),
+}
+
+
 @dataclass
 class CaseForm:
+    """The form holds what a steward has typed into the cases of a page, and which are chosen."""
+
     cards: list[Card] = field(default_factory=list)
-    """As the page showed them."""
+    """The cards are as the page showed them."""
     edits: dict[str, dict[str, str]] = field(default_factory=dict)
-    """By handle and term."""
+    """The typed values go by handle and term."""
     chosen: set[str] = field(default_factory=set)
 
     @classmethod
@@ -52,32 +64,18 @@ class CaseForm:
 
 
 def filter_of(request: PageRequest) -> CaseFilter:
-    return CaseFilter(
-        check=request.query.get("check") or None, term=request.query.get("term") or None
-    )
+    return CaseFilter(**{name: request.query.get(name) or None for name in ("check", "term")})
 
 
 def _untouched(cell: Cell) -> str:
     return as_sent_back("" if cell.is_masked else cell.value or "")
 
 
-_CAUSES: dict[str, tuple[Cause, type[Decision]]] = {
-    "save": (Cause.FIXED, Fix),
-    "set": (Cause.FIXED, Fix),
-    "waive": (Cause.WAIVED, Waiver),
-    "discard": (Cause.DISCARDED, Decision),
-    "recheck": (Cause.RECHECKED, Decision),
-    "undo": (Cause.UNDONE, Undoing),
-}
-
-
 def carry_out(
     request: PageRequest, queries: CaseQueries, form: CaseForm, *, dry_run: bool
 ) -> Outcome:
-    action, place = (
-        request.text("action") or "save",
-        (request.logs, request.caller, queries.feed.name),
-    )
+    action = request.text("action") or "save"
+    place = request.logs, request.caller, queries.feed.name
     if action == "upload":
         source = request.file("workbook").unpacked(request.limits, "body_bytes")
         return import_cases(*place, source, dry_run=dry_run, reveal=queries.reveals)

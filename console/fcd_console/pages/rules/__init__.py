@@ -1,4 +1,4 @@
-"""Rule sets: reading their versions, editing them, and trying them on stored records."""
+"""These pages show the versions of rule sets, edit them, and try them on stored records."""
 
 from fastapi import APIRouter
 

@@ -1,4 +1,4 @@
-"""The fields with which a steward adds a rule without knowing how it is written."""
+"""The editor's buttons send one form, and say in `do` what is to become of the text."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -13,19 +13,31 @@ from fcd.rules.model import RuleSet
 from fcd.rules.yaml_text import read_yaml
 from fcd.values.text import name_key
 from fcd_console.addresses import url
-from fcd_console.forms import Version, number_in
+from fcd_console.forms import number_in
 from fcd_console.page_requests import PageRequest, Steward
 from fcd_console.pages.rules.versions import feeds_to_try, try_on_feed
 from fcd_dictionary.rule_sets import edits, rule_sets
 from fcd_dictionary.rule_sets.edits import Review, RuleEdit
 from fcd_dictionary.rule_sets.texts import with_rule
+from fcd_dictionary.web import Version
 from fcd_manager.reports.trial import Trial
+
+router = APIRouter()
+
+
+_FIRST_TEXT = """\
+# To name records in findings and history, give their key, as in
+# key: [id]
+rules: []
+"""
 
 
 class OfferedCheck(NamedTuple):
+    """A steward can add this check without knowing how it is written."""
+
     title: str
     example: str = ""
-    """Of its value. A check without one is only switched on."""
+    """The example is of the check's value. A check without one is only switched on."""
 
 
 _WORDED = {
@@ -47,47 +59,6 @@ _WORDED = {
 
 _LISTS = ("values", "determined_by")
 _TYPES = {"min": "number", "max": "number", "max_age": "date"}
-
-
-def offered_checks() -> dict[str, OfferedCheck]:
-    """List every kind of check. One that has no wording here, such as a plug-in's, has its own."""
-    offered = dict(_WORDED)
-    for key, kind in KINDS.items():
-        if key not in offered:
-            schema = kind.schema() if callable(kind.schema) else kind.schema
-            example = str(next(iter(schema.get("examples", ())), "as in a rule file"))
-            title = f"{key}: {kind.description}"
-            offered[key] = OfferedCheck(title, "" if kind.is_switch else example)
-    return offered
-
-
-def rule_in_form(request: PageRequest, rules: RuleSet | None) -> dict[str, Any]:
-    """It gives the term the type that its check needs, unless the rules have given it one."""
-    term, key = request.required("term"), request.required("check")
-    if key not in (checks := offered_checks()):
-        raise InputError(f"there is no check '{key}'")
-    value: Any = request.required("value") if checks[key].example else True
-    if key in _LISTS:
-        value = [each.strip() for each in value.split(",") if each.strip()]
-    elif key not in _WORDED and str(value).startswith(("[", "{")):
-        value = read_yaml(value, "the value").plain()
-    if key not in _TYPES or (rules and _has_type(rules, term)):
-        return {"term": term, key: value}
-    return {"term": term, "type": _TYPES[key], key: value}
-
-
-def _has_type(rules: RuleSet, term: str) -> bool:
-    typed = (rule for rule in rules.rules if "type" in rule.settings and rule.when is None)
-    return any(name_key(rule.names[0]) == name_key(term) for rule in typed)
-
-
-router = APIRouter()
-
-_FIRST_TEXT = """\
-# To name records in findings and history, give their key, as in
-# key: [id]
-rules: []
-"""
 
 
 @router.get("/_new")
@@ -124,14 +95,12 @@ def _work(request: PageRequest, name: str, edit: RuleEdit) -> Response:
                 document = edits.document_of(session, request.owner, name, edit)
             trial = try_on_feed(request, name, document)
         elif action in ("activate", "draft"):
-            return _save(
-                request, name or request.required("name"), edit, is_draft=action == "draft"
-            )
+            return _save(request, name or request.required("name"), edit)
     return _editor(request, name, edit, trial=trial)
 
 
 def _with_new_rule(request: PageRequest, name: str, edit: RuleEdit) -> RuleEdit:
-    """Rules that are valid stay so. Those with a mistake may still be added to."""
+    """Add the form's rule. Valid rules stay valid; those with a mistake may still be added to."""
     owner, limits = request.owner, request.limits
     with request.db.read() as session:
 
@@ -142,7 +111,7 @@ def _with_new_rule(request: PageRequest, name: str, edit: RuleEdit) -> RuleEdit:
         before = None
         with suppress(FcdError):
             before = checked(edit)
-        added = replace(edit, text=with_rule(edit.text, rule_in_form(request, before)))
+        added = replace(edit, text=with_rule(edit.text, _rule_in_form(request, before)))
         try:
             checked(added)
         except FcdError as error:
@@ -151,11 +120,42 @@ def _with_new_rule(request: PageRequest, name: str, edit: RuleEdit) -> RuleEdit:
     return added
 
 
-def _save(request: PageRequest, name: str, edit: RuleEdit, *, is_draft: bool) -> Response:
-    accepts = request.is_ticked("accepts_breaks")
+def offered_checks() -> dict[str, OfferedCheck]:
+    """List every kind of check. One that has no wording here, such as a plug-in's, has its own."""
+    offered = dict(_WORDED)
+    for key, kind in KINDS.items():
+        if key not in offered:
+            schema = kind.schema() if callable(kind.schema) else kind.schema
+            example = str(next(iter(schema.get("examples", ())), "as in a rule file"))
+            title = f"{key}: {kind.description}"
+            offered[key] = OfferedCheck(title, "" if kind.is_switch else example)
+    return offered
+
+
+def _rule_in_form(request: PageRequest, rules: RuleSet | None) -> dict[str, Any]:
+    """Read the rule to add. The term gets the type that its check needs, unless it has one."""
+    term, key = request.required("term"), request.required("check")
+    if key not in (checks := offered_checks()):
+        raise InputError(f"there is no check '{key}'")
+    value: Any = request.required("value") if checks[key].example else True
+    if key in _LISTS:
+        value = [each.strip() for each in value.split(",") if each.strip()]
+    elif key not in _WORDED and str(value).startswith(("[", "{")):
+        value = read_yaml(value, "the value").plain()
+    if key not in _TYPES or (rules and _has_type(rules, term)):
+        return {"term": term, key: value}
+    return {"term": term, "type": _TYPES[key], key: value}
+
+
+def _has_type(rules: RuleSet, term: str) -> bool:
+    typed = (rule for rule in rules.rules if "type" in rule.settings and rule.when is None)
+    return any(name_key(rule.names[0]) == name_key(term) for rule in typed)
+
+
+def _save(request: PageRequest, name: str, edit: RuleEdit) -> Response:
+    is_draft, accepts = request.text("do") == "draft", request.is_ticked("accepts_breaks")
     edit = replace(edit, note=request.typed("note"), is_draft=is_draft, accepts_breaks=accepts)
-    with request.db.write() as session:
-        version = edits.save(session, request.caller, name, edit, request.limits)
+    version = request.write(edits.save, name, edit, request.limits)
     if version == edit.seen:
         return request.redirect(url("rules", name), "Nothing has changed, so no version is added.")
     if is_draft and edit.seen:
@@ -180,7 +180,6 @@ def _editor(
             review = _review(request, session, name, edit)
         except FcdError as error:
             fault = error
-        feeds = feeds_to_try(request, session, name)
     return request.page(
         "rules/editor.html",
         rule_set=rule_set,
@@ -188,15 +187,14 @@ def _editor(
         review=review,
         fault=fault,
         theirs=theirs,
-        feeds=feeds,
+        feeds=feeds_to_try(request, name),
         trial=trial,
         checks=offered_checks(),
     )
 
 
 def _review(request: PageRequest, session: Session, name: str, edit: RuleEdit) -> Review:
-    owner = request.owner
     if edit.base and not request.form:
-        return edits.review_version(session, owner, name, edit.base)
-    document = edits.document_of(session, owner, name, edit)
+        return edits.review_version(session, request.owner, name, edit.base)
+    document = edits.document_of(session, request.owner, name, edit)
     return edits.review(session, request.caller, name, document, request.limits)

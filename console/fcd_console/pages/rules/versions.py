@@ -1,23 +1,20 @@
-"""The rule sets, their versions, and the choice of the active one."""
+"""These pages list rule sets and their versions, and try or activate one."""
 
 from collections import defaultdict
-from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Response
-from sqlmodel import Session
 
 from fcd.errors import InputError, NotFoundError
 from fcd.rules.document import Node
 from fcd_console.addresses import url
-from fcd_console.forms import LAST_VERSION, Version
 from fcd_console.page_requests import PageRequest, Steward, Viewer
 from fcd_dictionary.rule_sets import edits, rule_sets
 from fcd_dictionary.rule_sets.compatibility import Compatibility
+from fcd_dictionary.web import LAST_VERSION, Version
 from fcd_manager.feeds.feeds import list_feeds
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.reports.trial import Trial, try_rules
-from fcd_runtime.storage.pages import every
 
 router = APIRouter()
 
@@ -26,11 +23,9 @@ Number = Annotated[int, Path(ge=1, le=LAST_VERSION)]
 
 @router.get("")
 def list_rule_sets(request: Viewer) -> Response:
-    feeds = defaultdict(list)
-    with request.db.read() as session:
-        page = rule_sets.list_rule_sets(session, request.caller, request.paging)
-        for feed in own_feeds(request, session):
-            feeds[feed.rule_set].append(feed.name)
+    page, feeds = request.read(rule_sets.list_rule_sets, request.paging), defaultdict(list)
+    for feed in _own_feeds(request):
+        feeds[feed.rule_set].append(feed.name)
     return request.page("rules/list.html", page=page, feeds=feeds)
 
 
@@ -42,14 +37,13 @@ def show_rule_set(name: str, request: Viewer) -> Response:
         text = edits.text_of_version(session, owner, name, rule_set.active_version)
         document = rule_sets.rules_document(session, owner, name)
         earlier = rule_sets.earlier_version(session, owner, name)
-        feeds = [feed.name for feed in own_feeds(request, session) if feed.rule_set == name]
     return request.page(
         "rules/rule_set.html",
         rule_set=rule_set,
         earlier=earlier,
         page=rule_set.page_of_versions(request.paging),
         text=text,
-        feeds=feeds,
+        feeds=[feed.name for feed in _own_feeds(request) if feed.rule_set == name],
         lists=sorted(rule_sets.lists_in(document)),
         vocabulary=document.get("vocabulary"),
     )
@@ -60,8 +54,7 @@ def set_compatibility(name: str, request: Steward) -> Response:
     wanted = request.required("compatibility")
     if wanted not in list(Compatibility):
         raise InputError(f"there is no compatibility '{wanted}'")
-    with request.db.write() as session:
-        edits.set_compatibility(session, request.caller, name, Compatibility(wanted))
+    request.write(edits.set_compatibility, name, Compatibility(wanted))
     return request.redirect(url("rules", name), f"The compatibility of {name} is now “{wanted}”.")
 
 
@@ -75,15 +68,8 @@ def try_or_activate(name: str, number: Number, request: Steward) -> Response:
     trial = None
     with request.attempt():
         if request.text("do") == "activate":
-            with request.db.write() as session:
-                edits.activate(
-                    session,
-                    request.caller,
-                    name,
-                    number,
-                    request.limits,
-                    accepts_breaks=request.is_ticked("accepts_breaks"),
-                )
+            accepts = request.is_ticked("accepts_breaks")
+            request.write(edits.activate, name, number, request.limits, accepts_breaks=accepts)
             return request.redirect(url("rules", name), f"Version {number} of {name} is active.")
         with request.db.read() as session:
             document = rule_sets.rules_document(session, request.owner, name, number)
@@ -111,7 +97,6 @@ def _version_page(
         changes = edits.difference_of(session, owner, name, against or number, number)
         review = edits.review_version(session, owner, name, number)
         text = edits.text_of_version(session, owner, name, number)
-        feeds = feeds_to_try(request, session, name)
     return request.page(
         "rules/version.html",
         rule_set=rule_set,
@@ -121,26 +106,25 @@ def _version_page(
         earlier=earlier,
         changes=changes,
         review=review,
-        feeds=feeds,
+        feeds=feeds_to_try(request, name),
         trial=trial,
     )
 
 
-def own_feeds(request: PageRequest, session: Session) -> list[Feed]:
-    """Those whose rule sets are this organization's."""
-    feeds = every(partial(list_feeds, session, request.caller))
+def _own_feeds(request: PageRequest) -> list[Feed]:
+    """List the feeds in use whose rule sets are this organization's."""
+    feeds = request.read_all(list_feeds)
     return [f for f in feeds if request.caller.may_see(f.organization) and not f.is_retired]
 
 
-def feeds_to_try(request: PageRequest, session: Session, rule_set: str) -> list[str]:
-    """The rule set's own come first."""
-    feeds = [f for f in own_feeds(request, session) if any(map(request.caller.may_see, f.readers))]
+def feeds_to_try(request: PageRequest, rule_set: str) -> list[str]:
+    """Name the feeds on whose records the caller may try rules, the rule set's own first."""
+    feeds = [f for f in _own_feeds(request) if any(map(request.caller.may_see, f.readers))]
     return [feed.name for feed in sorted(feeds, key=lambda feed: feed.rule_set != rule_set)]
 
 
 def try_on_feed(request: PageRequest, rule_set: str, rules: Node) -> Trial:
     feed = request.required("feed")
-    with request.db.read() as session:
-        if feed not in feeds_to_try(request, session, rule_set):
-            raise NotFoundError(f"there is no feed '{feed}' on which you can try rules")
+    if feed not in feeds_to_try(request, rule_set):
+        raise NotFoundError(f"there is no feed '{feed}' on which you can try rules")
     return try_rules(request.logs, request.caller, feed, rules)

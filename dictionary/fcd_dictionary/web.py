@@ -1,4 +1,4 @@
-"""A request whose body is a table."""
+"""The dictionary's routes share these parameters, and this way to read a table from a body."""
 
 from typing import Annotated
 
@@ -12,6 +12,9 @@ from fcd.readers.source import Source
 from fcd.tables.table import Table
 from fcd_runtime.reader_settings import ReaderSettings
 
+LAST_VERSION = 2**31 - 1
+
+Version = Annotated[int | None, Query(ge=1, le=LAST_VERSION)]
 Reading = Annotated[ReaderSettings, Query()]
 
 

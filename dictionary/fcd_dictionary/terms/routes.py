@@ -1,31 +1,27 @@
-"""Vocabularies, terms, concepts and the queue. Terms and identifiers may hold `/` and `#`,
-so they go in the query, not the path.
+"""These routes serve vocabularies, terms, concepts and the queue of unknown terms.
+
+Terms and identifiers may hold `/` and `#`, so they go in the query, not the path.
 """
 
 import io
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Request, Response
 
-from fcd.errors import NOWHERE, Place
-from fcd_dictionary.routes.tables import Reading, table_in
+from fcd.errors import Place
 from fcd_dictionary.terms import search, terms, transfer, unknown_terms, value_maps, vocabularies
-from fcd_dictionary.terms.editor import apply_entries
+from fcd_dictionary.terms.editor import apply_entry
 from fcd_dictionary.terms.entries import Changes, Entry
 from fcd_dictionary.terms.tables import Vocabulary
 from fcd_dictionary.terms.terms import ConceptView, TermView
 from fcd_dictionary.terms.unknown_terms import UnknownTermView
+from fcd_dictionary.web import Reading, table_in
 from fcd_runtime.storage.pages import Page
-from fcd_runtime.web.requests import Body, Db, Pages, SetLimits, Steward, Viewer, takes
+from fcd_runtime.web.requests import Body, Db, Pages, SetLimits, Steward, Viewer, provided, takes
 
 router = APIRouter(prefix="/dictionary", tags=["dictionary"])
 
-
-async def _prefix(request: Request) -> str:
-    return str(request.app.state.irdi_prefix)
-
-
-Prefix = Annotated[str, Depends(_prefix)]
+Prefix = Annotated[str, provided("irdi_prefix")]
 
 
 @router.get("/vocabularies")
@@ -56,8 +52,7 @@ def search_terms(
 def set_term(entry: Entry, caller: Steward, db: Db, prefix: Prefix) -> ConceptView:
     """Add or change a term, or map one of its values. With no identifier, a new term gets one."""
     with db.write() as session:
-        changes = apply_entries(session, caller, [(NOWHERE, entry)], prefix)
-        return terms.show_concept(session, caller, changes.identifiers[0])
+        return terms.show_concept(session, caller, apply_entry(session, caller, entry, prefix))
 
 
 @router.post("/terms/retire")

@@ -1,26 +1,22 @@
-"""Rule sets and reference lists."""
+"""These routes show, register, compare and roll back rule sets."""
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query
 
-from fcd.errors import Place
 from fcd.limits import Limits
 from fcd.readers.source import Source
 from fcd.rule_files import read_document
 from fcd.rules.document import Node
-from fcd_dictionary.lists import reference_lists
-from fcd_dictionary.lists.reference_lists import ListView
-from fcd_dictionary.routes.tables import Reading, table_in
 from fcd_dictionary.rule_sets import rule_sets
 from fcd_dictionary.rule_sets.compatibility import Compatibility
 from fcd_dictionary.rule_sets.rule_sets import RuleSetView
+from fcd_dictionary.web import Version
 from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import Body, Db, Pages, SetLimits, Steward, Viewer, takes
 
 router = APIRouter(tags=["rules"])
 
-Version = Annotated[int | None, Query(ge=1, le=2**31 - 1)]
 ContractObject = Annotated[
     str | None, Query(alias="object", description="Which of a data contract's schema objects.")
 ]
@@ -79,28 +75,3 @@ def roll_back(name: str, caller: Steward, db: Db, version: Version = None) -> Ru
     """Make a version active; by default, the one that was active before."""
     with db.write() as session:
         return rule_sets.activate(session, caller.owner(), name, version)
-
-
-@router.get("/lists")
-def list_lists(caller: Viewer, db: Db, paging: Pages) -> Page[ListView]:
-    with db.read() as session:
-        return reference_lists.list_lists(session, caller, paging)
-
-
-@router.get(
-    "/lists/{name}", response_class=Response, responses={200: {"content": {"text/csv": {}}}}
-)
-def show_list(name: str, caller: Viewer, db: Db, version: Version = None) -> Response:
-    with db.read() as session:
-        rows = reference_lists.list_content(session, caller.owner(), name, version)
-    return Response(rows.write_csv(), media_type="text/csv")
-
-
-@router.post("/lists/{name}/versions", openapi_extra=takes("text/csv", "application/json"))
-def add_list_version(
-    name: str, caller: Steward, body: Body, db: Db, limits: SetLimits, reading: Reading
-) -> ListView:
-    place = Place("the list")
-    table = table_in(body, place, reading, limits)
-    with db.write() as session:
-        return reference_lists.register_list(session, caller, name, table, place)
