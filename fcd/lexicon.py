@@ -1,4 +1,4 @@
-"""The part of a vocabulary that a plan needs: terms, concepts and value maps."""
+"""A lexicon is the part of a vocabulary that a plan needs: terms, concepts and value maps."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -16,20 +16,20 @@ class Lexicon:
     version: int = 1
     strict: bool = False
     concepts: Mapping[str, str] = field(default_factory=dict)
-    """For each active term, as `name_key` gives it: its concept's identifier."""
+    """Each active term, as `name_key` gives it, maps to its concept's identifier."""
     terms: Mapping[str, str] = field(default_factory=dict)
-    """For each identifier: the preferred term."""
+    """Each identifier maps to its preferred term."""
     inactive: Mapping[str, str] = field(default_factory=dict)
-    """As `concepts`, for the terms that are no longer translated."""
+    """These are like `concepts`, for the terms that are no longer translated."""
     values: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """For each identifier: own values, and the shared value of each. The first is preferred."""
+    """Each identifier maps its own values to shared ones. The first own value is preferred."""
 
     @property
     def edition(self) -> str:
         return f"{self.vocabulary}@{self.version}"
 
     def concept_of(self, term: str) -> str | None:
-        """An attribute without a concept of its own, as in `weight/@unit`, follows its term."""
+        """Find the concept. An attribute without one, as `weight/@unit`, follows its term."""
         if concept := self.concepts.get(name_key(term)):
             return concept
         owner, mark, attribute = name_key(term).rpartition(_ATTRIBUTE)
@@ -44,20 +44,20 @@ class Lexicon:
         return term and term + mark + attribute
 
     def gap_for(self, term: str) -> "Gap":
-        """For a term that has no concept here."""
+        """Describe a term that has no concept here."""
         kind = GapKind.INACTIVE if name_key(term) in self.inactive else GapKind.UNKNOWN
         return Gap(self.vocabulary, term, kind)
 
 
 def term_in(target: Lexicon | None, concept: str | None, own_name: str) -> str:
-    """A term that the target has no name for travels under its own."""
+    """Give the target's term for the concept, or the own name if it has none."""
     return (target.term_for(concept) if target and concept else None) or own_name
 
 
 def value_map(
     source: Lexicon | None, target: Lexicon | None, concept: str | None
 ) -> dict[str, str]:
-    """The values that change on their way from one vocabulary to another."""
+    """Map the values that change on their way from one vocabulary to another."""
     of_source, of_target = _shared_values(source, target, concept)
     preferred: dict[str, str] = {}
     for own, shared in of_target.items():
@@ -69,7 +69,7 @@ def value_map(
 def spellings_in(
     source: Lexicon | None, target: Lexicon | None, concept: str | None, value: str
 ) -> list[str]:
-    """Every value of the target that means this value of the source."""
+    """List every value of the target that means this value of the source."""
     of_source, of_target = _shared_values(source, target, concept)
     shared = of_source.get(value, value)
     return [own for own, meaning in of_target.items() if meaning == shared] or [shared]
@@ -78,14 +78,14 @@ def spellings_in(
 def _shared_values(
     source: Lexicon | None, target: Lexicon | None, concept: str | None
 ) -> tuple[Mapping[str, str], Mapping[str, str]]:
-    """Each side's map to the shared values. Both are empty where nothing is translated."""
+    """Give each side's map to the shared values. Both are empty where nothing is translated."""
     if source and target and concept and source.vocabulary != target.vocabulary:
         return source.values.get(concept, {}), target.values.get(concept, {})
     return {}, {}
 
 
 def owner_of(name: str) -> str:
-    """The term or concept that an attribute belongs to; of any other, itself."""
+    """Name the term or concept that an attribute belongs to. Any other belongs to itself."""
     return name.rpartition(_ATTRIBUTE)[0] or name
 
 
@@ -97,7 +97,7 @@ class GapKind(StrEnum):
 
 @dataclass(frozen=True)
 class Gap:
-    """A term that a vocabulary could not translate."""
+    """A gap is a term that a vocabulary could not translate."""
 
     vocabulary: str
     term: str

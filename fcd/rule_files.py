@@ -1,4 +1,7 @@
-"""Rule sets in files, and the reference lists that lie beside them."""
+"""Reads rule sets from files, with the reference lists that lie beside them.
+
+A data contract becomes a rule document in `read_document`, so it is accepted wherever rules are.
+"""
 
 import os
 import re
@@ -54,7 +57,7 @@ def load_rules(
 
 
 def split_choice(rules: str | Path) -> tuple[str | Path, str | None]:
-    """The file, and what follows its `#`. A file may have a `#` in its own name."""
+    """Give the file, and what follows its `#`. A file may have a `#` in its own name."""
     path, mark, chosen = str(rules).rpartition("#")
     if mark and Path(path).is_file() and not Path(rules).exists():
         return path, chosen
@@ -64,7 +67,7 @@ def split_choice(rules: str | Path) -> tuple[str | Path, str | None]:
 def read_document(
     source: Source, chosen: str | None = None, variables: Mapping[str, str] | None = None
 ) -> Node:
-    """A rule document. That of a data contract is for its only object, or the `chosen` one."""
+    """Read a rule document, or a data contract's only or `chosen` object as one."""
     return _as_rules(read_yaml(decode_unicode(source).whole(), source.name), chosen, variables)
 
 
@@ -82,12 +85,12 @@ def _as_rules(document: Node, chosen: str | None, variables: Mapping[str, str] |
 
 
 def any_list(_source: Node, rule: Rule) -> ReferenceList:
-    """Stands in for a list that only a server knows."""
+    """Stand in for a list that only a server knows."""
     return ReferenceList.of([], len(rule.terms))
 
 
 def portable_document(rules: str | Path | Mapping[str, Any]) -> dict[str, Plain]:
-    """The rules with their files' lists inline. Other lists are left for a server to find."""
+    """Give the rules with their files' lists inline. Other lists are left for a server to find."""
     registered = set()
 
     def stand_in(source: Node, rule: Rule) -> ReferenceList:
@@ -106,7 +109,7 @@ def list_of_columns(
     warnings: list[str],
     bound: list[str] | None = None,
 ) -> ReferenceList:
-    """The columns of a table that a `source` asks for: after its `#`, else by the rule's terms.
+    """Pick the columns that a `source` asks for: after its `#`, else by the rule's terms.
 
     `bound` names those of a rule that has been bound before.
     """
@@ -156,7 +159,7 @@ def _list_in_file(
 
 
 def _with_advice(message: str) -> str:
-    """A reader recommends its options, but those of the command apply to the records alone."""
+    """Add advice where a reader recommends an option, since those apply to the records alone."""
     if not _READING_OPTION.search(message):
         return message
     return (

@@ -1,4 +1,4 @@
-"""`min` and `max`: inclusive bounds on a typed value."""
+"""`min` and `max` check that a typed value lies within inclusive bounds."""
 
 import operator
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""`check`: a SQL condition holds."""
+"""`check` demands that a SQL condition holds."""
 
 from fcd.checks.kind import CheckKind, Dimension, ValueTest, WrittenCheck
 

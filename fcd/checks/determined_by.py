@@ -1,4 +1,4 @@
-"""`determined_by`: records that agree in some terms agree in this one."""
+"""`determined_by` checks that records which agree in some terms agree in this one."""
 
 from functools import partial
 
@@ -9,9 +9,9 @@ from fcd.checks.kind import (
     IS_SECRET,
     CheckKind,
     Dimension,
+    Grouping,
     ValueTest,
     WrittenCheck,
-    group_test,
     within_message,
 )
 from fcd.checks.parameters import as_parameters
@@ -29,8 +29,8 @@ def _bind(check: WrittenCheck) -> ValueTest:
     keys = {**group, _VALUE: check.comparable(check.term)}
     labels = " + ".join(term.label for term in terms)
     reason = f"{check.label} differs from other records with the same {labels}"
-    decide = partial(_outliers, list(group))
-    return group_test(check, keys, decide, reason, by=list(group))
+    decide, column = partial(_outliers, list(group)), check.scope.steps.reserve(pl.String())
+    return ValueTest.of_groups(Grouping(keys, decide, column, by=list(group)), reason)
 
 
 def _outliers(group: list[str], records: pl.DataFrame) -> pl.DataFrame:

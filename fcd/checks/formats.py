@@ -1,4 +1,4 @@
-"""`format`: the value is a well-formed identifier, check digits included."""
+"""`format` checks that the value is a well-formed identifier, check digits included."""
 
 from fcd.checks.kind import CheckKind, Dimension, ValueTest, WrittenCheck
 from fcd.expressions.scope import format_named

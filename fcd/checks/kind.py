@@ -1,4 +1,4 @@
-"""What a kind of check is given, and what it gives back."""
+"""A `CheckKind` is given a `WrittenCheck`, and binds it to a table as a `ValueTest`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +22,8 @@ OWN_KEY, IS_SECRET = "own key", "is secret"
 
 
 class Dimension(StrEnum):
+    """A dimension is the side of quality that a check measures, and decides who runs it."""
+
     COMPLETENESS = "completeness"
     ACCURACY = "accuracy"
     CONSISTENCY = "consistency"
@@ -34,7 +36,7 @@ MEASURED_BY_130 = (Dimension.ACCURACY, Dimension.CONSISTENCY, Dimension.CURRENTN
 
 @dataclass(frozen=True, eq=False)
 class WrittenCheck:
-    """One check of one rule, about to be bound."""
+    """A written check is one key of one rule, with the terms and lists that binding needs."""
 
     rule: Rule
     setting: Node
@@ -63,7 +65,7 @@ class WrittenCheck:
         return caseless(text) if self.rule.ignore_case else text
 
     def value_type(self) -> ValueType | None:
-        """The entry's own type, else the one that another entry gives the term."""
+        """Give the entry's own type, else the one that another entry gives the term."""
         own = self.rule.settings.get("type")
         return TYPES[own.choice(TYPES, "type")] if own else self.term.declared
 
@@ -87,7 +89,7 @@ class Keeps(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
-    """The first pass of a check that compares records with each other.
+    """A grouping is the first pass of a check that compares records with each other.
 
     `decide` gets `record`, any `offset`, and the `keys`, without nulls, for a set of whole groups.
     It returns `record` and `hint` for those that fail. The second pass sees the hint as `column`.
@@ -97,9 +99,9 @@ class Grouping:
     decide: Callable[[pl.DataFrame], pl.DataFrame]
     column: str
     by: Sequence[str]
-    """The keys in which the records of one group agree."""
+    """The records of one group agree in these keys."""
     reach: UniqueScope | None = None
-    """Beyond the message, which only a server can see to."""
+    """The groups reach so far beyond the message, which only a server can see to."""
     keeps: Keeps | None = None
     names_others: bool = False
     """`decide` also gets each record's `row`, and its `OWN_KEY` unless that is compared.
@@ -110,10 +112,12 @@ class Grouping:
 
 @dataclass(frozen=True, eq=False)
 class ValueTest:
+    """A value test is a check as an expression over single values, with its reason."""
+
     outcomes: Readings
-    """Per value: true passes, false fails, null does not apply."""
+    """Each value gets true if it passes, false if it fails, and null where nothing applies."""
     reason: str | pl.Expr
-    """It quotes no value of a record."""
+    """A finding gives this reason, which must quote no value of a record."""
     grouping: Grouping | None = None
     for_items: pl.Expr | None = None
     """This takes the outcome's place where a `when` picks some of a record's items."""
@@ -121,6 +125,13 @@ class ValueTest:
     @classmethod
     def of(cls, outcome: pl.Expr, reason: str) -> "ValueTest":
         return cls(Readings((outcome,)), reason)
+
+    @classmethod
+    def of_groups(cls, grouping: Grouping, reason: str) -> "ValueTest":
+        """Build a test that fails the records which `decide` names, unless a key is missing."""
+        complete = pl.all_horizontal(key.is_not_null() for key in grouping.keys.values())
+        outcome = pl.when(complete).then(pl.col(grouping.column).is_null())
+        return cls(Readings((outcome,)), reason, grouping)
 
 
 @dataclass(frozen=True)
@@ -142,25 +153,5 @@ class CheckKind:
 
 
 def within_message(keys: list[str], records: pl.DataFrame) -> list[str]:
-    """Records are compared only with those of their own message."""
+    """Add the key that keeps records from being compared with those of another message."""
     return [*keys, OFFSET] if OFFSET in records.columns else keys
-
-
-def group_test(
-    check: WrittenCheck,
-    keys: Mapping[str, pl.Expr],
-    decide: Callable[[pl.DataFrame], pl.DataFrame],
-    reason: str,
-    *,
-    by: Sequence[str] = (),
-    reach: UniqueScope | None = None,
-    keeps: Keeps | None = None,
-    names_others: bool = False,
-) -> ValueTest:
-    """A test that applies where no key is missing, and fails the records that `decide` names."""
-    column = check.scope.steps.reserve(pl.String())
-    grouping = Grouping(keys, decide, column, by or list(keys), reach, keeps, names_others)
-    hint = pl.col(grouping.column)
-    complete = pl.all_horizontal(key.is_not_null() for key in keys.values())
-    outcome = pl.when(complete).then(hint.is_null())
-    return ValueTest(Readings((outcome,)), reason, grouping)

@@ -1,4 +1,4 @@
-"""`min_length` and `max_length`: inclusive bounds on the number of characters."""
+"""`min_length` and `max_length` set inclusive bounds on the number of characters."""
 
 from fcd.checks.kind import CheckKind, Dimension, ValueTest, WrittenCheck
 from fcd.errors import count_of

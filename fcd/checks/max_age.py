@@ -1,4 +1,4 @@
-"""`max_age`: a date is recent enough."""
+"""`max_age` checks that a date is recent enough."""
 
 from datetime import timedelta
 

@@ -1,4 +1,4 @@
-"""`values` and `source`: the value is in a list."""
+"""`values` and `source` check that the value is in a list."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -28,10 +28,7 @@ def _bind_source(check: WrittenCheck) -> ValueTest:
     name = check.setting.text().strip()
     allowed = check.lists[name]
     if allowed.rows.width != len(check.terms):
-        columns, terms = (
-            count_of(allowed.rows.width, "column"),
-            count_of(len(check.terms), "term"),
-        )
+        columns, terms = count_of(allowed.rows.width, "column"), count_of(len(check.terms), "term")
         raise check.setting.error(f"the list '{name}' has {columns}, but the rule has {terms}")
     return ValueTest.of(_is_among(check, allowed), f"{check.label} is not in the list {name}")
 
@@ -55,7 +52,7 @@ def _is_among(check: WrittenCheck, allowed: ReferenceList) -> pl.Expr:
 
 
 def _as_one(texts: Iterable[pl.Expr]) -> pl.Expr:
-    """Several texts as one, null if any is. Lengths keep 1 + 23 apart from 12 + 3."""
+    """Join texts into one, which is null if any is. Lengths keep 1 + 23 apart from 12 + 3."""
     *leading, last = texts
     prefixed = [pl.format("{}:{}", text.str.len_bytes(), text) for text in leading]
     return pl.concat_str(*prefixed, last) if leading else last

@@ -1,4 +1,4 @@
-"""What a finding says of other records. It is kept as data, and put into words when it is shown."""
+"""What a finding says of other records is kept as data, and put into words when it is shown."""
 
 import json
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Self
 import polars as pl
 
 PARAMETERS = "parameters"
-"""This column holds them as JSON, or null."""
+"""This column holds a finding's parameters as JSON, or null."""
 
 
 @dataclass(frozen=True)
@@ -16,14 +16,14 @@ class Parameters:
     """Most records of the group have this value."""
     is_tie: bool | None = None
     record: int | None = None
-    """This and what follows tell of a duplicate. It has this number in the same message."""
+    """The duplicate has this number in the same message. The next fields also tell of it."""
     row: int | None = None
     key: str | None = None
     feed: str | None = None
-    """It is stored there. Empty stands for a feed that the reader may not know of."""
+    """The duplicate is stored in this feed. Empty stands for one that the reader may not know."""
     is_stored: bool | None = None
     handle: str | None = None
-    """It stands for a stored record's key, which may be erased, or not be for every reader."""
+    """A handle stands for a stored record's key, which may be erased or be secret."""
     claim: int | None = None
     """By this digest, a record is found that has not yet entered history."""
 
@@ -32,7 +32,7 @@ class Parameters:
         return cls(**json.loads(text or "{}"))
 
     def to_json(self) -> str:
-        """It is never null, which would mean that a compared record has not failed."""
+        """Write an object even if it is empty: null would mean that the record has not failed."""
         given = {name: value for name, value in vars(self).items() if value is not None}
         return json.dumps(given, ensure_ascii=False)
 

@@ -1,8 +1,9 @@
-"""From a rule document to a rule set. Every mistake is refused with its place."""
+"""Parses a rule document into a rule set, and refuses every mistake with its place."""
 
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from fcd.checks import KINDS
 from fcd.checks.kind import Dimension
@@ -25,7 +26,7 @@ from fcd.values.date_formats import check_date_format
 from fcd.values.text import name_key
 
 FindList = Callable[[Node, Rule], ReferenceList | None]
-"""Looks up a `source` that is neither built in nor inline; None if it knows no such list."""
+"""Such a function finds a `source` that is neither built in nor inline, or gives None."""
 
 FILE_KEYS = (
     *("format_version", "name", "description", "vocabulary", "key", "terms", "missing"),
@@ -159,7 +160,7 @@ def _names(node: Node) -> tuple[Node, ...]:
 
 
 def _spellings(node: Node) -> tuple[str, ...]:
-    """Blank is always missing, so naming it changes nothing."""
+    """Read the spellings of "no value". Blank is always missing, so naming it changes nothing."""
     filled = [
         item for item in node.items() if not isinstance(item.value, str) or item.value.strip()
     ]
@@ -199,16 +200,12 @@ def _derived_terms(node: Node) -> dict[str, Node]:
 
 def _dataset(node: Node) -> DatasetLimits:
     parts = node.entries(SECTION_KEYS["dataset"])
-    limits = DatasetLimits(columns=parts.get("columns", _NOTHING).texts())
-    if least := parts.get("min_records"):
-        limits = replace(limits, min_records=least.whole_number())
-    if most := parts.get("max_records"):
-        limits = replace(limits, max_records=most.whole_number())
-    if most := parts.get("max_quarantined"):
-        limits = replace(limits, max_quarantined=_share_or_count(most, "max_quarantined"))
-    if most := parts.get("max_vanished"):
-        limits = replace(limits, max_vanished=_share_or_count(most, "max_vanished"))
-    return limits
+    limits: dict[str, Any] = {"columns": parts.get("columns", _NOTHING).texts()}
+    for key in filter(parts.__contains__, ("min_records", "max_records")):
+        limits[key] = parts[key].whole_number()
+    for key in filter(parts.__contains__, ("max_quarantined", "max_vanished")):
+        limits[key] = _share_or_count(parts[key], key)
+    return DatasetLimits(**limits)
 
 
 def _share_or_count(node: Node, key: str) -> str:
@@ -221,7 +218,7 @@ def _share_or_count(node: Node, key: str) -> str:
 
 
 def _max_failed(node: Node) -> str:
-    """A `<` in front excludes the limit itself."""
+    """Read the limit. A `<` in front excludes the limit itself."""
     written = node.text().strip()
     limit = _share_or_count(replace(node, value=written.removeprefix("<")), "max_failed")
     if not written.startswith("<"):

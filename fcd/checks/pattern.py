@@ -1,4 +1,4 @@
-"""`pattern`: the whole value matches a regular expression."""
+"""`pattern` checks that the whole value matches a regular expression."""
 
 from fcd.checks.kind import CheckKind, Dimension, ValueTest, WrittenCheck
 from fcd.values.patterns import compile_pattern

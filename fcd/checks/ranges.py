@@ -18,7 +18,7 @@ def _length(check: WrittenCheck) -> int:
 
 
 def _bound(check: WrittenCheck) -> float:
-    """Any two of one type can be compared, like numbers."""
+    """Give the bound's value. Any two of one type can be compared, like numbers."""
     value: float = pl.select(bounds.bound_of(check)).item()
     return value
 
@@ -38,7 +38,7 @@ def refuse_empty_ranges(scope: TermScope) -> None:
 
 
 def _refuse_in_terms(scope: TermScope) -> None:
-    """The limits may stand in two entries, unless one is conditional or only warns."""
+    """Compare each term's limits, across entries too unless one is conditional or only warns."""
     for (lower, upper), limit_of in _PAIRS.items():
         found: dict[Hashable, dict[str, list[WrittenCheck]]] = defaultdict(
             lambda: defaultdict(list)

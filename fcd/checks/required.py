@@ -1,4 +1,4 @@
-"""`required`: the record has a value."""
+"""`required` checks that the record has a value."""
 
 from fcd.checks.kind import CheckKind, Dimension, ValueTest, WrittenCheck
 from fcd.expressions.terms import Readings

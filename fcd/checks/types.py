@@ -1,4 +1,4 @@
-"""`type`: some reading of the value fits the type."""
+"""`type` checks that some reading of the value fits the type."""
 
 import polars as pl
 

@@ -1,4 +1,4 @@
-"""`unique`: no other record has the same value, or the same values in several terms."""
+"""`unique` checks that no other record has the same value, or the same values in several terms."""
 
 from functools import partial
 
@@ -9,10 +9,10 @@ from fcd.checks.kind import (
     OWN_KEY,
     CheckKind,
     Dimension,
+    Grouping,
     Keeps,
     ValueTest,
     WrittenCheck,
-    group_test,
     within_message,
 )
 from fcd.checks.parameters import as_parameters
@@ -33,7 +33,9 @@ def _bind(check: WrittenCheck) -> ValueTest:
     if reach and keeps is Keeps.LAST:
         raise check.setting.error("keep_last takes no 'scope': the earlier record is delivered")
     decide = partial(_copies, list(keys), keeps)
-    return group_test(check, keys, decide, reason, reach=reach, keeps=keeps, names_others=True)
+    column = check.scope.steps.reserve(pl.String())
+    grouping = Grouping(keys, decide, column, list(keys), reach, keeps, names_others=True)
+    return ValueTest.of_groups(grouping, reason)
 
 
 def _copies(keys: list[str], keeps: Keeps | None, records: pl.DataFrame) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Data contracts of the Open Data Contract Standard (ODCS) 3, as rule sets and from them."""
+"""Turns data contracts of the Open Data Contract Standard (ODCS) 3 into rule sets, and back."""
 
 from fcd.contracts.reading import rules_of_contract
 from fcd.contracts.writing import ContractExport, contract_of

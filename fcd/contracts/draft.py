@@ -1,7 +1,7 @@
-"""The rules of a contract while they are gathered, with those that cannot be run."""
+"""Gathers the rules of a contract, and the demands that FCD cannot run."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,7 @@ from fcd.tables.table import Shape
 from fcd.values.text import name_key
 
 ENGINE = "fcd"
-"""The name of FCD's custom rules and custom properties."""
+"""A contract's custom rules and custom properties are FCD's if they bear this name."""
 
 _NULLS = ("~", "null", "Null", "NULL")
 
@@ -27,7 +27,7 @@ def is_null(node: Node) -> bool:
 
 
 def given(node: Node | None) -> dict[str, Node]:
-    """A mapping's entries but the null ones: unlike a rule file, a contract has nulls.
+    """Give a mapping's entries but the null ones: unlike a rule file, a contract has nulls.
 
     A property may be named `null`, so a `name` counts unless it is empty.
     """
@@ -49,7 +49,7 @@ def is_set(parts: dict[str, Node], key: str) -> bool:
 
 
 def own_property(parts: dict[str, Node]) -> dict[str, Node]:
-    """What the custom property `fcd` holds. As in a rule file, all of it is text."""
+    """Give what the custom property `fcd` holds. As in a rule file, all of it is text."""
     for item in listed(parts, "customProperties"):
         custom = item.entries()
         if custom.get("property") == Node(ENGINE) and "value" in custom:
@@ -58,7 +58,7 @@ def own_property(parts: dict[str, Node]) -> dict[str, Node]:
 
 
 def quoted(term: str) -> str:
-    """A term in SQL."""
+    """Quote a term for SQL."""
     return '"{}"'.format(term.replace('"', '""'))
 
 
@@ -70,9 +70,9 @@ def literal(text: str) -> str:
 class RulesDraft:
     version: tuple[int, int]
     tables: set[str]
-    """The object's names, as `name_key` gives them."""
+    """The object has these names, as `name_key` gives them."""
     terms: dict[str, str] = field(default_factory=dict)
-    """The term of each property, by the `name_key` of its name."""
+    """Each property has this term, by the `name_key` of its name."""
     key: list[tuple[int, Node]] = field(default_factory=list)
     sensitive: list[Node] = field(default_factory=list)
     dataset: dict[str, Any] = field(default_factory=dict)
@@ -83,11 +83,11 @@ class RulesDraft:
         return self.terms.get(name_key(name), name)
 
     def add(self, label: str, at: Node, entry: Entry) -> None:
-        """An entry with one check. `label` names the demand if it turns out not to run."""
+        """Add an entry with one check. `label` names the demand if it turns out not to run."""
         self._entries.append((label, Node.of(entry, at.place)))
 
     def add_own(self, entry: Node) -> None:
-        """An entry that was written for FCD, so a mistake in it is an error."""
+        """Add an entry that was written for FCD, in which a mistake is an error."""
         self._entries.append((None, entry))
 
     def skip(self, label: str, at: Node, reason: str) -> None:
@@ -95,7 +95,7 @@ class RulesDraft:
         self.not_run.append(Node.of(texts, at.place))
 
     def skip_unknown(self, label: str, parts: dict[str, Node], known: Collection[str]) -> None:
-        """A misspelt key, or one of a later version, may be a demand."""
+        """List each unknown key as not run, since a misspelt or newer one may be a demand."""
         for key, node in parts.items():
             if key not in known:
                 reason = f"FCD does not know this key{suggest(key, known)}"
@@ -103,18 +103,20 @@ class RulesDraft:
 
     @contextmanager
     def trying(self, label: str, at: Node) -> Iterator[None]:
-        """A RuleError in the block lists the demand as not run."""
+        """List the demand as not run if the block raises a RuleError."""
         try:
             yield
         except RuleError as error:
             self.skip(label, at, error.cause)
 
     def rules(self, settings: dict[str, Node]) -> list[Node]:
-        """The entries that FCD can run, each check once and under an id of its own."""
+        """Give the entries that FCD can run, each check once and under an id of its own."""
         entries = _with_distinct_ids(self._entries)
-        if _runs([entry for _, entry in entries], settings):
-            return [entry for _, entry in entries]
-        types = [entry for _, entry in entries if "type" in entry.entries()]
+        every = [entry for _, entry in entries]
+        with suppress(RuleError):
+            _verify(every, settings)
+            return every
+        types = [entry for entry in every if "type" in entry.entries()]
         runnable = []
         for label, entry in entries:
             if label is None:
@@ -127,7 +129,7 @@ class RulesDraft:
 
 
 def _with_distinct_ids(entries: list[tuple[str | None, Node]]) -> list[tuple[str | None, Node]]:
-    """A contract may say one thing twice, or two things of one kind about a term."""
+    """Drop a demand that is said twice, and number two of one kind about the same term."""
     taken = {each for label, entry in entries if label is None for each in _ids(entry.entries())}
     said: set[str] = set()
     distinct: list[tuple[str | None, Node]] = []
@@ -148,7 +150,7 @@ def _with_distinct_ids(entries: list[tuple[str | None, Node]]) -> list[tuple[str
 
 
 def _stem(parts: dict[str, Node]) -> str:
-    """What the ids of an entry's checks start with."""
+    """Give what the ids of an entry's checks start with."""
     written = parts.get("id", parts.get("term", Node("")))
     return "+".join(text.strip() for text in written.texts())
 
@@ -158,7 +160,7 @@ def _ids(parts: dict[str, Node]) -> set[str]:
 
 
 def _types_for(entry: Node, types: list[Node]) -> list[Node]:
-    """The other entries that may give a type to one of this entry's terms."""
+    """Pick the other entries that may give a type to one of this entry's terms."""
     parts = entry.entries()
     named = name_key(" ".join(text for key in ("term", "check") for text in _texts(parts, key)))
 
@@ -171,14 +173,6 @@ def _types_for(entry: Node, types: list[Node]) -> list[Node]:
 
 def _texts(parts: dict[str, Node], key: str) -> list[str]:
     return [item.text() for item in listed(parts, key)]
-
-
-def _runs(entries: list[Node], settings: dict[str, Node]) -> bool:
-    try:
-        _verify(entries, settings)
-    except RuleError:
-        return False
-    return True
 
 
 def _verify(entries: list[Node], settings: dict[str, Node]) -> None:

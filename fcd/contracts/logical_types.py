@@ -1,4 +1,4 @@
-"""What a property's `logicalType` and its options demand."""
+"""Reads what a property's `logicalType` and its options demand."""
 
 import re
 from collections.abc import Callable
@@ -86,7 +86,7 @@ def _type(
 
 
 def _letters(node: Node, check: Callable[[str], object]) -> str:
-    """A format in Java's letters, which `check` accepts."""
+    """Give A format in Java's letters, which `check` accepts."""
     letters = node.text().strip()
     if "%" in letters:
         raise node.error(f"FCD cannot read {letters}: write it in Java's letters, as dd.MM.yyyy")
@@ -120,7 +120,7 @@ def _option(term: str, value_type: str | None, key: str, options: dict[str, Node
 
 
 def _bound(term: str, value_type: str, key: str, options: dict[str, Node]) -> Entry:
-    """In 3.0 `exclusiveMinimum` is a flag beside `minimum`; since 3.1 it is the bound itself."""
+    """Read a bound. `exclusiveMinimum` is a flag in 3.0, and the bound itself since 3.1."""
     if key in BOUNDS:
         flag = options.get(f"exclusive{key.capitalize()}")
         is_exclusive = flag is not None and _is_flag(flag) and flag.flag()
@@ -162,6 +162,6 @@ def _is_flag(node: Node) -> bool:
 
 
 def _number(node: Node) -> str:
-    """As SQL spells it. Anything but a number is an error."""
+    """Spell a number as SQL does, and refuse anything else."""
     number_of(node)
     return node.text().strip().removeprefix("+")

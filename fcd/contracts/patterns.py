@@ -1,4 +1,4 @@
-"""The standard's patterns, which are ECMA-262's, in the syntax of rule files."""
+"""Translates between the standard's patterns, which are ECMA-262's, and those of rule files."""
 
 import re
 
@@ -17,7 +17,7 @@ _ONLY_IN_RUST = re.compile(r"\\[pPwWbBAzZ<>]|\\[xu]\{|\(\?(?!:)|\[[^\]]*(?:\[|&&
 
 
 def whole_value_pattern(pattern: str) -> str:
-    """The standard's patterns match anywhere unless they are anchored, and FCD's always whole."""
+    """Translate a pattern that matches anywhere unless it is anchored. FCD's match whole."""
     tokens = [_with_own_escapes(token) for token in _TOKEN.findall(pattern)]
     is_anchored = len(tokens) > 2 and tokens[0] == "^" and tokens[-1] == "$"
     if not is_anchored or "|" in _outermost(tokens):
@@ -29,7 +29,7 @@ def whole_value_pattern(pattern: str) -> str:
 
 
 def anchored_pattern(pattern: str) -> str | None:
-    """None if ECMA-262 would read it otherwise."""
+    """Translate one of FCD's patterns, or give None if ECMA-262 would read it otherwise."""
     if _ONLY_IN_RUST.search(pattern):
         return None
     anchored = f"^(?:{pattern})$" if "|" in pattern or "(?:" in pattern else f"^{pattern}$"
@@ -41,7 +41,7 @@ def _with_own_escapes(token: str) -> str:
 
 
 def _outermost(tokens: list[str]) -> list[str]:
-    """The tokens that stand in no group."""
+    """Give the tokens that stand in no group."""
     depth, outside = 0, []
     for token in tokens:
         depth -= token == ")"

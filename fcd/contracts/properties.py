@@ -1,4 +1,4 @@
-"""What the properties of a schema object demand. A nested property is a path term."""
+"""Reads what the properties of a schema object demand. A nested property is a path term."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -50,7 +50,7 @@ def _children(parent: dict[str, Node], path: str) -> Iterator[tuple[Node, dict[s
 
 
 def _leaves(term: Node, parts: dict[str, Node]) -> list[str]:
-    """The terms that hold a property's values."""
+    """Name the terms that hold a property's values."""
     if "items" in parts:
         return _leaves(term, given(parts["items"]))
     children = _children(parts, f"{term.text()}/")
@@ -69,7 +69,7 @@ def _has_a_value(terms: list[str]) -> str:
 def _read(
     draft: RulesDraft, term: Node, parts: dict[str, Node], when: str | None, *, in_array: bool
 ) -> None:
-    """`when` holds where the enclosing object is there. In an array it is None if unknown."""
+    """Read a property. `when` holds where its parent is there, and may be None in an array."""
     name = term.text()
     if is_set(parts, "primaryKey"):
         written = parts.get("primaryKeyPosition", Node("")).value

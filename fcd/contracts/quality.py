@@ -1,4 +1,4 @@
-"""What the `quality` rules of an object or a property demand."""
+"""Reads what the `quality` rules of an object or a property demand."""
 
 from dataclasses import dataclass
 
@@ -45,7 +45,7 @@ _ONLY_WARNS = "it is a warning, but FCD's limits hold the whole data set back"
 
 
 def read_quality(draft: RulesDraft, owner: dict[str, Node], name: str, term: str | None) -> None:
-    """`term` is None for the rules of the object as a whole."""
+    """Read the rules of a term, or with None those of the object as a whole."""
     for item in listed(owner, "quality"):
         parts = given(item)
         kind = parts["type"].text().strip() if "type" in parts else "library"
@@ -82,7 +82,7 @@ class _Rule:
     label: str
     term: str | None
     owner: dict[str, Node]
-    """The property or the object that it is written in."""
+    """The rule is written in this property or object."""
 
     @property
     def only_warns(self) -> bool:
@@ -90,7 +90,7 @@ class _Rule:
         return severity is not None and severity.text().strip().lower() in _WARNINGS
 
     def arguments(self, known: tuple[str, ...]) -> dict[str, Node]:
-        """3.0 has them beside the rule's name. An unknown one may narrow the rule."""
+        """Give the arguments, also 3.0's beside the name. An unknown one may narrow the rule."""
         beside = {key: node for key, node in self.parts.items() if key not in _RULE_KEYS}
         arguments = beside | given(self.parts.get("arguments"))
         if unknown := [key for key in arguments if key not in known]:
@@ -98,7 +98,7 @@ class _Rule:
         return arguments
 
     def threshold(self, metric: str | None = None) -> Threshold:
-        """3.0's `rule: validValues` needs no operator; with one, it is unclear what is counted."""
+        """Read the operators. 3.0's `validValues` needs none; with one, its count is unclear."""
         name = self.parts.get("rule", Node("")).value
         if name in ("validValues", "nullCheck") and not self.parts.keys() & set(OPERATORS):
             return Threshold(most=0)
@@ -163,7 +163,7 @@ def _validity(rule: _Rule, term: str, arguments: dict[str, Node]) -> list[Entry]
 
 
 def _listed_and_matching(term: str, listing: Entry, matching: Entry) -> Entry:
-    """One check, because a tolerance counts the records that fail either."""
+    """Make one check of both, because a tolerance counts the records that fail either."""
     text = f"CAST({quoted(term)} AS TEXT)"
     texts = ", ".join(literal(item.text()) for item in listing.get("values", ()))
     is_listed = listing.get("check") or f"{text} IN ({texts})"

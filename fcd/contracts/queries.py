@@ -1,4 +1,4 @@
-"""SQL quality rules that count the wrong records, as conditions on each record."""
+"""Turns a SQL quality rule that counts the wrong records into a condition on each record."""
 
 import re
 from collections.abc import Callable, Collection
@@ -24,9 +24,9 @@ def query_of(check: str) -> str:
 def condition_of(
     query: Node, tables: Collection[str], term: str | None, term_of: Callable[[str], str]
 ) -> tuple[str, str] | None:
-    """The condition that the uncounted, right records meet, and a term to report it under.
+    """Give the condition that the uncounted, right records meet, and a term to report it under.
 
-    None if the query counts every record.
+    Give None if the query counts every record.
     """
     from sqlglot import exp  # slow to load
 
@@ -81,7 +81,7 @@ def _counts_records(select: "exp.Select") -> bool:
 
 
 def _blank_as_missing(node: "exp.Expr") -> "exp.Expr":
-    """FCD sees a blank value as NULL, so `name = ''` would never hold."""
+    """Turn `name = ''` into `name IS NULL`, since FCD sees a blank value as NULL."""
     from sqlglot import exp
 
     if isinstance(node, exp.In) and any(map(_is_blank, node.expressions)):
@@ -94,7 +94,7 @@ def _blank_as_missing(node: "exp.Expr") -> "exp.Expr":
 
 
 def _compared_with_blank(comparison: "exp.Binary") -> "exp.Expr | None":
-    """The `name` of `name = ''` or of `length(name) = 0`."""
+    """Find the `name` of `name = ''` or of `length(name) = 0`."""
     from sqlglot import exp
 
     sides = comparison.left, comparison.right

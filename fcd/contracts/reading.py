@@ -1,4 +1,4 @@
-"""From one schema object of a contract to a rule document."""
+"""Reads one schema object of a contract as a rule document."""
 
 import re
 from collections.abc import Mapping
@@ -32,7 +32,7 @@ _LEVELS_OF_DATA = ("latency", "ly", "freshness", "retention", "re")
 def rules_of_contract(
     document: Node, chosen: str | None = None, variables: Mapping[str, str] | None = None
 ) -> Node:
-    """What FCD cannot run is under `not_run`. Only a broken contract is an error."""
+    """Give the rules, with what FCD cannot run under `not_run`. A broken contract is refused."""
     contract = given(document)
     version = _version(document, contract)
     objects = listed(contract, "schema")

@@ -1,4 +1,4 @@
-"""The checks that the standard can say, in forms that read back as the same check."""
+"""Writes the checks that the standard can say, in forms that read back as the same check."""
 
 import re
 from collections.abc import Collection
@@ -63,7 +63,7 @@ def as_quality_rule(
 
 
 def _operator(max_failed: str) -> Entry | None:
-    """None for a limit that would read back otherwise."""
+    """Write `max_failed` as an operator, or give None if that would read back otherwise."""
     is_share, is_exclusive = max_failed.endswith("%"), max_failed.startswith("<")
     number = _bound("number", max_failed.strip("<%"))
     if not number or (is_exclusive and not is_share) or max_failed.endswith(".0%"):

@@ -1,4 +1,4 @@
-"""The operators of a quality rule, such as `mustBeLessThan`, as a range of counts or as a share."""
+"""Reads the operators of a quality rule, such as `mustBeLessThan`, as counts or as a share."""
 
 import math
 import re
@@ -36,9 +36,9 @@ OPERATORS = (*_ENDS, "mustNotBe", "mustNotBeBetween")
 @dataclass(frozen=True)
 class Threshold:
     least: int = 0
-    """The fewest records. For a share, 1 stands for any demand of more than none."""
+    """The rule asks for at least so many records. For a share, 1 stands for more than none."""
     most: int | str | None = None
-    """The most records, or their share as `max_failed` spells it. None at all is always 0."""
+    """The rule allows so many records, or this share as `max_failed` spells it. No share is 0."""
     written: str = ""
 
 
@@ -50,7 +50,7 @@ def number_of(node: Node) -> Fraction:
 
 
 def threshold_of(parts: dict[str, Node], at: Node) -> Threshold:
-    """What all of a rule's operators allow together."""
+    """Work out what all of a rule's operators allow together."""
     operators = {key: node for key, node in parts.items() if key in OPERATORS}
     if not operators:
         raise at.error("it has no operator, such as mustBe")
@@ -84,7 +84,7 @@ def _numbers(key: str, node: Node) -> list[Fraction]:
 
 
 def _share(highs: list[tuple[Fraction, _End]]) -> str:
-    """The lowest of these upper ends."""
+    """Give the lowest of these upper ends."""
     ends = [(number, end is not _count_below) for number, end in highs]
     share, is_included = min([*ends, (Fraction(100), True)])
     return f"{'' if is_included else '<'}{Decimal(share.numerator) / share.denominator:f}%"

@@ -1,4 +1,4 @@
-"""The variables of a contract, `${NAME}` and `${NAME:-default}`, which came with version 3.2."""
+"""Resolves a contract's variables, `${NAME}` and `${NAME:-default}`, which came with 3.2."""
 
 import re
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""From a rule document to a contract. What the standard cannot say is kept for FCD's engine."""
+"""Writes a rule document as a contract. What the standard cannot say is kept for FCD's engine."""
 
 import uuid
 from collections import Counter
@@ -20,11 +20,11 @@ _IN_A_QUALITY_RULE = ("id", "description", "severity", "message", "max_failed")
 class ContractExport:
     contract: dict[str, Any]
     warnings: list[str]
-    """What other tools will not run, and what nothing runs."""
+    """These say what other tools will not run, and what nothing runs."""
 
 
 def contract_of(document: dict[str, Any], name: str, version: int = 1) -> ContractExport:
-    """`document` is as `RuleSet.to_document` writes it. `name` serves if it has none."""
+    """Export a document of `RuleSet.to_document`. `name` serves if it has none."""
     name = document.get("name", name)
     schema = _Object({name_key(term) for term in document.get("derive", ())})
     entries = document["rules"]
@@ -70,13 +70,13 @@ def _warnings(own_checks: list[str], settings: dict[str, Any]) -> list[str]:
 class _Object:
     derived: set[str]
     retyped: set[str] = field(default_factory=set)
-    """Terms with several types, of which the first holds for the others' checks."""
+    """These terms have several types, of which the first holds for the others' checks."""
     numbers: set[str] = field(default_factory=set)
     properties: dict[str, dict[str, Any]] = field(default_factory=dict)
     quality: list[Entry] = field(default_factory=list)
     own_checks: list[str] = field(default_factory=list)
     unique: list[list[str]] = field(default_factory=list)
-    """The terms that are plainly unique, and so may be a primary key."""
+    """These terms are plainly unique, and so may be a primary key."""
 
     def add(self, entry: Entry) -> None:
         terms = entry["term"] if isinstance(entry["term"], list) else [entry["term"]]
@@ -101,7 +101,7 @@ class _Object:
             self.own_checks += [f"{entry.get('id', '+'.join(terms))}.{key}" for key in checks]
 
     def settings(self, document: dict[str, Any]) -> dict[str, Any]:
-        """The file's keys that find no place in the object, and are not the defaults."""
+        """Give the file's keys that find no place in the object, and are not the defaults."""
         defaults: dict[str, Any] = RuleSet().to_document()
         settings = {
             key: value
@@ -153,7 +153,7 @@ class _Object:
 
 
 def _described(options: Entry) -> Entry:
-    """The standard's ids are unique in their list, but several checks may share one of FCD's."""
+    """Write a rule's options. Its id is custom, since several checks may share one of FCD's."""
     own = dict(options)
     rule: Entry = {}
     if own.pop("max_failed", None):

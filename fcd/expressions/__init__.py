@@ -1,1 +1,1 @@
-"""From terms and SQL to Polars expressions."""
+"""Turns terms and SQL into Polars expressions."""

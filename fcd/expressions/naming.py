@@ -1,4 +1,4 @@
-"""A table's columns under the names, and with the values, of one rule set's vocabulary."""
+"""Gives a table's columns the names, and the values, of one rule set's vocabulary."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,10 +17,10 @@ class ColumnNaming:
     sender: Lexicon | None = None
     receiver: Lexicon | None = None
     for_receiver: bool = False
-    """Whether reasons are worded in the receiver's terms, and not the sender's."""
+    """Reasons are worded in the receiver's terms, and not the sender's."""
 
     def key(self, term: str) -> str:
-        """What all names of one thing have in common, in every party's vocabulary."""
+        """Give what all names of one thing have in common, in every party's vocabulary."""
         concept = self.concept_of(term)
         return name_key(term) if concept is None else f"\0{concept}"
 
@@ -39,7 +39,7 @@ class ColumnNaming:
         return value_map(self.sender, self.rules, column.concept)
 
     def concept_of(self, term: str) -> str | None:
-        """In the rules' vocabulary, even if the term has since become inactive.
+        """Find the term's concept in the rules' vocabulary, even if it has since become inactive.
 
         A name that only the receiver's vocabulary knows has the concept that it has there.
         """
@@ -54,7 +54,7 @@ class ColumnNaming:
         return term_in(self.receiver if self.for_receiver else None, column.concept, column.name)
 
     def label(self, term: str) -> str:
-        """For a term of the rules that is no column of the input."""
+        """Give the name that reasons use for a term of the rules that is no column."""
         reader = self.receiver if self.for_receiver else None
         return term_in(reader or self.sender, self.concept_of(term), term)
 
@@ -64,7 +64,7 @@ class ColumnNaming:
 
 
 def refuse_shared(names: Iterable[tuple[str, tuple[str, Column]]], vocabulary: str) -> None:
-    """Takes each column's key in a vocabulary, with its name there."""
+    """Refuse two columns with one key in a vocabulary. Each comes with its name there."""
     taken: dict[str, Column] = {}
     for key, (name, column) in names:
         if (first := taken.setdefault(key, column)) is not column:

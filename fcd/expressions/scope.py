@@ -1,4 +1,4 @@
-"""The terms of one rule set, bound to the columns of one table."""
+"""Binds the terms of one rule set to the columns of one table."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -39,9 +39,9 @@ class TermScope:
         self.naming = naming
         self.steps = steps
         self.unknown: dict[str, tuple[str, Place]] = {}
-        """The terms that were asked for and are no column, each with its first place."""
+        """These terms were asked for and are no column. Each has its first place."""
         self.ambiguous: dict[str, tuple[pl.Expr, frozenset[str]]] = {}
-        """For each derived term that has several readings: where they agree, and the options."""
+        """These derived terms have several readings. Each has where they agree, and the options."""
         self._columns = naming.by_key()
         self._formulas = {naming.key(name): (name, sql) for name, sql in rules.derive.items()}
         self._terms: dict[str, Term] = {}
@@ -55,11 +55,11 @@ class TermScope:
 
     @property
     def names(self) -> list[str]:
-        """The input's columns, then the derived terms."""
+        """Name the input's columns, then the derived terms."""
         return [*map(self.naming.name_of, self._columns.values()), *self.rules.derive]
 
     def term(self, name: str, place: Place) -> Term:
-        """The term of this name. One that is no column is missing in every record."""
+        """Give the term of this name. One that is no column is missing in every record."""
         key = self.naming.key(name)
         if key not in self._terms:
             with self.under(None):  # a formula is the same for every entry
@@ -70,7 +70,7 @@ class TermScope:
         return term
 
     def missing_of(self, name: str) -> tuple[str, ...]:
-        """The spellings of "no value" for this term."""
+        """Give the spellings of "no value" for this term."""
         entries = self._entries.get(self.naming.key(name), [])
         own = [spelling for rule in entries for spelling in rule.missing]
         return tuple(sorted(set(map(clean_text, [*self.rules.missing, *own]))))
@@ -98,7 +98,7 @@ class TermScope:
         return self.term(node.text(), node.place)
 
     def family(self, node: Node) -> list[Term]:
-        """The term and those under its path: `bank` and `bank/iban`. A parent need be no column."""
+        """Give the term and those under its path, as `bank/iban`. The parent need be no column."""
         key, prefix = self.naming.key(node.text()), f"{name_key(node.text())}/"
         names = [name for name in self.names if name_key(name).startswith(prefix)]
         for column in self._columns.values():  # a vocabulary may have renamed a child
@@ -115,7 +115,7 @@ class TermScope:
 
     @contextmanager
     def watching(self) -> Iterator[list[Term]]:
-        """Collects the terms that are asked for inside the block."""
+        """Collect the terms that are asked for inside the block."""
         self._watchers.append([])
         try:
             yield self._watchers[-1]

@@ -1,4 +1,8 @@
-"""How large the texts can be that SQL makes of a record. It is known before any is made."""
+"""The size of a text that SQL derives is bounded before the text is made.
+
+Each part of an expression knows how many copies of a value it can hold, and batches are cut by
+that. Only replacements are measured, since their bound is far from the usual case.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -50,12 +54,12 @@ def _fields(sizes: Iterable[Size]) -> Iterable[tuple[float, ...]]:
 
 @dataclass(frozen=True)
 class RecordGrowth:
-    """This is what the expressions that read the same columns add to a record, for each item."""
+    """The expressions that read the same columns add so much to a record, for each item."""
 
     made: Size = NOTHING
-    """It counts every intermediate value."""
+    """This size counts every intermediate value."""
     kept: Size = NOTHING
-    """It counts the derived terms."""
+    """This size counts only the derived terms."""
 
     def __add__(self, other: "RecordGrowth") -> "RecordGrowth":
         return RecordGrowth(self.made + other.made, self.kept + other.kept)

@@ -1,4 +1,4 @@
-"""Intermediate columns: each is defined once, and computed only for a query that needs it.
+"""A step is an intermediate column, defined once and computed only for a query that needs it.
 
 Checks are written for single values. Here alone they are lifted over repeated terms.
 """
@@ -32,14 +32,14 @@ class Steps:
         self._numbers = count()
         self._by_key: dict[Hashable, str] = {}
         self.growth: dict[frozenset[str], RecordGrowth] = defaultdict(RecordGrowth)
-        """It goes by the columns of text that are read."""
+        """The growth goes by the columns of text that are read."""
         self.guards: list[pl.Expr] = []
         """Each of these raises a LimitError for a value that would grow too far."""
         self.operations = 0
         """So many parts of SQL have been translated."""
 
     def add(self, expression: pl.Expr, key: Hashable | None = None) -> pl.Expr:
-        """A column that holds the expression, value by value if it reads a repeated term.
+        """Give a column that holds the expression, value by value if it reads a repeated term.
 
         Steps with one `key` are one step.
         """
@@ -71,13 +71,13 @@ class Steps:
         return isinstance(self._dtypes[name], pl.List)
 
     def reserve(self, dtype: pl.DataType) -> str:
-        """The name of a new column that the caller will supply."""
+        """Name a new column that the caller will supply."""
         name = f"given{len(self._dtypes)}"
         self._dtypes[name] = dtype
         return name
 
     def for_any(self, condition: pl.Expr) -> pl.Expr:
-        """Per record, whether the condition is true of some value. Never null."""
+        """Tell for each record whether the condition is true of some value. It is never null."""
         if self.is_repeated(condition):
             return self.for_any_in(self.add(condition).meta.output_name())
         return condition.fill_null(False)
@@ -89,7 +89,7 @@ class Steps:
         return pl.col(name).fill_null(False)
 
     def for_all(self, outcome: pl.Expr) -> pl.Expr:
-        """Per record, whether every value passed; null if the check applied to none."""
+        """Tell for each record whether every value passed, or null if the check applied to none."""
         if not self.is_repeated(outcome):
             return outcome
         outcomes = self.add(outcome).list.drop_nulls()
@@ -102,7 +102,7 @@ class Steps:
         return any(map(self.holds_lists, _roots([expression])))
 
     def inputs_of(self, expressions: Iterable[pl.Expr]) -> set[str]:
-        """The input columns that the expressions read, through any number of steps."""
+        """Name the input columns that the expressions read, through any number of steps."""
         return {name for name in self._reach(expressions, ()) if name not in self._steps}
 
     def texts_behind(self, expressions: Iterable[pl.Expr]) -> frozenset[str]:
@@ -124,7 +124,7 @@ class Steps:
         return max((step.depth for step in steps), default=0)
 
     def provide(self, frame: pl.LazyFrame, expressions: Iterable[pl.Expr]) -> pl.LazyFrame:
-        """The frame with every step that the expressions need and that it lacks."""
+        """Add to the frame every step that the expressions need and that it lacks."""
         present = set(frame.collect_schema().names())
         layers: dict[int, dict[str, pl.Expr]] = {}
         for name in sorted(self._reach(expressions, present) & self._steps.keys()):
@@ -135,7 +135,7 @@ class Steps:
         return frame
 
     def narrowed(self, frame: pl.LazyFrame, expressions: Collection[pl.Expr]) -> pl.LazyFrame:
-        """The frame without the columns that the expressions do not read."""
+        """Drop from the frame the columns that the expressions do not read."""
         present = frame.collect_schema().names()
         absent = self._reach(expressions, present) & self._steps.keys()
         read = _roots(expressions).union(*(self._steps[name].needs for name in absent))

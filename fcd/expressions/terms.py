@@ -1,4 +1,7 @@
-"""A term as one party's rules see it."""
+"""A `Term` is a column, or a derived value, as one party's rules see it.
+
+The values of one item of a repeated term stand at one position of their lists.
+"""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,11 +21,11 @@ _FEW_ORIGINS = 16
 
 @dataclass(frozen=True)
 class Readings:
-    """What an expression gives under each way to read its numbers and dates."""
+    """An expression has one reading for each way to read its numbers and dates."""
 
     each: tuple[pl.Expr, ...]
     options: frozenset[str] = frozenset()
-    """The rule keys that would leave one reading."""
+    """These rule keys would leave one reading."""
 
     def map(self, apply: Callable[[pl.Expr], pl.Expr]) -> "Readings":
         return Readings(tuple(map(apply, self.each)), self.options)
@@ -30,7 +33,7 @@ class Readings:
 
 @dataclass(frozen=True, eq=False)
 class TextOrigin:
-    """How to read a computed text in the records where it is some term's text, passed on."""
+    """An origin says how to read a computed text where it is some term's text, passed on."""
 
     where: pl.Expr
     spellings: Mapping[str, str] = field(default_factory=dict)
@@ -38,7 +41,7 @@ class TextOrigin:
 
 
 def exact_in(origins: Sequence[TextOrigin]) -> pl.Expr | None:
-    """True where the text was typed at its source."""
+    """Tell where the text was typed at its source."""
     typed = [origin.where & origin.exact for origin in origins if origin.exact is not None]
     return pl.any_horizontal(typed) if typed else None
 
@@ -58,7 +61,7 @@ def condensed(origins: tuple[TextOrigin, ...], steps: Steps) -> tuple[TextOrigin
 
 
 def spelling_in(origins: Sequence[TextOrigin], option: str | None) -> str | None:
-    """That of the first origin which has one."""
+    """Give the spelling of the first origin which has one."""
     spellings = (origin.spellings.get(option or "") for origin in origins)
     return next(filter(None, spellings), None)
 
@@ -66,20 +69,20 @@ def spelling_in(origins: Sequence[TextOrigin], option: str | None) -> str | None
 @dataclass(frozen=True, eq=False)
 class Term:
     label: str
-    """Its name for whoever reads the reasons."""
+    """Reasons call the term by this name."""
     identity: Hashable
-    """Equal for all parties that mean the same column."""
+    """The identity is equal for all parties that mean the same column."""
     original: pl.Expr
     value: pl.Expr
-    """It is as `clean_text` gives it, and null if missing."""
+    """The value is as `clean_text` gives it, and null if missing."""
     present: pl.Expr
     exact: pl.Expr | None = None
-    """True where the cell was typed at its source."""
+    """This is true where the cell was typed at its source."""
     sources: frozenset[Hashable] = frozenset()
-    """The identities of the terms that it is derived from."""
+    """The term is derived from those with these identities."""
     declared: ValueType | None = None
     spellings: dict[str, str] = field(default_factory=dict)
-    """The `decimal` and `date_format` that its rules give."""
+    """Its rules give this `decimal` and `date_format`."""
     inherited: tuple[TextOrigin, ...] = ()
     """Where it has no spelling of its own, that of the first of these with one holds."""
     unmapped: pl.Expr | None = None
@@ -92,13 +95,13 @@ class Term:
 
     @classmethod
     def unnamed(cls, column: pl.Expr, origins: tuple[TextOrigin, ...] = ()) -> "Term":
-        """A computed text, so that it can be read in a type as a term is."""
+        """Wrap a computed text, so that it can be read in a type as a term is."""
         present = column.is_not_null()
         return cls("", None, column, column, present, exact_in(origins), inherited=origins)
 
     @property
     def is_absent(self) -> bool:
-        """The rules name it, but it is no column."""
+        """Tell whether the term is no column, although the rules name it."""
         return isinstance(self.identity, tuple) and self.identity[0] == "absent"
 
     @property
@@ -108,14 +111,14 @@ class Term:
 
     @property
     def origins(self) -> tuple[TextOrigin, ...]:
-        """What a text takes along when it is this term's."""
+        """Give what a text takes along when it is this term's."""
         if not self.spellings and self.exact is None:
             return self.inherited
         return (TextOrigin(pl.lit(True), self.spellings, self.exact), *self.inherited)
 
     @property
     def signature(self) -> Hashable:
-        """Equal for two parties if every check would see the same values."""
+        """Give what is equal for two parties if every check would see the same values."""
         declared = self.declared and self.declared.name
         spellings = tuple(self.spellings.items())
         return self.value.meta.output_name(), declared, spellings, self._inherited_spellings
@@ -125,7 +128,7 @@ class Term:
         return tuple(tuple(origin.spellings.items()) for origin in self.inherited)
 
     def read(self, steps: Steps, as_type: ValueType, spelling: str | None = None) -> Readings:
-        """Its values in a type, null where they do not fit."""
+        """Read its values in a type, with null where they do not fit."""
         spelling = spelling or self.spellings.get(as_type.option or "")
         key = (self.value.meta.output_name(), as_type.name, spelling, self._inherited_spellings)
         column = steps.add(self._both_readings(as_type, spelling), key=key)

@@ -1,1 +1,1 @@
-"""The master data message: its model, its schema, and XML in and out."""
+"""Holds the master data message's model and schema, and reads and writes it as XML."""

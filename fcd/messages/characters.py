@@ -1,4 +1,4 @@
-"""The characters that XML cannot carry, and those that it writes as references."""
+"""XML cannot carry some characters, and writes some others as references."""
 
 import re
 

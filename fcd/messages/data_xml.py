@@ -1,4 +1,4 @@
-"""Records as `data` elements, by string concatenation: some twenty times as fast as a tree."""
+"""Writes records as `data` elements by joining strings, some twenty times as fast as a tree."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -16,7 +16,7 @@ _FINDINGS = "finding elements"
 
 
 class DataElements:
-    """Most columns never hold anything to escape, and are spared the work until they do."""
+    """Writes batches of records, and escapes a column only once it has held something to escape."""
 
     def __init__(self, columns: Sequence[Column], tag: str = "data") -> None:
         self._columns, self._tag = columns, tag
@@ -24,7 +24,7 @@ class DataElements:
         self._writing: tuple[frozenset[str], BatchQuery] | None = None
 
     def of(self, records: pl.DataFrame, findings: pl.DataFrame | None) -> pl.Series:
-        """Each record's element. Records and findings of several messages have an `offset`."""
+        """Write each record's element. Those of several messages have an `offset`."""
         if findings is not None and findings.is_empty():
             records = records.hstack([nulls(_FINDINGS, pl.String(), records.height)])
         elif findings is not None:
@@ -69,7 +69,7 @@ def _owner(findings: pl.DataFrame | pl.LazyFrame) -> list[str]:
 
 
 def _property_value(column: Column, *, needs_care: bool, marks_items: bool) -> pl.Expr:
-    """Null where the record has no such value."""
+    """Write a term's element, or null where the record has no such value."""
     value = pl.col(column.key)
     pieces = [pl.lit(f'<property-value property-ref="{escaped(column.name)}"')]
     if column.has_exact:
@@ -96,7 +96,7 @@ def _property_value(column: Column, *, needs_care: bool, marks_items: bool) -> p
 
 
 def _value(text: pl.Expr) -> pl.Expr:
-    """The attributes that carry a text."""
+    """Write the attributes that carry a text."""
     awkward = pl.when(text.str.contains(_NOT_IN_XML)).then(text)
     encoded = pl.format(' encoding="base64" value-ref="{}"', awkward.str.encode("base64"))
     return pl.coalesce(encoded, pl.format(' value-ref="{}"', _escaped(text)))

@@ -1,4 +1,4 @@
-"""Any element's attributes and texts as terms, named by their paths without namespaces."""
+"""Reads any element's attributes and texts as terms, named by their paths without namespaces."""
 
 import re
 
@@ -19,7 +19,7 @@ def record_in(element: Element, place: Place, limits: Limits) -> Record:
 
 
 def terms_in(element: Element, place: Place, limits: Limits, path: str = "") -> Terms:
-    """`path` is the element's own term. Without one, its own text is left to the caller."""
+    """Read the element, whose own term is `path`. Without one, its text is left to the caller."""
     limits.enforce("depth", path.count("/") + 1, place)
     prefix = f"{path}/" if path else ""
     terms: Terms = {}
@@ -53,13 +53,13 @@ def _add_attributes(terms: Terms, element: Element, path: str) -> None:
 
 
 def attribute_term(name: str) -> str | None:
-    """None for a hint, which is no data."""
+    """Name an attribute's term, or give None for a hint, which is no data."""
     is_hint = name[0] == "{" and any(hint in name for hint in _HINTS)
     return None if is_hint else f"@{name.rpartition('}')[2]}"
 
 
 def has_text(element: Element) -> bool:
-    """Of its own, and not just the space between its children."""
+    """Tell whether it has text of its own, and not just the space between its children."""
     if element.text and not element.text.isspace():
         return True
     return any(child.tail and not child.tail.isspace() for child in element)
@@ -70,7 +70,7 @@ def text_of(element: Element) -> str | None:
 
 
 def add_value(terms: Terms, name: str, value: Value) -> None:
-    """A term that is there already becomes a list."""
+    """Add a value. A term that is there already becomes a list."""
     if name not in terms:
         terms[name] = value
         return

@@ -1,4 +1,4 @@
-"""All that a master data message holds, apart from its records."""
+"""Models all that a master data message holds but its records. Flat parts map to XML attributes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -12,19 +12,29 @@ import polars as pl
 from fcd.rules.model import Party
 
 NAMESPACE = "urn:fcd:md:1"
+Part = TypeVar("Part")
+
+# The paper's names, where they differ from the model's.
+_NAMES = {
+    "organization": "organization-ref",
+    "application": "person-ref",
+    "destination": "person-destination",
+}
+_HEAD_FIELDS = ("id", "correlation_id", "origin", "destination", "feed", "rule_set", "records_at")
+HEAD_ATTRIBUTES = {name: name.replace("_", "-") for name in _HEAD_FIELDS}
 
 
 class MessageType(StrEnum):
     REQ1_2 = "FCD.REQ1_2"
-    """A request, from the requester to FCD."""
+    """The requester sends a request to FCD."""
     REQ2_2 = "FCD.REQ2_2"
-    """That request, from FCD to the provider."""
+    """FCD passes that request on to the provider."""
     MEASURE130 = "FCD.MEASURE130"
-    """A provider's records, to be measured for accuracy."""
+    """A provider sends records, to be measured for accuracy."""
     MEASURE140 = "FCD.MEASURE140"
-    """A provider's records, to be measured for completeness."""
+    """A provider sends records, to be measured for completeness."""
     RES = "FCD.RES"
-    """Measured records, from FCD to the requester."""
+    """FCD sends measured records to the requester."""
     RECEIPT = "FCD.RECEIPT"
     ERROR = "FCD.ERROR"
 
@@ -48,7 +58,7 @@ class Verdict:
     passed: int
     quarantined: int
     left_out_records: int | None = None
-    """With `left_out_terms`, it counts what an answer held beyond its request."""
+    """This and `left_out_terms` count what an answer held beyond its request."""
     left_out_terms: int | None = None
 
 
@@ -67,7 +77,7 @@ class ProvenanceEvent:
 
 @dataclass(frozen=True)
 class QualityEvent:
-    """A statement that a level was measured: how, under which rules, with which counts."""
+    """A quality event states that a level was measured: how, under which rules, and the counts."""
 
     event_type: str
     date: datetime
@@ -102,11 +112,11 @@ class Message:
     destination: str | None = None
     feed: str | None = None
     rule_set: str | None = None
-    """The name of a registered rule set that the sender wants applied."""
+    """The sender wants the registered rule set of this name applied."""
     vocabulary: str | None = None
     vocabulary_version: str | None = None
     query: RequestQuery | None = None
-    """In every request, and in nothing else."""
+    """Every request has a query, and nothing else has."""
     parties: tuple[Party, ...] = ()
     completeness: float | None = None
     accuracy: float | None = None
@@ -117,31 +127,20 @@ class Message:
     receipt: Receipt | None = None
     error: MessageFailure | None = None
     records_at: str | None = None
-    """In a RES that is too large to bring its records: the path at which FCD serves it whole."""
+    """FCD serves a RES whole at this path, if it is too large to bring its records."""
     sequence: int | None = None
-    """A result's place in its feed."""
+    """A result has this place in its feed."""
     is_snapshot: bool | None = None
-    """Whether it holds all of the feed's records. A sender need not say."""
+    """The message holds all of the feed's records. A sender need not say."""
     is_revision: bool = False
     """A steward's action has made this result."""
     removed: pl.DataFrame | None = field(default=None, compare=False)
-    """The keys of the records that the receiver must drop, under their terms' names.
+    """The receiver must drop the records with these keys, which stand under their terms' names.
 
     Like `stale`, it is only written. A reader gives these keys as the table's deletions.
     """
     stale: pl.DataFrame | None = field(default=None, compare=False)
-    """The keys of the records that the receiver keeps, although a newer version is held back."""
-
-
-Part = TypeVar("Part")
-
-# The paper's names, where they differ from the model's.
-_NAMES = {
-    "organization": "organization-ref",
-    "application": "person-ref",
-    "destination": "person-destination",
-}
-HEAD_FIELDS = ("id", "correlation_id", "origin", "destination", "feed", "rule_set", "records_at")
+    """The receiver keeps the records with these keys, although a newer version is held back."""
 
 
 def to_attributes(part: Any) -> dict[str, str]:
@@ -153,24 +152,24 @@ def to_attributes(part: Any) -> dict[str, str]:
 
 
 def from_attributes(kind: type[Part], attributes: Mapping[str, str]) -> Part:
-    """The attributes must have passed the schema."""
+    """Build a part from attributes that have passed the schema."""
     values: dict[str, object] = {}
-    for field in fields(kind):  # type: ignore[arg-type]
-        if (text := attributes.get(_attribute(field.name))) is None:
+    for each in fields(kind):  # type: ignore[arg-type]
+        if (text := attributes.get(_attribute(each.name))) is None:
             continue
-        if field.type is datetime:
-            values[field.name] = moment(text)
+        if each.type is datetime:
+            values[each.name] = moment(text)
         else:
-            values[field.name] = int(text) if field.type in (int, int | None) else text
+            values[each.name] = int(text) if each.type in (int, int | None) else text
     return kind(**values)
 
 
 def moment(text: str) -> datetime:
-    """A time without a zone is UTC."""
+    """Read a time. One without a zone is UTC."""
     parsed = datetime.fromisoformat(text.strip())
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 
 @cache
-def _attribute(field: str) -> str:
-    return _NAMES.get(field) or field.replace("_", "-")
+def _attribute(name: str) -> str:
+    return _NAMES.get(name) or name.replace("_", "-")

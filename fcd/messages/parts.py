@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from lxml import etree
 
 from fcd.checks.parse import FindList, parse_rules
 from fcd.errors import InputError, Place
 from fcd.messages.model import (
-    HEAD_FIELDS,
+    HEAD_ATTRIBUTES,
     Message,
     MessageFailure,
     MessageType,
+    Part,
     ProvenanceEvent,
     QualityEvent,
     Receipt,
@@ -24,8 +25,6 @@ from fcd.messages.model import (
 from fcd.messages.rules_xml import rules_document
 from fcd.messages.schema import Element, is_true, local_name, respell, validate
 from fcd.rules.model import Party, Role
-
-Part = TypeVar("Part")
 
 _SINGLE = ("head", "query", "verdict", "receipt", "error")
 
@@ -49,7 +48,7 @@ class MessageParts:
     def message(self, find_list: FindList | None, *, skip_result_rules: bool = False) -> Message:
         kind = MessageType(self._attribute("head/type-message", "type") or MessageType.MEASURE140)
         head: dict[str, Any] = {
-            name: self._attribute("head", name.replace("_", "-")) for name in HEAD_FIELDS
+            name: self._attribute("head", attribute) for name, attribute in HEAD_ATTRIBUTES.items()
         }
         sequence, error = self._attribute("head", "sequence"), self._root.find("error")
         has_rules = not (skip_result_rules and kind is MessageType.RES)
@@ -131,9 +130,8 @@ class MessageParts:
             try:
                 yield from_attributes(kind, attributes)
             except ValueError as error:
-                raise InputError(
-                    f"<{local_name(element)}>: {error}", self._place(element)
-                ) from error
+                cause = f"<{local_name(element)}>: {error}"
+                raise InputError(cause, self._place(element)) from error
 
     def _attribute(self, path: str, name: str) -> str | None:
         element = self._root.find(path)
@@ -144,7 +142,7 @@ class MessageParts:
 
 
 def _keep_one_of_each_measure(head: Element) -> None:
-    """A head may hold `measure140` beside `cert140`. The one that is switched on counts."""
+    """Keep the measure that is switched on, if a head holds `measure140` beside `cert140`."""
     for part in (130, 140):
         measures = head.findall(f"measure{part}")
         measures.sort(key=lambda measure: measure.get(f"required{part}") in ("false", "0"))

@@ -1,4 +1,4 @@
-"""A `data` element as a record: property-value pairs, or one element for each term."""
+"""Reads a `data` element as a record: property-value pairs, or one element for each term."""
 
 import base64
 import re
@@ -23,7 +23,7 @@ _RECORD_NAMES = ("record", "records", "row", "rows", "item", "entry")
 def record_of_data(
     data: Element, place: Place, repeated: Collection[str], limits: Limits
 ) -> Record:
-    """`repeated` names the terms that are lists even where they have one value."""
+    """Read a record. `repeated` names the terms that are lists even where they have one value."""
     return (
         _of_pairs(data, place, repeated) if has_pairs(data) else _of_elements(data, place, limits)
     )
@@ -77,7 +77,7 @@ def _of_elements(data: Element, place: Place, limits: Limits) -> Record:
 
 
 def _inner_record(data: Element) -> Element | None:
-    """A term may be named `data` too, but then it holds a text."""
+    """Find a record inside this one. A term may be named `data` too, but then it holds a text."""
     for inner in data.iterdescendants(*_PARTS_OF_A_MESSAGE):
         if len(inner) or (inner.attrib and not has_text(inner) and _has_terms(inner)):
             return inner
@@ -90,7 +90,7 @@ def _has_terms(element: Element) -> bool:
 
 
 def _is_assessment(element: Element) -> bool:
-    """A level or a finding as FCD writes it. A sender may have terms of the same names."""
+    """Tell FCD's own level or finding from a sender's term of the same name."""
     name, text = local_name(element), element.text or ""
     if name == "dq-lvl":
         return len(element) == 0 and _LEVEL.fullmatch(text) is not None

@@ -1,4 +1,4 @@
-"""Rule documents as `data-quality-rules` elements, and back."""
+"""Writes rule documents as `data-quality-rules` elements, and reads them back."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -43,7 +43,7 @@ def rules_element(party: Party) -> Element:
 def rules_document(
     root: Element, file: str, levels: Mapping[str, Mapping[str, str]], unwanted: Collection[str]
 ) -> Node:
-    """The document in a validated element.
+    """Read the document in a validated element.
 
     The head gives `levels`, and names the `unwanted` measures, which hold no record back. The
     element's own settings override both.
@@ -82,7 +82,7 @@ def rules_document(
 
 
 def with_required_as_warning(rule: Node) -> list[Node]:
-    """The entries that take its place. A severity of its own stays."""
+    """Give the entries that take the rule's place. A severity of its own stays."""
     parts = dict(rule.entries())
     if "severity" in parts or (required := parts.pop("required", None)) is None:
         return [rule]
@@ -96,7 +96,7 @@ def _measure_of(entry: Element) -> str:
 
 
 def _add_once(named: dict[str, Node], element: Element, key: str, node: Node, file: str) -> None:
-    """`key` is the attribute that names the element."""
+    """Add the node under the name in the element's attribute `key`, and refuse a second."""
     name = element.get(key, "")
     if name in named:
         cause = f"the rules have a second <{local_name(element)}> for '{name}'"
@@ -175,7 +175,7 @@ def _rule(entry: Element, file: str) -> Node:
 
 
 def _require_once(rules: list[Node]) -> None:
-    """The paper's messages may call a term required under both measures. That is one check."""
+    """Keep one check where the paper's messages call a term required under both measures."""
     seen = set()
     for rule in rules:
         parts = rule.entries()

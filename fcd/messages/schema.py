@@ -1,4 +1,7 @@
-"""Validates the parts of a message against the XSD, after mending the paper's other spellings."""
+"""Validates the parts of a message against the XSD, after mending the paper's other spellings.
+
+The XSD lies in this package, where an installed FCD finds it; `xsd/` links to it.
+"""
 
 import re
 import threading
@@ -40,7 +43,7 @@ def local_name(element: Element) -> str:
 
 
 def is_true(element: Element, attribute: str) -> bool:
-    """Of a boolean that has passed the schema, which allows spaces around it."""
+    """Read a boolean that has passed the schema, which allows spaces around it."""
     return element.get(attribute, "").strip() in ("true", "1")
 
 

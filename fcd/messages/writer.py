@@ -10,28 +10,38 @@ from lxml import etree
 from fcd.errors import NotInXmlError
 from fcd.messages.characters import NOT_IN_XML, escaped
 from fcd.messages.data_xml import DataElements
-from fcd.messages.model import HEAD_FIELDS, NAMESPACE, Message, MessageType, Verdict, to_attributes
+from fcd.messages.model import (
+    HEAD_ATTRIBUTES,
+    NAMESPACE,
+    Message,
+    MessageType,
+    Verdict,
+    to_attributes,
+)
 from fcd.messages.rules_xml import rules_element
 from fcd.rules.model import Party, number_text
 from fcd.tables.table import Column, Table
 
+_START = f'<?xml version="1.0" encoding="UTF-8"?>\n<md xmlns="{NAMESPACE}">\n'
+_TRUTHS = {True: "true", False: "false", None: None}
+
 
 class MessageWriter:
-    """It begins the message. Call `write` for each batch, then `end`, with the levels."""
+    """A new writer begins the message. Call `write` for each batch, then `end`, with the levels."""
 
     def __init__(self, file: IO[bytes], message: Message, columns: Sequence[Column]) -> None:
         self._file = file
         self._data_elements = DataElements(columns)
-        self._surroundings = HeadAndTail(columns, message.parties)
-        file.write(self._surroundings.opening(message).encode())
+        self._head_and_tail = HeadAndTail(columns, message.parties)
+        file.write(self._head_and_tail.opening(message).encode())
 
     def write(self, records: pl.DataFrame, findings: pl.DataFrame | None = None) -> None:
-        """With `findings`, the records are scored ones, and carry their levels and verdict."""
+        """Write a batch. With `findings`, its records are scored, and carry levels and verdict."""
         elements = self._data_elements.of(records, findings).to_frame()
         elements.write_csv(self._file, include_header=False, quote_style="never")
 
     def end(self, message: Message) -> None:
-        self._file.write(self._surroundings.closing(message).encode())
+        self._file.write(self._head_and_tail.closing(message).encode())
 
 
 def write_message(file: IO[bytes], message: Message, table: Table | None = None) -> None:
@@ -41,13 +51,8 @@ def write_message(file: IO[bytes], message: Message, table: Table | None = None)
     writer.end(message)
 
 
-_START = f'<?xml version="1.0" encoding="UTF-8"?>\n<md xmlns="{NAMESPACE}">\n'
-_HEAD_ATTRIBUTES = {name: name.replace("_", "-") for name in HEAD_FIELDS}
-_TRUTHS = {True: "true", False: "false", None: None}
-
-
 class HeadAndTail:
-    """The columns and the rules are written once, for all the messages that share them."""
+    """Writes all of a message but its records, and its columns and rules only once for many."""
 
     def __init__(self, columns: Sequence[Column] = (), parties: Sequence[Party] = ()) -> None:
         listed = [
@@ -58,7 +63,7 @@ class HeadAndTail:
         self._rules = "".join(map(_rules, parties))
 
     def opening(self, message: Message) -> str:
-        names = {attribute: getattr(message, name) for name, attribute in _HEAD_ATTRIBUTES.items()}
+        names = {attribute: getattr(message, name) for name, attribute in HEAD_ATTRIBUTES.items()}
         names["sequence"] = None if message.sequence is None else str(message.sequence)
         names["snapshot"] = _TRUTHS[message.is_snapshot]
         names["revision"] = _TRUTHS[message.is_revision or None]
@@ -168,7 +173,7 @@ def _attributes(attributes: Mapping[str, str | None]) -> str:
 
 
 def _carried(text: str) -> str:
-    """Escaped, or refused if XML cannot carry it."""
+    """Escape the text, or refuse it if XML cannot carry it."""
     if NOT_IN_XML.search(text):
         raise _not_in_xml()
     return escaped(text)

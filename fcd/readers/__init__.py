@@ -37,7 +37,7 @@ class InputFormat:
     suffixes: tuple[str, ...] = ()
     """A file whose name ends in one of these, such as `.csv`, has the format, gzipped or not."""
     options: tuple[str, ...] = ()
-    """It heeds these fields of `ReadOptions`. A user who gives another gets a warning."""
+    """The reader heeds these fields of `ReadOptions`. A user who gives another gets a warning."""
 
 
 def _read_with(module: str) -> Callable[[Source, ReadOptions], Table]:
@@ -124,7 +124,7 @@ def plug_in_format(source: Source) -> str | None:
 
 
 def detect_format(source: Source, options: ReadOptions) -> str:
-    """A plug-in's suffix goes before the content, since its files may be ZIP archives or markup."""
+    """Name the format. A plug-in's suffix goes first, since its files may be ZIP or markup."""
     head = source.head(4096)
     if name := plug_in_format(source):
         return name

@@ -1,1 +1,1 @@
-"""Rule sets as they are written: their parts, and the document that holds them."""
+"""Models rule sets as they are written: their parts, and the document that holds them."""

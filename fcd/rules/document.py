@@ -1,4 +1,4 @@
-"""A rule document: texts, lists and mappings that remember where they were written.
+"""A rule document is a tree of texts, lists and mappings that remember where they were written.
 
 YAML, XML and a program's dicts all become this tree, so one parser checks them all.
 """
@@ -22,20 +22,22 @@ FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "of
 
 @dataclass(frozen=True)
 class Node:
+    """A node is a text, a list or a mapping. Its methods refuse another form, with its place."""
+
     value: "str | list[Node] | dict[str, Node]"
     name: str = field(default="the rules", compare=False)
-    """What errors call it: the key that it stands under."""
+    """Errors call the node by the key that it stands under."""
     place: Place = field(default=NOWHERE, compare=False)
     is_bare: bool = field(default=False, compare=False)
-    """Written without quotes, so that in a data contract `null` is no text."""
+    """The text was written without quotes, so that in a data contract `null` is no text."""
     codes: tuple[str, ...] = ()
-    """A long reference list's texts, in place of a node for each. Those take ten times as long."""
+    """A long reference list keeps its texts here. A node for each would take ten times as long."""
 
     @classmethod
     def of(
         cls, data: Any, place: Place = NOWHERE, name: str = "the rules", depth: int = 0
     ) -> "Node":
-        """The document that plain Python data spells. Nodes inside it keep their own places."""
+        """Build the document that plain Python data spells. Nodes inside it keep their places."""
         if isinstance(data, Node):
             return data
         if depth > MAX_DEPTH:
@@ -83,7 +85,7 @@ class Node:
         return self.value
 
     def items(self) -> "list[Node]":
-        """A list's items. One text counts as a list of one, and nothing as an empty list."""
+        """Give A list's items. One text counts as a list of one, and nothing as an empty list."""
         if isinstance(self.value, dict):
             raise self.error(f"{self.name} takes a list; start each item with '- '")
         if isinstance(self.value, str):
@@ -94,7 +96,7 @@ class Node:
         return tuple(item.text() for item in self.items())
 
     def entries(self, known: Collection[str] | None = None) -> "dict[str, Node]":
-        """A mapping's entries, whose keys must be among `known` if that is given."""
+        """Give A mapping's entries, whose keys must be among `known` if that is given."""
         if self.value == "":
             return {}
         if not isinstance(self.value, dict):

@@ -1,4 +1,4 @@
-"""Reference lists: the rows that `source` allows."""
+"""A reference list holds the rows that `source` allows."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ BUILT_IN = {
 
 
 class ReferenceList:
-    """Distinct, sorted rows of text in the form that checks see. A row with a gap is left out."""
+    """The rows are distinct, sorted and in the form that checks see. One with a gap is left out."""
 
     def __init__(self, rows: pl.DataFrame) -> None:
         names = [str(position) for position in range(rows.width)]

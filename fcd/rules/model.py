@@ -1,4 +1,4 @@
-"""A rule set, and the document that writes it down again."""
+"""Models a rule set, and writes it down again as a document."""
 
 import hashlib
 import json
@@ -29,7 +29,7 @@ class Severity(StrEnum):
 
 
 class UniqueScope(StrEnum):
-    """The `scope` of `unique`: among which records a value must be the only one."""
+    """The `scope` of `unique` says among which records a value must be the only one."""
 
     MESSAGE = "message"
     FEED = "feed"
@@ -38,7 +38,7 @@ class UniqueScope(StrEnum):
 
 @dataclass(frozen=True)
 class Rule:
-    """One entry of `rules:`. Each of its `settings` is one check."""
+    """A rule is one entry of `rules:`. Each of its `settings` is one check."""
 
     terms: tuple[Node, ...]
     settings: Mapping[str, Node]
@@ -53,7 +53,7 @@ class Rule:
     date_format: str | None = None
     description: str | None = None
     max_failed: str | None = None
-    """How many records may fail each check before the data set is held: `25`, `5%` or `<5%`."""
+    """If more records fail one of the checks, the data set is held: `25`, `5%` or `<5%`."""
     allow_formula: bool = False
     switched_off: tuple[str, ...] = ()
     """These checks are `false`, which matters for the terms of a key."""
@@ -86,16 +86,16 @@ class Rule:
 class DatasetLimits:
     min_records: int = 1
     max_quarantined: str = "100%"
-    """A share such as `10%`, or a number of records."""
+    """This is a share such as `10%`, or a number of records."""
     columns: tuple[str, ...] = ()
     max_records: int | None = None
     max_vanished: str | None = None
-    """How many of a feed's records a snapshot may lack, as a share or a number."""
+    """A snapshot may lack so many of a feed's records, as a share or a number."""
 
 
 @dataclass(frozen=True)
 class NotRun:
-    """A demand of a data contract that no check stands for. Every report names it."""
+    """No check stands for this demand of a data contract, so every report names it."""
 
     id: str
     reason: str
@@ -108,7 +108,7 @@ class NotRun:
 
 @dataclass(frozen=True)
 class RuleSet:
-    """Complete in itself: `lists` holds every reference list that is not built in."""
+    """A rule set is complete in itself: `lists` holds every reference list that is not built in."""
 
     name: str | None = None
     description: str | None = None
@@ -130,11 +130,11 @@ class RuleSet:
     lists: Mapping[str, ReferenceList] = field(default_factory=dict)
     not_run: tuple[NotRun, ...] = ()
     warnings: tuple[str, ...] = field(default=(), compare=False)
-    """What reading the lists turned up."""
+    """Reading the lists has turned these up."""
 
     @property
     def check_count(self) -> int:
-        """A derived term costs as much as a check, and counts as one."""
+        """Count the checks. A derived term costs as much as one, and counts as one."""
         return len(self.derive) + sum(len(rule.settings) for rule in self.rules)
 
     @property
@@ -155,13 +155,13 @@ class RuleSet:
 
     @property
     def expected_terms(self) -> frozenset[str]:
-        """The columns that these rules expect of an input, as `name_key` gives them."""
+        """Name the columns that these rules expect of an input, as `name_key` gives them."""
         nodes = [*self.key, *(self.terms or ()), *(t for rule in self.rules for t in rule.terms)]
         names = [*(node.text() for node in nodes), *self.dataset.columns]
         return frozenset(map(name_key, names)) - set(map(name_key, self.derive))
 
     def to_document(self, *, with_lists: bool = True) -> dict[str, Plain]:
-        """What `parse_rules` reads back as an equal rule set."""
+        """Write what `parse_rules` reads back as an equal rule set."""
         parts: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "name": self.name,
@@ -191,14 +191,14 @@ class RuleSet:
 
     @cached_property
     def fingerprint(self) -> str:
-        """The SHA-256 of its content, lists included; layout and comments do not count."""
+        """Give the SHA-256 of its content, lists included. Layout and comments do not count."""
         content = self.to_document(with_lists=False)
         content["lists"] = {name: each.digest for name, each in self.lists.items()}
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 class Role(StrEnum):
-    """Whose rules these are. The first that has rules gives the weight of the levels shown."""
+    """A role says whose rules these are. The first with rules gives the weight of the levels."""
 
     FEED = "feed"
     PROVIDER = "provider"
@@ -207,7 +207,7 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Party:
-    """Someone with a say in a verdict."""
+    """A party has a say in a verdict, through its rules."""
 
     name: str
     role: Role
@@ -224,7 +224,7 @@ def checks_in(entry: Iterable[str]) -> list[str]:
 
 
 def number_text(number: float) -> str:
-    """`80`, not `80.0`; and every digit of `66.667`."""
+    """Write `80` and not `80.0`, but every digit of `66.667`."""
     return repr(float(number)).removesuffix(".0")
 
 

@@ -1,4 +1,7 @@
-"""Rule documents as YAML, in which every value is text: `NO` and `0042` stay as typed."""
+"""Reads rule documents from YAML, in which every value is text: `NO` and `0042` stay as typed.
+
+What editors, web pages and chats leave in a file is taken out first. Lines keep their numbers.
+"""
 
 import json
 import re
@@ -13,18 +16,24 @@ from fcd.rules.document import MAX_DEPTH, Node
 # Aliases can make a small file stand for a huge tree.
 _MAX_NODES = 2_000_000
 _LONG_DOCUMENT = 20_000
+CURLY_QUOTES = re.compile("[\u2018\u201a\u201c\u201e].*[\u2018\u2019\u201c\u201d]", re.DOTALL)
+
+_FENCED = re.compile(r"(\s*)```[\w-]*[ \t]*(\r?\n.*\n)```\s*", re.DOTALL)
+_ODD_SPACE = re.compile("[\t\xa0\u2007\u202f]")
+_TAB_INDENT = re.compile(r"^ *\t[ \t]*[^\s#]", re.MULTILINE)
+_STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"?|//.*|/\*(?s:.*?)(?:\*/|\Z)')
 
 
 def read_yaml(text: str, file: str) -> Node:
-    """JSON is read too. There, unlike in YAML, `null` is no text but the absence of a value."""
-    text = without_fence(text)
+    """Read YAML or JSON. In JSON, `null` is no text but the absence of a value."""
+    text = _without_fence(text)
     as_json = _as_json(text)
     # YAML's parser takes JSON too, and knows each line, but needs seconds for a long list.
     if as_json is not None and len(text) > _LONG_DOCUMENT:
         with suppress(ValueError, RecursionError):
             return Node.of(_load_json(as_json), Place(file))
     try:
-        root = yaml.compose(with_plain_spaces(as_json or text), Loader=yaml.BaseLoader)
+        root = yaml.compose(_with_plain_spaces(as_json or text), Loader=yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         raise _not_yaml(error, file) from error
     except yaml.reader.ReaderError as error:
@@ -40,10 +49,10 @@ def read_yaml(text: str, file: str) -> Node:
 
 
 def _as_json(text: str) -> str | None:
-    """The text without its comments, if it is a JSON object, trailing commas aside."""
+    """Give the text without its comments, if it is a JSON object, trailing commas aside."""
     if not text.lstrip().startswith(("{", "//", "/*")):
         return None
-    bare = without_json_comments(text)
+    bare = _without_json_comments(text)
     try:
         json.loads(re.sub(r",(?=\s*[\]}])", "", bare), parse_int=str)
     except (ValueError, RecursionError):
@@ -52,7 +61,7 @@ def _as_json(text: str) -> str | None:
 
 
 def _load_json(text: str) -> Any:
-    """A ValueError leaves the text to YAML's parser, which names the line."""
+    """Parse JSON quickly. A ValueError leaves the text to YAML's parser, which names the line."""
 
     def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(entries := dict(pairs)) < len(pairs):
@@ -91,7 +100,7 @@ class _Converter:
         self._nodes = 0
 
     def convert(self, node: yaml.Node, name: str, anchor: yaml.Node, depth: int) -> Node:
-        """`anchor` gives the line: a value's key, or the value itself in a list."""
+        """Convert a node. `anchor` gives its line: a value's key, or the value itself in a list."""
         place = Place(self._file, anchor.start_mark.line + 1)
         self._nodes += 1
         if depth > MAX_DEPTH or self._nodes > _MAX_NODES:
@@ -130,29 +139,21 @@ class _Converter:
         return entries
 
 
-CURLY_QUOTES = re.compile("[\u2018\u201a\u201c\u201e].*[\u2018\u2019\u201c\u201d]", re.DOTALL)
-
-_FENCED = re.compile(r"(\s*)```[\w-]*[ \t]*(\r?\n.*\n)```\s*", re.DOTALL)
-_ODD_SPACE = re.compile("[\t\xa0\u2007\u202f]")
-_TAB_INDENT = re.compile(r"^ *\t[ \t]*[^\s#]", re.MULTILINE)
-_STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"?|//.*|/\*(?s:.*?)(?:\*/|\Z)')
-
-
-def without_fence(text: str) -> str:
-    """The content of a Markdown code block, if that is all there is."""
+def _without_fence(text: str) -> str:
+    """Give the content of a Markdown code block, if that is all there is."""
     fenced = _FENCED.fullmatch(text) if text.lstrip().startswith("```") else None
     return fenced[1] + fenced[2] if fenced else text
 
 
-def without_json_comments(text: str) -> str:
+def _without_json_comments(text: str) -> str:
     def blank(found: re.Match[str]) -> str:
         return found[0] if found[0].startswith('"') else re.sub(r"[^\r\n]", " ", found[0])
 
     return _STRING_OR_COMMENT.sub(blank, text) if "/" in text else text
 
 
-def with_plain_spaces(text: str) -> str:
-    """Tabs and no-break spaces between values become spaces. Those inside a value stay."""
+def _with_plain_spaces(text: str) -> str:
+    """Turn tabs and no-break spaces between values into spaces. Those inside a value stay."""
     spaced = _ODD_SPACE.sub(" ", text)
     # How deep a tab indents is anyone's guess, unless braces give the structure.
     if spaced == text or (_TAB_INDENT.search(text) and not text.lstrip().startswith("{")):
@@ -167,7 +168,7 @@ def with_plain_spaces(text: str) -> str:
 
 
 def _spaces_inside(written: str, token: yaml.ScalarToken) -> str:
-    """The indentation of a value's further lines is no part of it."""
+    """Mend the indentation of a value's further lines, which is no part of it."""
     if token.style in ("'", '"'):
         return written
     written = re.sub(r"(?<=\n)[ \xa0]+", lambda indent: " " * len(indent[0]), written)

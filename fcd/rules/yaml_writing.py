@@ -1,4 +1,4 @@
-"""Documents as YAML in which text stays text, whichever parser reads it."""
+"""Writes documents as YAML in which text stays text, whichever parser reads it."""
 
 import math
 import re
@@ -20,7 +20,7 @@ def write_yaml(document: Any) -> str:
 
 
 def write_yaml_item(value: Any, key: str | None = None) -> str:
-    """An item of a list, or with a key an entry of a mapping; on one line if it fits."""
+    """Write an item of a list, or with a key an entry of a mapping, on one line if it fits."""
     line = _dump([value], flow=True, width=math.inf).strip()[1:-1]
     if key is not None:
         return f"{key}: {line}"

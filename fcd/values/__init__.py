@@ -1,1 +1,1 @@
-"""How text is read as a name, a number, a date or an identifier."""
+"""Reads text as a name, a number, a date or an identifier."""

@@ -1,4 +1,4 @@
-"""Formats of dates and times: strftime's, and Java's letters, which fix each field's width."""
+"""Reads and writes dates by a format: strftime's, or Java's letters, which fix each width."""
 
 import re
 from datetime import UTC, datetime
@@ -44,7 +44,7 @@ def check_date_format(date_format: str) -> None:
 
 
 def read_formatted(date_format: str, text: str) -> datetime | None:
-    """None if the text is no date of this format."""
+    """Read a date, or give None if the text is none of this format."""
     try:
         if "%" in date_format:
             return datetime.strptime(text, date_format)  # noqa: DTZ007
@@ -54,7 +54,7 @@ def read_formatted(date_format: str, text: str) -> datetime | None:
 
 
 def write_formatted(date_format: str, moment: datetime) -> str:
-    """Optional parts are written too."""
+    """Write a date, with the format's optional parts too."""
     if "%" in date_format:
         return moment.strftime(date_format)
     return _TOKEN.sub(lambda token: _written(token[0], moment), date_format)
@@ -65,7 +65,7 @@ def has_time(letters: str) -> bool:
 
 
 def time_pattern(letters: str) -> str:
-    """The pattern of the times of day in this format. Raise ValueError if it is of another kind."""
+    """Give the pattern of the times of day in this format. Raise ValueError for another kind."""
     pattern, fields = _compiled(letters)
     if not has_time(letters) or not _TIME_FIELDS.issuperset(fields):
         raise ValueError("it is no format of a time of day, such as HH:mm:ss")
@@ -74,7 +74,7 @@ def time_pattern(letters: str) -> str:
 
 @lru_cache(256)
 def _compiled(letters: str) -> tuple[re.Pattern[str], tuple[str, ...]]:
-    """A pattern with a group for each field, and these fields."""
+    """Give A pattern with a group for each field, and these fields."""
     pattern, fields = "", []
     for token in (found[0] for found in _TOKEN.finditer(letters)):
         if token in _FIELDS:

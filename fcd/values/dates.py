@@ -1,4 +1,4 @@
-"""Dates and times in their usual spellings, read day first and month first."""
+"""Reads dates and times in their usual spellings, day first and month first."""
 
 import re
 from contextlib import suppress
@@ -70,7 +70,7 @@ _ZONES = range(-14 * 60, 14 * 60 + 1, 15)
 
 
 def read_dates(texts: pl.Series, date_format: str | None) -> tuple[pl.Series, pl.Series]:
-    """Each text read day first and month first; null where it is no date."""
+    """Read each text day first and month first, with null where it is no date."""
     if date_format is not None:
         only = map_distinct(texts, partial(_formatted_date, date_format), pl.Date())
         return only, only
@@ -79,7 +79,7 @@ def read_dates(texts: pl.Series, date_format: str | None) -> tuple[pl.Series, pl
 
 
 def read_moments(texts: pl.Series, date_format: str | None) -> tuple[pl.Series, pl.Series]:
-    """As `read_dates`, for points in time. No time means midnight, and no zone means UTC."""
+    """Do as `read_dates`, for points in time. No time means midnight, and no zone means UTC."""
     if date_format is not None:
         only = map_distinct(texts, partial(_formatted_moment, date_format), MOMENT)
         return only, only
@@ -96,7 +96,7 @@ def read_moments(texts: pl.Series, date_format: str | None) -> tuple[pl.Series, 
 
 
 def _both_orders(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Master data holds few distinct dates, so each is read once, in Python."""
+    """Read each distinct date once, in Python, since master data holds few."""
     day_first = map_distinct(texts, lambda text: _readings(text)[0], pl.Date())
     return day_first, map_distinct(texts, lambda text: _readings(text)[1], pl.Date())
 
@@ -141,7 +141,7 @@ def _moments_in_ticks(text: str) -> tuple[datetime | None, datetime | None]:
 
 
 def _day_in_ticks(text: str) -> date | None:
-    """The day that begins at that time, in UTC or in the zone."""
+    """Give the day that begins at that time, in UTC or in the zone."""
     if (found := _ticks(text)) is None or found[1:] == (None, None):
         return None
     moment, _, wcf = found

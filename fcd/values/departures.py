@@ -1,4 +1,4 @@
-"""Whether a figure departs from its history.
+"""Tells whether a figure departs from its history.
 
 The median and the deviations from it are used, so that one bad night does not hide the next.
 """
@@ -15,6 +15,8 @@ _TO_STANDARD_DEVIATION = 1.4826
 
 @dataclass(frozen=True)
 class UsualRange:
+    """A figure is usual if it lies within `spread` of its history's median."""
+
     middle: float
     spread: float
 
@@ -27,5 +29,5 @@ class UsualRange:
         return cls(middle, _DEVIATIONS * _TO_STANDARD_DEVIATION * deviation)
 
     def is_left_by(self, figure: float, least: float) -> bool:
-        """`least` keeps a very steady history from making any small step an alarm."""
+        """Tell whether the figure departs. `least` keeps a small step from being an alarm."""
         return abs(figure - self.middle) > max(self.spread, least)

@@ -1,4 +1,4 @@
-"""Values that a spreadsheet would run: they call a function or a program, or open another file."""
+"""Finds values that a spreadsheet would run: they call a function or a program, or open a file."""
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import product
@@ -115,7 +115,7 @@ def _first_formula(inputs: Sequence[pl.Series]) -> pl.Series:
 
 
 def _are_formulas(texts: pl.Series) -> pl.Series | None:
-    """None stands for no such value. Nearly all columns show that without the patterns."""
+    """Mark the formulas, or give None if there is none. Most columns show that without patterns."""
     if not may_hold_one(joined := _joined(texts)):
         return None
     at_start, inside = _at_start(texts), _inside(texts, joined)

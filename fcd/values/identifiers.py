@@ -94,7 +94,7 @@ def _mod97(codes: pl.Series) -> pl.Series:
 
 
 def _has_check_digits(codes: pl.Series) -> pl.Series:
-    """ISO 7064 computes 02 to 98. So 00, 01 and 99 are wrong, although they leave 1 too."""
+    """Test by ISO 7064, which computes 02 to 98: 00, 01 and 99 are wrong, though they leave 1."""
     return (_mod97(codes) == 1) & ~codes.str.tail(2).is_in(["00", "01", "99"])
 
 
@@ -145,7 +145,7 @@ def _is_bic(texts: pl.Series) -> pl.Series:
 
 
 def _is_eu_vat(texts: pl.Series) -> pl.Series:
-    """Every member state has its own algorithm, so stdnum runs on each distinct value."""
+    """Let stdnum test each distinct value, since every member state has its own algorithm."""
     from stdnum.eu import vat
 
     return map_distinct(texts, vat.is_valid, pl.Boolean())

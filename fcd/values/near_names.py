@@ -1,4 +1,4 @@
-"""Whether a column may be a term under another spelling."""
+"""Tells whether a column may be a term under another spelling."""
 
 import re
 import unicodedata

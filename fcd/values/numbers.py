@@ -1,4 +1,4 @@
-"""Numbers in their usual spellings, under a decimal point or a decimal comma."""
+"""Reads numbers in their usual spellings, under a decimal point or a decimal comma."""
 
 import re
 
@@ -12,7 +12,7 @@ _MIGHT_BE_GROUPED = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
 
 def read_numbers(texts: pl.Series, decimal: str | None) -> tuple[pl.Series, pl.Series]:
-    """Each text under a decimal point and under a decimal comma; null where it is no number."""
+    """Read each text under a decimal point and a decimal comma, with null where it is no number."""
     if decimal is not None:
         only = _to_float(_plain_spelling(texts, decimal))
         return only, only
@@ -24,7 +24,7 @@ def read_numbers(texts: pl.Series, decimal: str | None) -> tuple[pl.Series, pl.S
 
 
 def read_integers(texts: pl.Series, decimal: str | None) -> tuple[pl.Series, pl.Series]:
-    """As `read_numbers`, for whole numbers. They stay exact up to 38 digits."""
+    """Do as `read_numbers`, for whole numbers. They stay exact up to 38 digits."""
     plain = texts.cast(pl.Int128, strict=False)
     others = pl.select(pl.when(plain.is_null()).then(texts)).to_series()
     with_point = _to_integer(_plain_spelling(others, decimal or "."))
@@ -46,7 +46,7 @@ def _grammar(decimal: str) -> str:
 
 
 def _plain_spelling(texts: pl.Series, decimal: str) -> pl.Series:
-    """The numbers among the texts, respelt like `-1234.5`."""
+    """Respell the numbers among the texts like `-1234.5`."""
     if texts.null_count() == len(texts):
         return texts
     numbers = pl.select(pl.when(texts.str.contains(_grammar(decimal))).then(texts)).to_series()

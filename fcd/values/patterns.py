@@ -1,4 +1,4 @@
-"""Users' regular expressions, which run only in Polars' linear-time engine."""
+"""Compiles users' regular expressions, which run only in Polars' linear-time engine."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ _BESIDE_A_CLASS = re.compile(rf"({_CLASS})-(?!-)|(?<!-)-(?={_CLASS})|(\\.)")
 
 
 def compile_pattern(pattern: str, *, whole: bool = True, ignore_case: bool = False) -> str:
-    """The pattern as Polars takes it. Raises ValueError with the cause if it cannot run."""
+    """Give the pattern as Polars takes it. Raise ValueError with the cause if it cannot run."""
     composed = _BESIDE_A_CLASS.sub(_with_literal_hyphen, unicodedata.normalize("NFC", pattern))
     body = re.sub(r"\\.", lambda escape: _ESCAPES.get(escape[0], escape[0]), composed)
     flags = "(?i)" if ignore_case else ""
@@ -34,14 +34,14 @@ def _with_literal_hyphen(match: re.Match[str]) -> str:
 
 
 def compile_replacement(replacement: str) -> str:
-    r"""SQL's replacement as Polars takes it: `\1` is a group, `\&` the match, `$` itself."""
+    r"""Give SQL's replacement as Polars takes it: `\1` is a group, `\&` the match, `$` itself."""
     tokens = {"$": "$$", r"\&": "${0}", "\\\\": "\\"}
     tokens |= {rf"\{group}": f"${{{group}}}" for group in range(10)}
     return re.sub(r"\$|\\[0-9&\\]", lambda token: tokens[token[0]], replacement)
 
 
 def like_pattern(like: str, *, ignore_case: bool, escape: str | None = None) -> str:
-    """SQL's LIKE as a regular expression."""
+    """Write SQL's LIKE as a regular expression."""
     wildcards = {"%": ".*", "_": "."}
     token = f"{re.escape(escape)}.|." if escape else "."
     parts = [

@@ -1,4 +1,4 @@
-"""What spreadsheets ask of a file: no text that runs as a formula, and none that is too long."""
+"""Keeps to what spreadsheets ask of a file: no text runs as a formula, and none is too long."""
 
 import re
 from typing import IO
@@ -16,7 +16,7 @@ _CALLS_INSIDE = f"{_INSIDE}(?s:.)*[(!#]"
 
 
 def write_for_spreadsheets(rows: pl.DataFrame, file: IO[bytes], *, is_first: bool) -> None:
-    """Without the byte order mark, Excel would take the file for Windows-1252."""
+    """Write CSV with a byte order mark, without which Excel would take it for Windows-1252."""
     texts = [pl.col(name) for name, dtype in rows.schema.items() if dtype == pl.String]
     rows.with_columns(
         pl.when(text.str.contains(f"^{_FORMULA}")).then("'" + text).otherwise(text).name.keep()
@@ -27,7 +27,7 @@ def write_for_spreadsheets(rows: pl.DataFrame, file: IO[bytes], *, is_first: boo
 
 
 def unguarded(text: pl.Expr) -> pl.Expr:
-    """The text without the quote that `write_for_spreadsheets` gave it."""
+    """Give the text without the quote that `write_for_spreadsheets` gave it."""
     return unguarded_inside(text).str.replace(f"^'({_FORMULA})", "$1")
 
 
@@ -42,7 +42,7 @@ def unguarded_inside(text: pl.Expr) -> pl.Expr:
 
 
 def part_name(whole: str, number: int) -> str:
-    """Of a column or a sheet that goes on where a workbook's limit ends another."""
+    """Name a column or a sheet that goes on where a workbook's limit ends another."""
     return f"{whole} (dq_part {number})"
 
 
@@ -51,6 +51,6 @@ def sheet_part_name(whole: str, number: int) -> str:
 
 
 def whole_of_part(name: str) -> tuple[str, int] | None:
-    """What `part_name` was given."""
+    """Give back what `part_name` was given."""
     match = _PART.fullmatch(name)
     return (match[1], int(match[2])) if match else None

@@ -1,4 +1,4 @@
-"""The form in which checks see text, and in which names are compared."""
+"""Brings text into the form in which checks see it, and in which names are compared."""
 
 import json
 import re
@@ -51,7 +51,7 @@ def name_key(name: str) -> str:
 
 
 def cleaned(text: pl.Expr, known_clean: pl.Expr | None = None) -> pl.Expr:
-    """`clean_text` for a column. A batch that is all `known_clean` is passed through."""
+    """Apply `clean_text` to a column. A batch that is all `known_clean` is passed through."""
     inputs = [text, pl.lit(False) if known_clean is None else known_clean]
     return pl.map_batches(inputs, _clean, pl.String, is_elementwise=True)
 
@@ -79,12 +79,12 @@ def clean_texts(texts: pl.Series) -> pl.Series:
 
 
 def is_filled(text: pl.Expr, missing: Sequence[str]) -> pl.Expr:
-    """Whether clean text is neither blank nor a spelling of "missing"; null stays null."""
+    """Tell whether clean text is neither blank nor a spelling of "missing". Null stays null."""
     return ~text.is_in(["", *missing])
 
 
 def caseless(text: pl.Expr) -> pl.Expr:
-    """Upper case first, so that `Straße` equals `STRASSE`."""
+    """Fold the case, by way of upper case so that `Straße` equals `STRASSE`."""
     return text.str.to_uppercase().str.to_lowercase()
 
 
@@ -93,7 +93,7 @@ def json_array(values: Sequence[str | None]) -> str:
 
 
 def as_json_array(values: pl.Expr) -> pl.Expr:
-    """A list of texts as one text, the way `json_array` writes it."""
+    """Write A list of texts as one text, the way `json_array` writes it."""
     wrapped = pl.struct(v=values).struct.json_encode()
     bare = wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")
     return pl.when(values.is_not_null()).then(bare)

@@ -1,4 +1,4 @@
-"""The types that a term can be given, and the readings that a text has under each."""
+"""Defines the types that a term can be given, and the readings that a text has under each."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,24 +17,24 @@ _TRUTHS = {
 
 @dataclass(frozen=True)
 class ValueType:
-    """A type. `read` gives a text's two readings, or only the one that a spelling asks for."""
+    """A type's `read` gives a text's two readings, or only the one that a spelling asks for."""
 
     name: str
     described: str
     dtype: pl.DataType
     read: Callable[[pl.Series, str | None], tuple[pl.Series, pl.Series]]
     option: str | None = None
-    """The rule key that names the spelling."""
+    """This rule key names the spelling."""
     exact_spelling: str | None = None
-    """The spelling of typed cells and of bounds."""
+    """Typed cells and bounds have this spelling."""
 
     def readings(self, text: pl.Expr, spelling: str | None) -> pl.Expr:
-        """A struct of `first` and `second`: equal if one reading fits, null if none does."""
+        """Give a struct of `first` and `second`: equal if one reading fits, null if none does."""
         both = pl.Struct({"first": self.dtype, "second": self.dtype})
         return text.map_batches(partial(self._readings, spelling), both, is_elementwise=True)
 
     def constant(self, text: str, spelling: str | None = None) -> pl.Expr | None:
-        """A value written in a rule: in the exact spelling, else in the data's. None if unclear."""
+        """Read a rule's value in the exact spelling, else in the data's. Give None if unclear."""
         for attempt in (self.exact_spelling, spelling):
             first, second = self._readings(attempt, pl.Series([text])).struct.unnest().row(0)
             if first is not None and first == second:
@@ -42,7 +42,7 @@ class ValueType:
         return None
 
     def fits(self, text: str, spelling: str | None = None) -> bool:
-        """Whether a value written in a rule has some reading, however unclear."""
+        """Tell whether a value written in a rule has some reading, however unclear."""
         attempts = (self._readings(each, pl.Series([text])) for each in (None, spelling))
         return any(both.struct.field("first").count() for both in attempts)
 

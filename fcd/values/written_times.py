@@ -1,4 +1,4 @@
-"""Lengths of time, written like `36h` or `365d`."""
+"""Reads times as people write them: lengths such as `365d`, and points such as `2027-03-31`."""
 
 import re
 from contextlib import suppress
@@ -16,13 +16,13 @@ UNITS = {
 }
 DURATION = rf"([0-9]{{1,6}}) ?({'|'.join(UNITS)})"
 GRACE = 1.1
-"""Stretches a schedule: a nightly file does not come at the same minute each night."""
+"""A schedule is stretched by this: a nightly file does not come at the same minute each night."""
 
 _LONGEST = timedelta(days=365_000)
 
 
 def duration_of(text: str) -> timedelta:
-    """Raises ValueError, whose text says how one is written."""
+    """Read a length of time, or raise a ValueError whose text says how one is written."""
     written = re.fullmatch(DURATION, text.strip())
     if written is None:
         raise ValueError(f"is written like 365d ({', '.join(UNITS)}), not '{text}'")
@@ -30,14 +30,14 @@ def duration_of(text: str) -> timedelta:
 
 
 def positive_duration_of(text: str) -> timedelta:
-    """As `duration_of`, where no time at all would make no sense."""
+    """Do as `duration_of`, where no time at all would make no sense."""
     if not (length := duration_of(text)):
         raise ValueError(f"must be longer than '{text.strip()}'")
     return length
 
 
 def moment_of(text: str, *, is_start: bool = False) -> datetime:
-    """A date means the end of that day, or if asked its start. Without a zone it is UTC."""
+    """Read a time, in UTC unless it has a zone. A date means its day's end, or `is_start`."""
     with suppress(ValueError):
         day = date.fromisoformat(text.strip())
         return datetime.combine(day, time.min if is_start else time.max, UTC)
@@ -50,7 +50,7 @@ def moment_of(text: str, *, is_start: bool = False) -> datetime:
 
 
 def end_of(text: str, start: datetime) -> datetime:
-    """As `moment_of`; or a length of time, counted from the start."""
+    """Read a time as `moment_of` does, or a length of time that is counted from the start."""
     with suppress(ValueError):
         if length := duration_of(text):
             return start + length

@@ -1,4 +1,9 @@
-"""Scalar SQL for `when`, `check` and `derive`. sqlglot parses it; nothing here runs a query."""
+"""Translates the scalar SQL of `when`, `check` and `derive`. Nothing here runs a query.
+
+sqlglot parses it, and a table of handlers builds the expression. That is how an untyped term gets
+its type, and why no function can reach a file. A new function is a handler in one of the modules'
+`HANDLERS`, with any unusual arguments named in `translator.py`.
+"""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -25,18 +30,20 @@ _MOST_STEPS = 1000
 
 @dataclass(frozen=True)
 class Texts(Readings):
+    """The readings of a derived text come with its origins and its size."""
+
     origins: tuple[TextOrigin, ...] = ()
     size: Size = NOTHING
 
 
 def normal_form(sql: Node) -> str:
-    """Equal for two expressions that differ only in spacing and in the case of words."""
+    """Spell an expression so that spacing and the case of words make no difference."""
     with _within_the_stack(sql):
         return _parse(sql).sql(normalize=True, comments=False)
 
 
 def names_in(sql: Node) -> list[str]:
-    """The terms of an expression that FCD only passes on, so any scalar SQL will do."""
+    """Name the terms of an expression that FCD only passes on, so any scalar SQL will do."""
     with _within_the_stack(sql):
         return [column.name for column in _parse(sql).find_all(exp.Column)]
 
@@ -51,7 +58,7 @@ def compile_condition(sql: Node, find_term: FindTerm, steps: Steps) -> Readings:
 
 
 def compile_text(sql: Node, find_term: FindTerm, steps: Steps) -> tuple[Texts, ValueType | None]:
-    """The expression's value as text, and its type if it computes one."""
+    """Give the expression's value as text, and its type if it computes one."""
     readings, result = _compile(sql, find_term, steps, SqlTranslator.text)
     texts = Texts(readings.each, readings.options, result.origins, result.size or NOTHING)
     # It is copied once when it is cleaned, and once when it is written.
@@ -86,9 +93,8 @@ def _compile(
         steps.growth[steps.texts_behind([expression])] += RecordGrowth(translator.made)
         steps.guards += translator.guards
         steps.operations += translator.operations
-    return Readings(
-        tuple(expression for _, _, expression in translated), frozenset(options)
-    ), result
+    expressions = tuple(expression for _, _, expression in translated)
+    return Readings(expressions, frozenset(options)), result
 
 
 def _parse(sql: Node) -> exp.Expr:

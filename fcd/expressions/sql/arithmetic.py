@@ -1,4 +1,4 @@
-"""Arithmetic and CAST.
+"""Translates arithmetic and CAST.
 
 Whole numbers stay exact. Other results keep 15 digits, as in a spreadsheet, so 0.1 + 0.2 = 0.3.
 """
@@ -82,7 +82,7 @@ def _rounded(combine: Operator, sides: Sequence[pl.Series]) -> pl.Series:
 
 
 def _remainder(left: pl.Expr, right: pl.Expr) -> pl.Expr:
-    """SQL's remainder takes the sign of the dividend; Polars' takes the divisor's."""
+    """Give SQL's remainder, which takes the sign of the dividend. Polars' takes the divisor's."""
     return left.abs() % right.abs() * left.sign()
 
 
@@ -102,7 +102,7 @@ def _round(sql: SqlTranslator, node: exp.Expr) -> Operand:
 
 
 def _to_decimals(sql: SqlTranslator, subject: Operand, decimals: int) -> Operand:
-    """Halves go away from zero, and 2.675 is a half although its float is slightly less."""
+    """Round halves away from zero. 2.675 is a half, although its float is slightly less."""
     scale = Operand(pl.lit(10.0**decimals), NUMBER)
     scaled = _calculate(operator.mul, sql, subject, scale)
     nearest = Operand(scaled.value.round(mode="half_away_from_zero"), NUMBER)
@@ -114,7 +114,7 @@ def _to_decimals(sql: SqlTranslator, subject: Operand, decimals: int) -> Operand
 
 
 def _to_integer(sql: SqlTranslator, subject: Operand) -> Operand:
-    """It rounds, as PostgreSQL does with a number, and treats that number's text alike."""
+    """Round, as PostgreSQL does with a number, and treat that number's text alike."""
     number = sql.convert(subject, NUMBER)
     nearest = number.round(mode="half_away_from_zero").cast(INTEGER.dtype, strict=False)
     return Operand(pl.coalesce(sql.whole(subject, number), nearest), INTEGER)

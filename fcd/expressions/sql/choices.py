@@ -1,4 +1,4 @@
-"""Functions that give one of their arguments: CASE, COALESCE, NULLIF, GREATEST and LEAST."""
+"""Translates what picks one of its arguments: CASE, COALESCE, NULLIF, GREATEST and LEAST."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -33,7 +33,7 @@ def _picked(
 def _one_of(
     sql: SqlTranslator, operands: Sequence[Operand], unified: Unified, pick: Pick
 ) -> Operand:
-    """`pick` must choose by position and by what is null, never by value."""
+    """Pick an operand with its origins. `pick` must go by position and nulls, never by value."""
     result = _picked(sql, operands, unified, pick)
     if result.type:
         return result
@@ -44,7 +44,7 @@ def _one_of(
 def _origins(
     sql: SqlTranslator, operands: Sequence[Operand], texts: list[pl.Expr], pick: Pick
 ) -> tuple[TextOrigin, ...]:
-    """Those of each operand, in the records where it is the one picked."""
+    """Give the origins of each operand, in the records where it is the one picked."""
     if not any(operand.origins for operand in operands):
         return ()
     positions = [pl.when(text.is_not_null()).then(index) for index, text in enumerate(texts)]

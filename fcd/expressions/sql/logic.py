@@ -1,4 +1,4 @@
-"""Comparisons, AND, OR and NOT."""
+"""Translates comparisons, AND, OR and NOT."""
 
 import operator
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from fcd.values.types import BOOLEAN, DATETIME, NUMBER
 def compared(
     sql: SqlTranslator, tests: Sequence[Operator], operands: Sequence[Operand], unified: Unified
 ) -> list[pl.Expr]:
-    """The first operand against each of the others. Two whole numbers are compared exactly."""
+    """Compare the first operand with each of the others; two whole numbers exactly."""
     subject, *others = operands
     (left, *rights), common = unified
     results = []

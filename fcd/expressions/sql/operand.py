@@ -1,4 +1,4 @@
-"""What a part of an expression gives, and what is known about it."""
+"""An operand is what a part of an expression gives, with what is known about it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,22 +19,22 @@ TEMPORAL = (DATE, DATETIME)
 @dataclass(frozen=True, eq=False)
 class Operand:
     value: pl.Expr
-    """It has the operand's `type`, except that a bare term's is still text."""
+    """The value has the operand's `type`, except that a bare term's is still text."""
     type: ValueType | None = None
-    """None is text."""
+    """None stands for text."""
     untyped: bool = False
-    """Text that nobody has called text: it takes the other operand's type."""
+    """Nobody has called this text a text, so it takes the other operand's type."""
     term: Term | None = None
     literal: str | None = None
     whole: pl.Expr | None = None
-    """A computed number again as an integer, null unless it is one. A float keeps 15 digits."""
+    """This is a computed number as an integer, or null. A float keeps only 15 digits."""
     is_short: bool = False
-    """A constant that is small enough for floats to compare it rightly with any number."""
+    """The constant is small enough for floats to compare it rightly with any number."""
     is_cast_to_text: bool = False
     origins: tuple[TextOrigin, ...] = ()
-    """How to read its text as a number or a date."""
+    """These say how to read its text as a number or a date."""
     meanings: tuple["Operand", ...] = ()
-    """Its value in each type that it may have, where only the data tells which."""
+    """Where only the data tells its type, these are its values in each that it may have."""
     size: Size | None = None
     """A function gives it only if its text can be longer than its longest argument."""
 
@@ -51,5 +51,5 @@ def converts(own: ValueType | None, to: ValueType) -> bool:
 
 
 def if_equal(whole: pl.Expr, number: pl.Expr) -> pl.Expr:
-    """The integer where it is that same number; else null."""
+    """Give the integer where it is that same number, and null elsewhere."""
     return pl.when(whole.cast(NUMBER.dtype) == number).then(whole)

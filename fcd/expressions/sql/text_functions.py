@@ -1,4 +1,4 @@
-"""Functions of text."""
+"""Translates the functions of text."""
 
 import re
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from fcd.errors import LimitError
 from fcd.expressions.sizes import MOST_STRETCH, NOTHING, Size, joined
-from fcd.expressions.sql.operand import Operand
+from fcd.expressions.sql.operand import Operand, Operator
 from fcd.expressions.sql.translator import Handlers, SqlTranslator
 from fcd.rules.document import Node
 from fcd.tables.table import ROW
@@ -46,7 +46,7 @@ def _size(operand: Operand) -> Size:
 
 
 def _concat(sql: SqlTranslator, node: exp.Expr) -> Operand:
-    """Unlike `||`, it skips what is missing."""
+    """Join texts and, unlike `||`, skip what is missing."""
     parts = [sql.operand(part) for part in node.expressions]
     separator = parts.pop(0).literal if isinstance(node, exp.ConcatWs) else ""
     if separator is None or not parts:
@@ -64,12 +64,8 @@ def _substring(sql: SqlTranslator, node: exp.Expr) -> Operand:
     return Operand(rest.str.head(_count(sql, node, "length").clip(lower_bound=0)))
 
 
-def _left(sql: SqlTranslator, node: exp.Expr) -> Operand:
-    return Operand(_text(sql, node).str.head(_count(sql, node, "expression")))
-
-
-def _right(sql: SqlTranslator, node: exp.Expr) -> Operand:
-    return Operand(_text(sql, node).str.tail(_count(sql, node, "expression")))
+def _end(take: Operator, sql: SqlTranslator, node: exp.Expr) -> Operand:
+    return Operand(take(_text(sql, node), _count(sql, node, "expression")))
 
 
 def _trim(sql: SqlTranslator, node: exp.Expr) -> Operand:
@@ -165,12 +161,8 @@ def _position(sql: SqlTranslator, node: exp.Expr) -> Operand:
     return Operand(position.cast(INTEGER.dtype), INTEGER)
 
 
-def _starts_with(sql: SqlTranslator, node: exp.Expr) -> Operand:
-    return Operand(_text(sql, node).str.starts_with(_text(sql, node, "expression")), BOOLEAN)
-
-
-def _ends_with(sql: SqlTranslator, node: exp.Expr) -> Operand:
-    return Operand(_text(sql, node).str.ends_with(_text(sql, node, "expression")), BOOLEAN)
+def _has_at_end(has: Operator, sql: SqlTranslator, node: exp.Expr) -> Operand:
+    return Operand(has(_text(sql, node), _text(sql, node, "expression")), BOOLEAN)
 
 
 def _like(sql: SqlTranslator, node: exp.Expr) -> Operand:
@@ -186,7 +178,7 @@ def _like(sql: SqlTranslator, node: exp.Expr) -> Operand:
 
 
 def _regular_expression(sql: SqlTranslator, node: exp.Expr, flags_argument: str) -> str:
-    """The flag `g` changes nothing, since every match is replaced anyway."""
+    """Compile the pattern. The flag `g` changes nothing, since every match is replaced anyway."""
     flags = sql.constant(node, flags_argument, default="")
     if flags.strip("gi"):
         raise sql.error(f"a pattern takes the flags 'i' and 'g', not '{flags}'")
@@ -227,15 +219,15 @@ HANDLERS: Handlers = {
     exp.Concat: _concat,
     exp.ConcatWs: _concat,
     exp.Substring: _substring,
-    exp.Left: _left,
-    exp.Right: _right,
+    exp.Left: partial(_end, lambda text, count: text.str.head(count)),
+    exp.Right: partial(_end, lambda text, count: text.str.tail(count)),
     exp.Trim: _trim,
     exp.Pad: _pad,
     exp.Replace: _replace,
     exp.SplitPart: _split_part,
     exp.StrPosition: _position,
-    exp.StartsWith: _starts_with,
-    exp.EndsWith: _ends_with,
+    exp.StartsWith: partial(_has_at_end, lambda text, start: text.str.starts_with(start)),
+    exp.EndsWith: partial(_has_at_end, lambda text, end: text.str.ends_with(end)),
     exp.Like: _like,
     exp.ILike: _like,
     exp.Escape: _like,

@@ -1,4 +1,4 @@
-"""The clock, parts of dates, and date arithmetic."""
+"""Translates the clock, parts of dates, and date arithmetic."""
 
 import re
 from functools import partial
@@ -22,7 +22,7 @@ _MOST_DAYS = 3_650_000
 def shift_or_distance(
     sql: SqlTranslator, left: Operand, right: Operand, subtracts: bool
 ) -> Operand:
-    """A date plus or minus days, or the days between two dates."""
+    """Give A date plus or minus days, or the days between two dates."""
     if not subtracts:
         start, days = (left, right) if left.type in TEMPORAL else (right, left)
         return shift_by_days(sql, start, days, subtracts)
@@ -41,7 +41,7 @@ def _is_quoted_count(operand: Operand) -> bool:
 
 
 def days_or_date(sql: SqlTranslator, days: Operand, date: Operand) -> Operand:
-    """The one that has a value. Only the data says which, so the result is untyped."""
+    """Give the one that has a value. Only the data says which, so the result is untyped."""
     meanings = days, date
     text = pl.coalesce(sql.text(meaning) for meaning in meanings)
     computed = TextOrigin(pl.lit(True), exact=pl.lit(True))
@@ -78,7 +78,7 @@ def shift_by_interval(
 
 
 def _within_calendar(sql: SqlTranslator, moved: pl.Expr) -> pl.Expr:
-    """Null outside the years 1 to 9999, which no spelling of a date can hold."""
+    """Give null outside the years 1 to 9999, which no spelling of a date can hold."""
     moved = sql.steps.add(moved)
     return pl.when(moved.dt.year().is_between(1, 9999)).then(moved)
 

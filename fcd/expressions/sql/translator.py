@@ -17,13 +17,32 @@ from fcd.values.types import BOOLEAN, DATE, DATETIME, INTEGER, NUMBER, ValueType
 
 Handler = Callable[["SqlTranslator", exp.Expr], Operand]
 Handlers = dict[type[exp.Expr] | str, Handler]
-"""By node class; a function that sqlglot does not know goes by its name."""
+"""Handlers go by node class, and by name for a function that sqlglot does not know."""
 FindTerm = Callable[[str, Place], Term]
 Unified = tuple[list[pl.Expr], ValueType | None]
-"""The operands' values in one type, and that type. None is text."""
+"""The operands' values come in one type, with that type. None stands for text."""
 
 _SHORT_DIGITS = 15
 _LONGEST_FORMULA = 10_000
+# The handlers read these arguments. sqlglot takes those of every dialect, in any function.
+_USUAL = ("this", "expression", "expressions")
+_READ: dict[type[exp.Expr], tuple[str, ...]] = {
+    exp.Anonymous: (),
+    exp.Between: ("this", "low", "high"),
+    exp.Case: ("this", "ifs", "default"),
+    exp.Cast: ("this", "to"),
+    exp.CurrentDate: (),
+    exp.If: ("this", "true", "false"),
+    exp.Pad: ("this", "expression", "fill_pattern"),
+    exp.RegexpLike: ("this", "expression", "flag"),
+    exp.RegexpReplace: ("this", "expression", "replacement", "position"),
+    exp.Replace: ("this", "expression", "replacement"),
+    exp.Round: ("this", "decimals"),
+    exp.SplitPart: ("this", "delimiter", "part_index"),
+    exp.StrPosition: ("this", "substr"),
+    exp.Substring: ("this", "start", "length"),
+    exp.TryCast: ("this", "to"),
+}
 
 
 @dataclass
@@ -33,7 +52,7 @@ class SqlTranslator:
     find_term: FindTerm
     steps: Steps
     choices: Mapping[str, int]
-    """Which reading to take, by the option that would settle it."""
+    """These say which reading to take, by the option that would settle it."""
     open_options: set[str] = field(default_factory=set)
     made: Size = NOTHING
     """This is the size of all the values that it makes of one record or item."""
@@ -79,7 +98,7 @@ class SqlTranslator:
         raise self.source.error(f"{self.source.name}: {cause} (the limit on derived values)")
 
     def _shortened(self, value: pl.Expr) -> pl.Expr:
-        """Many functions use an argument twice, so nested calls would double at each level."""
+        """Make a step of a long formula, which would else double with each nested call."""
         return self.steps.add(value) if len(str(value)) > _LONGEST_FORMULA else value
 
     def _translated(self, node: exp.Expr) -> Operand:
@@ -95,23 +114,23 @@ class SqlTranslator:
         kind = node.name.lower() if isinstance(node, exp.Anonymous) else type(node)
         if kind not in self.handlers:
             raise self.unsupported(node.sql())
-        if argument := unread_argument(node):
-            raise self.unsupported(f"the argument {argument.sql()}")
+        for argument in node.iter_expressions():  # to pass one over would change the question
+            if argument.arg_key not in _READ.get(type(node), _USUAL):
+                raise self.unsupported(f"the argument {argument.sql()}")
         return self.handlers[kind](self, node)
 
     def part(self, node: exp.Expr, name: str) -> Operand:
-        """One of a node's arguments, which must be there."""
+        """Translate one of a node's arguments, which must be there."""
         argument = node.args.get(name)
         if not isinstance(argument, exp.Expr):
             raise self.error(f"{node.sql()} lacks an argument")
         return self.operand(argument)
 
     def sides(self, node: exp.Expr) -> list[Operand]:
-        """The left and the right operand."""
         return [self.part(node, "this"), self.part(node, "expression")]
 
     def constant(self, node: exp.Expr, name: str, default: str | None = None) -> str:
-        """An argument that must be written out, such as a pattern or a length."""
+        """Read an argument that must be written out, such as a pattern or a length."""
         argument = node.args.get(name)
         if argument is None and default is not None:
             return default
@@ -128,7 +147,7 @@ class SqlTranslator:
         return int(text)
 
     def text(self, operand: Operand) -> pl.Expr:
-        """The operand as text. A typed term keeps its own spelling, leading zeros included."""
+        """Give the operand as text. A typed term keeps its own spelling, leading zeros included."""
         if operand.term or operand.type is None:
             return operand.value
         if operand.type is DATETIME:
@@ -137,7 +156,7 @@ class SqlTranslator:
         return text if operand.whole is None else pl.coalesce(operand.whole.cast(pl.String), text)
 
     def convert(self, operand: Operand, to: ValueType, spelling: str | None = None) -> pl.Expr:
-        """The operand in a type; null where it does not fit."""
+        """Give the operand in a type, and null where it does not fit."""
         operand = operand.meant_as(to)
         own = operand.type or to
         if not converts(own, to):
@@ -152,7 +171,7 @@ class SqlTranslator:
         return self._read(operand, own).cast(to.dtype, strict=False)
 
     def whole(self, operand: Operand, number: pl.Expr) -> pl.Expr:
-        """The operand, whose value as a float is `number`, with every digit; null unless whole."""
+        """Give every digit of the operand, whose float is `number`. It is null unless whole."""
         operand = operand.meant_as(NUMBER)
         if operand.type is INTEGER:
             return self.convert(operand, INTEGER)
@@ -165,7 +184,7 @@ class SqlTranslator:
         return if_equal(self._read(operand, INTEGER), number)
 
     def unify(self, operands: Sequence[Operand]) -> Unified:
-        """The operands in one type: that of those which have one, else text."""
+        """Give the operands in one type: that of those which have one, else text."""
         # No type has a blank value, so `v <> ''` speaks of the text.
         if any(operand.is_blank for operand in operands):
             return list(map(self.text, operands)), None
@@ -181,7 +200,7 @@ class SqlTranslator:
         return self._all_in(operands, common), common
 
     def ordered(self, operands: Sequence[Operand], *, dates_as: ValueType = DATE) -> Unified:
-        """As `unify`, where order matters: as text, 9 would come after 10."""
+        """Do as `unify` where order matters: as text, 9 would come after 10."""
         if any(operand.type or operand.is_cast_to_text for operand in operands):
             return self.unify(operands)
         literals = [operand.literal for operand in operands if operand.literal is not None]
@@ -226,32 +245,6 @@ class SqlTranslator:
 
 
 def _spelling(operands: Sequence[Operand], value_type: ValueType) -> str | None:
-    """The data's spelling, in which a literal beside it may be written too."""
+    """Give the data's spelling, in which a literal beside it may be written too."""
     origins = [origin for operand in operands for origin in operand.origins]
     return spelling_in(origins, value_type.option)
-
-
-_USUAL = ("this", "expression", "expressions")
-_READ: dict[type[exp.Expr], tuple[str, ...]] = {
-    exp.Anonymous: (),
-    exp.Between: ("this", "low", "high"),
-    exp.Case: ("this", "ifs", "default"),
-    exp.Cast: ("this", "to"),
-    exp.CurrentDate: (),
-    exp.If: ("this", "true", "false"),
-    exp.Pad: ("this", "expression", "fill_pattern"),
-    exp.RegexpLike: ("this", "expression", "flag"),
-    exp.RegexpReplace: ("this", "expression", "replacement", "position"),
-    exp.Replace: ("this", "expression", "replacement"),
-    exp.Round: ("this", "decimals"),
-    exp.SplitPart: ("this", "delimiter", "part_index"),
-    exp.StrPosition: ("this", "substr"),
-    exp.Substring: ("this", "start", "length"),
-    exp.TryCast: ("this", "to"),
-}
-
-
-def unread_argument(node: exp.Expr) -> exp.Expr | None:
-    """One that the handler would pass over, and so answer another question than was asked."""
-    read = _READ.get(type(node), _USUAL)
-    return next((each for each in node.iter_expressions() if each.arg_key not in read), None)
