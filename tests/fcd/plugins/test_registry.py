@@ -84,7 +84,8 @@ def test_built_in_names_need_no_look_at_other_distributions(fcd, monkeypatch):
     monkeypatch.delattr(metadata, "entry_points")
     rules = "{key: a, sensitive: b, rules: [{term: b, format: iban, when: a > 0}]}"
     with installed(fcd.folder):
-        assert fcd.check("a,b\n1,x\n", rules, "--format", "xml").status == 1
+        checked = fcd.check("a,b\n1,x\n", rules, "--format", "xml")
+    assert checked.status == 1, checked.stderr
 
 
 def test_a_format_that_fails_quotes_no_value(fcd):
