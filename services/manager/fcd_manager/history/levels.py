@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import fields
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, NamedTuple
@@ -29,7 +28,7 @@ from fcd_runtime.storage.pages import Page, Paging
 
 _FEW_RECORDS = 20
 """A message with fewer says little by itself, and is summed up with the others of its hour."""
-_HISTORY = 30
+_HISTORY, _LEVELS_FOR_CHECKS = 30, 100
 _LEAST_POINTS, _LEAST_SHARE_OF_SNAPSHOT, _LEAST_SHARE_OF_DELTA = 5, 0.2, 0.5
 
 
@@ -176,9 +175,6 @@ def _watch_levels(session: Session, feed: Feed, level: Level, earlier: Sequence[
         raise_alert(session, feed, AlertKind.LEVEL, level.message_id, ". ".join(departures))
 
 
-_LEVELS_FOR_CHECKS = 100
-
-
 class RuleChange(NamedTuple):
     """The first message that met other rules than the one before it."""
 
@@ -201,15 +197,13 @@ def sums_over_time(
     """By the start of each day or hour, in UTC, that had a message."""
     times: list[Any] = [func.date(Level.first_at)]
     times += [sa.extract("hour", col(Level.first_at))] if by_hour else []
-    sums = (func.sum(getattr(Level, each.name)) for each in fields(LevelSums))
+    sums = (func.sum(getattr(Level, name)).label(name) for name in LevelSums.model_fields)
     query = sa.select(*times, *sums).where(*_since(feed, since)).group_by(*times)
     found = {}
     for row in session.connection().execute(query):
         day = datetime.fromisoformat(str(row[0])).replace(tzinfo=UTC)
         start = day + timedelta(hours=int(row[1]) if by_hour else 0)
-        messages, records, passed, completeness, accuracy, with_accuracy = row[len(times) :]
-        counts = int(messages), int(records), int(passed)
-        found[start] = LevelSums(*counts, completeness, accuracy, int(with_accuracy))
+        found[start] = LevelSums.model_validate(row, from_attributes=True)
     return dict(sorted(found.items()))
 
 

@@ -1,6 +1,5 @@
 """The tables of history. Times are microseconds since 1970, which millions of rows take best."""
 
-from dataclasses import astuple, dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -239,7 +238,30 @@ class Tombstone(SQLModel, table=True):
     """This message holds the key until the receiver has acknowledged that it must drop it."""
 
 
-class Level(SQLModel, table=True):
+class LevelSums(SQLModel):
+    """The mean levels of some messages follow from these sums."""
+
+    messages: int = 0
+    records: int = 0
+    passed: int = 0
+    completeness_sum: float = Field(default=0, sa_type=sa.Double)
+    accuracy_sum: float = Field(default=0, sa_type=sa.Double)
+    with_accuracy: int = 0
+
+    def __add__(self, other: "LevelSums") -> "LevelSums":
+        sums = {name: getattr(self, name) + getattr(other, name) for name in LevelSums.model_fields}
+        return LevelSums(**sums)
+
+    @property
+    def completeness(self) -> float | None:
+        return self.completeness_sum / self.records if self.records else None
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.accuracy_sum / self.with_accuracy if self.with_accuracy else None
+
+
+class Level(LevelSums, table=True):
     """Sums over one message, or over the small messages of one hour."""
 
     __tablename__ = "levels"
@@ -254,42 +276,7 @@ class Level(SQLModel, table=True):
     is_rejected: bool
     rule_set: str | None = column(Name(64), default=None)
     rule_version: int | None = None
-    messages: int = 0
-    records: int = 0
-    passed: int = 0
-    completeness_sum: float = Field(default=0, sa_type=sa.Double)
-    accuracy_sum: float = Field(default=0, sa_type=sa.Double)
-    with_accuracy: int = 0
     failed: dict[str, int] = column(Document(), default_factory=dict)
     added: int = 0
     changed: int = 0
     vanished: int = 0
-
-    @property
-    def completeness(self) -> float | None:
-        return self.completeness_sum / self.records if self.records else None
-
-    @property
-    def accuracy(self) -> float | None:
-        return self.accuracy_sum / self.with_accuracy if self.with_accuracy else None
-
-
-@dataclass(frozen=True)
-class LevelSums:
-    messages: int = 0
-    records: int = 0
-    passed: int = 0
-    completeness_sum: float = 0
-    accuracy_sum: float = 0
-    with_accuracy: int = 0
-
-    def __add__(self, other: "LevelSums") -> "LevelSums":
-        return LevelSums(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
-
-    @property
-    def completeness(self) -> float | None:
-        return self.completeness_sum / self.records if self.records else None
-
-    @property
-    def accuracy(self) -> float | None:
-        return self.accuracy_sum / self.with_accuracy if self.with_accuracy else None

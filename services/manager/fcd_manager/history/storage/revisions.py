@@ -10,17 +10,8 @@ from collections.abc import Collection, Iterable, Sequence
 import polars as pl
 from sqlmodel import Session, delete, func, select
 
-from fcd_manager.history.tables import (
-    BucketRow,
-    RecordState,
-    Retraction,
-)
-from fcd_manager.results.identity import (
-    DIGEST,
-    KEY,
-    SHARED_KEY,
-    shared_key,
-)
+from fcd_manager.history.tables import BucketRow, RecordState, Retraction
+from fcd_manager.results.identity import DIGEST, KEY, SHARED_KEY, shared_key
 from fcd_runtime.storage.bulk import among, insert_absent, insert_frame, read_frame
 from fcd_runtime.storage.database import changed
 
