@@ -1,1 +1,4 @@
-"""Every record's past: its revisions, and what can be learnt from or done to them."""
+"""History keeps the revisions of every record of a feed.
+
+It is the manager's, and not FCD.120's, because fixes, trials and erasure need the values.
+"""

@@ -1,4 +1,4 @@
-"""A feed's levels and volume over time."""
+"""A feed's levels and volume are stored for each message, watched, and summed up over time."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -33,6 +33,8 @@ _LEAST_POINTS, _LEAST_SHARE_OF_SNAPSHOT, _LEAST_SHARE_OF_DELTA = 5, 0.2, 0.5
 
 
 class Turnover(NamedTuple):
+    """So many of a feed's records came, changed and went."""
+
     added: int = 0
     changed: int = 0
     vanished: int = 0
@@ -51,14 +53,14 @@ class LevelView(BaseModel):
     completeness: float | None
     accuracy: float | None
     failed: dict[str, int]
-    """By check, how many records failed it."""
+    """This tells, by check, how many records failed it."""
     added: int
     changed: int
     vanished: int
 
 
 def list_levels(session: Session, caller: Caller, feed: str, paging: Paging) -> Page[LevelView]:
-    """The newest first."""
+    """List a feed's levels, the newest first."""
     view = partial(LevelView.model_validate, from_attributes=True)
     query = select(Level).filter_by(feed=find_feed(session, caller, feed).name)
     return paging.of(session, query, [Level.message_id], view, descending=True)
@@ -77,7 +79,7 @@ def add_levels(
     run: Sequence[EndedMessage],
     turnover: Turnover,
 ) -> None:
-    """The run's messages share their rules."""
+    """Add a run of messages that share their rules, and raise an alert for what is unusual."""
     first = run[0]
     if first.state == MessageState.FAILED:
         raise_alert(session, feed, AlertKind.REJECTED, first.id, "a message failed in FCD")
@@ -176,7 +178,7 @@ def _watch_levels(session: Session, feed: Feed, level: Level, earlier: Sequence[
 
 
 class RuleChange(NamedTuple):
-    """The first message that met other rules than the one before it."""
+    """At this time a message met other rules than the one before it."""
 
     at: datetime
     rule_set: str | None
@@ -194,7 +196,7 @@ class FailingCheck(NamedTuple):
 def sums_over_time(
     session: Session, feed: Feed, since: datetime, *, by_hour: bool
 ) -> dict[datetime, LevelSums]:
-    """By the start of each day or hour, in UTC, that had a message."""
+    """Sum up the levels by the start of each day or hour, in UTC, that had a message."""
     times: list[Any] = [func.date(Level.first_at)]
     times += [sa.extract("hour", col(Level.first_at))] if by_hour else []
     sums = (func.sum(getattr(Level, name)).label(name) for name in LevelSums.model_fields)
@@ -231,7 +233,7 @@ def rule_changes(session: Session, feed: Feed, since: datetime) -> list[RuleChan
 def failing_checks(
     store: RecordStore, session: Session, feed: Feed, since: datetime
 ) -> list[FailingCheck]:
-    """In the newest levels that were measured under the present rules."""
+    """Count the failures in the newest levels that were measured under the present rules."""
     newest = select(Level).where(*_since(feed, since)).order_by(col(Level.first_at).desc())
     levels = session.exec(newest.limit(_LEVELS_FOR_CHECKS)).all()
     rules = [(level.rule_set, level.rule_version) for level in levels]

@@ -1,4 +1,4 @@
-"""Tells FCD.120 of the entries of the feeds' logs.
+"""This follower tells FCD.120 of the entries of the feeds' logs.
 
 The cursors move in the transaction in which FCD.120 stores the entries. So each is told exactly
 once, whatever crashes and however many managers there are.
@@ -41,7 +41,7 @@ _ANSWER = sa.case(
     else_=Delivery.state,
 )
 DELIVERIES = select(Delivery.id, _ANSWER.label("state")).subquery("delivered")
-"""By a message's id, what its receiver has done with it. For FCD.120's queries to join."""
+"""FCD.120's queries join this to learn, by a message's id, what its receiver has done with it."""
 
 _DUE = log.with_ended_entry(Follower.LINEAGE)
 _MOST_RECORDS = 2**63  # none of them is read
@@ -55,7 +55,7 @@ _log = logging.getLogger("fcd.manager")
 
 @dataclass(frozen=True)
 class LineageService:
-    """This is FCD.120, as far as the manager needs it."""
+    """The manager calls FCD.120 only through these functions."""
 
     namespace: str
     """This installation's jobs and data sets have this namespace in OpenLineage."""
@@ -69,7 +69,7 @@ class LineageService:
 
 @dataclass(frozen=True)
 class _Summary:
-    """A stored result without its records, which would take longer to read than all the rest."""
+    """A summary leaves out a stored result's records, which take longer to read than all the rest."""
 
     layout: str
     sha256: str
@@ -133,7 +133,7 @@ def _advance(session: Session, by_feed: Sequence[Sequence[sa.Row[Any]]]) -> None
 
 
 def _next_entries(session: Session, heads: Mapping[str, int]) -> list[list[sa.Row[Any]]]:
-    """No feed runs ahead of another's backlog, since a message may be made of one from there."""
+    """Read each feed's next entries. None runs ahead of another's backlog, which may feed it."""
     found, latest = [], []
     for feed, head in sorted(heads.items()):
         rest = Span(feed, log.position(session, feed, Follower.LINEAGE), head)
@@ -176,7 +176,7 @@ def _mean(levels: Levels) -> float | None:
 
 
 def _sources(row: sa.Row[Any], provenance: Sequence[ProvenanceEvent]) -> dict[str, Any]:
-    """Only the last step before this exchange counts; the earlier ones are that step's lineage."""
+    """Name the last step before this exchange. The earlier ones are that step's lineage."""
     name = row.intake.get("location") or row.intake["input"]
     locations = [name] if "/" in name else []
     origins: list[str] = []

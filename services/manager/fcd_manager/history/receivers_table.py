@@ -1,4 +1,4 @@
-"""The receiver's table, as history has it: the latest passed version of every current record.
+"""The receiver's table holds the latest passed version of every current record.
 
 The receiver knows a record only by the key that it was given. So the copies that were sent under
 one key are one row there, and a record whose key a steward has fixed stands under the new key.
@@ -63,7 +63,7 @@ class Removal(NamedTuple):
 
 
 class ReceiversTable:
-    """It reads one state of a feed's history. After a change, make another."""
+    """The table is worked out from one state of a feed's history. After a change, make another."""
 
     def __init__(self, store: RecordStore, session: Session, feed: Feed) -> None:
         self._store, self._session, self.feed = store, session, feed
@@ -218,7 +218,7 @@ class ReceiversTable:
 
     @cached_property
     def _fixed_keys(self) -> pl.DataFrame:
-        """For the few revisions in which a fix changes the key, this has the key that it gives."""
+        """Give the few revisions in which a fix changes the key, each with its new key."""
         if not (fixes := self._fixes_of_keys()):
             return _NO_FIXED_KEYS
         theirs = revisions.of_keys(self._session, self.feed.name, set(fixes.values()))
@@ -229,7 +229,7 @@ class ReceiversTable:
         return pl.concat(found).filter(pl.col("fixed key") != FIRST_COPY)
 
     def _fixes_of_keys(self) -> dict[str, str]:
-        """For each fix of a term of the key, by its id, this has the key of its record."""
+        """Map the id of each fix of a term of the key to the key of its record."""
         session, fixes = self._session, {"feed": self.feed.name, "kind": RulingKind.FIX.value}
         if not (names := session.connection().scalars(_RULED_NAMES, fixes).all()):
             return {}

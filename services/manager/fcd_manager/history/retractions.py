@@ -1,4 +1,4 @@
-"""Finds the passed revisions that a decision takes back from the receiver."""
+"""A decision can take back, or retract, revisions that have passed and gone to the receiver."""
 
 import polars as pl
 from sqlalchemy import func, select

@@ -1,4 +1,4 @@
-"""The tables of history. Times are microseconds since 1970, which millions of rows take best."""
+"""History's tables hold times as microseconds since 1970, which millions of rows take best."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -39,15 +39,15 @@ class FeedHistory(SQLModel, table=True):
     feed: str = _feed()
     version: int = _number(default=0)
     claimed_under: str | None = column(Name(100), default=None)
-    """The rules under which the feed's claims were made; empty if they are in doubt."""
+    """The feed's claims were made under these rules. It is empty if they are in doubt."""
     open_cases: dict[str, Any] | None = column(Document(), default=None)
-    """See `case_counts.py`. Null if they must be counted anew."""
+    """This holds the `CaseCounts`, or null if they must be counted anew."""
     kept: int = Field(default=0, sa_column_kwargs={"server_default": "0"})
     """So many records wait for a steward to confirm that they vanish."""
     kept_by: str | None = column(Name(32), default=None)
-    """This is the snapshot that lacked them."""
+    """This snapshot lacked them."""
     keyed_by: str | None = column(Name(64), default=None)
-    """This is the plan of the last message whose records were recorded."""
+    """The last message whose records were recorded had this plan."""
     misspelt_by: str | None = column(Name(64), default=None)
     """The receiver has keys as this plan spelled them, and a value map has changed since."""
     needs_upgrade: bool = Field(default=False, sa_column_kwargs={"server_default": sa.false()})
@@ -87,6 +87,8 @@ class Retraction(SQLModel, table=True):
 
 
 class Cause(StrEnum):
+    """A revision is made for one of these causes."""
+
     SENT = "sent"
     VANISHED = "vanished"
     FIXED = "fixed"
@@ -99,7 +101,7 @@ class Cause(StrEnum):
 
 
 class ValueBlock(SQLModel, table=True):
-    """The values, as they were sent, and the findings of revisions that were made together."""
+    """A block holds the values, as sent, and the findings of revisions that were made together."""
 
     __tablename__ = "sheets"
 
@@ -122,7 +124,7 @@ class RecordState(StrEnum):
 
 
 class BucketRow(SQLModel, table=True):
-    """`revisions.py` has the format."""
+    """A row holds some of a bucket's revisions, in the format of `revisions.py`."""
 
     __tablename__ = "revision_pages"
 
@@ -136,7 +138,7 @@ OPEN = 0
 
 
 class Case(SQLModel, table=True):
-    """The primary key lets a record have only one open case."""
+    """A case is about one quarantined record. The primary key lets that have only one open case."""
 
     __tablename__ = "cases"
     __table_args__ = (
@@ -147,26 +149,26 @@ class Case(SQLModel, table=True):
 
     feed: str = _feed()
     closed_in: int = _number(primary_key=True)
-    """The revision that closed it, or OPEN."""
+    """This revision closed the case. Until then it is `OPEN`."""
     key: str = _key(primary_key=True)
     revision: int = _number()
-    """The last one in which the record was quarantined."""
+    """The record was last quarantined in this revision."""
     digest: int = _number()
     checks: str = column(LongText())
     terms: str = column(LongText())
-    """Like `checks`, each with `; ` before and after it."""
+    """The terms are `listed`, as the checks are."""
     batch: str = column(Name(32))
-    """The largest message in which the record was judged. A fix is checked against it."""
+    """A fix is checked against this message, the largest in which the record was judged."""
     batch_records: int = _number()
     compared_among: int | None = _number(default=None)
-    """`batch_records`, while it is open and fails a check that compares records."""
+    """This equals `batch_records` while the case is open and fails a check that compares records."""
     opened_at: int = _number()
     closed_at: int | None = _number(default=None)
     resolution: str | None = column(Name(16), default=None)
 
 
 def listed(names: list[str]) -> str:
-    """Framed, so that one name can be searched for exactly."""
+    """Join names with `; ` around each, so that one can be searched for exactly."""
     return f"; {'; '.join(dict.fromkeys(names))}; "
 
 
@@ -178,7 +180,7 @@ IN_FORCE = 0
 
 
 class Ruling(SQLModel, table=True):
-    """A steward's fix, waiver or discard, which later messages meet too."""
+    """A ruling is a steward's fix, waiver or discard, which later messages meet too."""
 
     __tablename__ = "rulings"
     __table_args__ = (
@@ -193,13 +195,13 @@ class Ruling(SQLModel, table=True):
     key: str = _key()
     kind: str = column(Name(16))
     name: str = column(LongText())
-    """The term of a fix, or the check of a waiver."""
+    """This names the term of a fix, or the check of a waiver."""
     sent: int | None = _number(default=None)
-    """It holds while what it is about has this digest: the values, or the whole record."""
+    """The ruling holds while what it is about has this digest: the values, or the whole record."""
     whole: int | None = _number(default=None)
     """Records that share a key may change places, so it then also needs this record's digest."""
     value: str | None = column(LongText(), default=None)
-    """This is the new value of a fix. `waivers.py` says what a waiver has here."""
+    """A fix has its new value here, and a waiver its `terms_text` or `ANY_VALUE`."""
     is_duplicate: bool = Field(default=False, sa_column_kwargs={"server_default": sa.false()})
     """It discards one of several duplicates, and ends when the others are gone."""
     author: str = column(Name(200))
@@ -220,18 +222,20 @@ class Claim(SQLModel, table=True):
     __table_args__ = (Index("ix_claims_record", "feed", "key"), _KEPT_IN_KEY_ORDER)
 
     digest: int = _number(primary_key=True)
-    """Of the value, the check, and the feed or organization in which it must be unique."""
+    """The digest covers the value, the check, and the feed or organization that is its scope."""
     feed: str = _feed()
     key: str = _key(primary_key=True)
     since: int = _number()
 
 
 class Tombstone(SQLModel, table=True):
+    """A tombstone is all that stays of an erased record."""
+
     __tablename__ = "tombstones"
 
     feed: str = _feed()
     token: str = column(Name(32), primary_key=True)
-    """A keyed hash of the record's key."""
+    """The token is a keyed hash of the record's key."""
     at: int = _number()
     author: str = column(Name(200))
     removal: str | None = column(Name(32), default=None, index=True)
@@ -262,14 +266,14 @@ class LevelSums(SQLModel):
 
 
 class Level(LevelSums, table=True):
-    """Sums over one message, or over the small messages of one hour."""
+    """A level sums up one message, or the small messages of one hour."""
 
     __tablename__ = "levels"
     __table_args__ = (Index("ix_levels_time", "feed", "first_at"),)
 
     feed: str = column(Name(140), primary_key=True)
     message_id: str = column(Name(32), primary_key=True)
-    """Of the first message."""
+    """This names the first message."""
     first_at: datetime = column(Moment())
     last_at: datetime = column(Moment())
     is_snapshot: bool

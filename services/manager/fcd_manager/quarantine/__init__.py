@@ -1,1 +1,1 @@
-"""Cases, and what stewards decide about them."""
+"""These modules show the cases of quarantined records, and carry out what stewards decide."""

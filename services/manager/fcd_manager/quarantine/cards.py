@@ -1,4 +1,4 @@
-"""A case as a steward works on it: cell by cell, with what is wrong and what would be right."""
+"""The console shows a case as a card: cell by cell, with what is wrong and what would be right."""
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
@@ -32,7 +32,7 @@ from fcd_runtime.storage.pages import Page, Paging
 @dataclass
 class Cell:
     number: int
-    """Its place in the card, which is the same whenever the revision is read."""
+    """A cell has the same place in its card whenever the revision is read."""
     term: str
     value: str | None
     is_masked: bool
@@ -56,7 +56,7 @@ class Card:
     cells: list[Cell]
     findings: list[FindingView]
     other_findings: list[FindingView]
-    """Those that belong to no cell."""
+    """These findings belong to no cell."""
     rulings: list[RulingView] = field(default_factory=list)
 
     @property
@@ -69,7 +69,7 @@ class Card:
 
 
 class CaseQueries:
-    """It serves one call."""
+    """It reads a feed's cases for one call of the console, in which records go by their handles."""
 
     def __init__(
         self, logs: FeedLogs, caller: Caller, feed_name: str, *, reveal: bool = False
@@ -82,7 +82,7 @@ class CaseQueries:
         fixers = (feed.source_organization, feed.organization)
         self.may_fix = is_steward and not self.is_closed and any(map(caller.may_see, fixers))
         self.may_rule = self.may_fix and caller.may_see(feed.organization)
-        """To waive, discard and undo."""
+        """The caller may also waive, discard and undo."""
 
     def counts(self) -> CaseCounts:
         with self._database.read() as session:
@@ -98,7 +98,7 @@ class CaseQueries:
             return session.scalar(both) or 0
 
     def version(self) -> int:
-        """A decision on all that match skips what has come or changed after this."""
+        """Give history's version. A decision on all that match skips what has changed after it."""
         with self._database.read() as session:
             return HistoryWriter(session, self.feed.name).version
 
@@ -117,7 +117,7 @@ class CaseQueries:
             return _cards_of(masking, writer.heads(masking.session, self.feed.name, [key]))[0]
 
     def as_seen(self, seen: Mapping[str, int]) -> list[Card]:
-        """By handle, the revisions that a form was made from. They are not shown again."""
+        """Read by handle the revisions that a form was made from. They are not shown again."""
         with self._database.snapshot() as session:
             masking = Masking(self._store, session, self._caller, self.feed, self.reveals)
             keys = masking.handles.keys_of(seen.keys())

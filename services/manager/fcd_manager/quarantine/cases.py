@@ -1,4 +1,4 @@
-"""Finds cases, and shows them with their records."""
+"""Cases are found and counted here, and shown with their records."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -51,7 +51,7 @@ class CaseView(BaseModel):
     closed_at: datetime | None
     resolution: str | None
     message_id: str | None = None
-    """This and what follows are given for an open case."""
+    """This field and the following ones are given only for an open case."""
     record: int | None = None
     row: int | None = None
     values: dict[str, str | None] = {}
@@ -84,7 +84,7 @@ def cases_of(feed: str, wanted: CaseFilter, *, are_open: bool = True) -> SelectO
 def page_of_cases(
     masking: Masking, wanted: CaseFilter, paging: Paging, *, are_open: bool
 ) -> Page[Case]:
-    """Open ones come by key, and closed ones with the latest first.
+    """Give open cases by key, or closed ones with the latest first.
 
     The cursor holds a handle, since the usual one would spell out a key.
     """
@@ -116,7 +116,7 @@ def list_cases(
     are_open: bool = True,
     reveal: bool = True,
 ) -> Page[CaseView]:
-    """A steward must see a sensitive value to correct it. A viewer need not."""
+    """List cases. A steward sees sensitive values, in order to correct them; a viewer does not."""
     feed = caught_up_feed(logs, caller, feed_name)
     with shown_to(logs.database, logs.store, caller, feed, reveal=reveal) as masking:
         page = page_of_cases(masking, wanted, paging, are_open=are_open)
@@ -128,12 +128,12 @@ def list_cases(
 
 
 def count_cases(logs: FeedLogs, caller: Caller, feed_name: str) -> dict[str, int]:
-    """By check, the open cases that fail it; the most first."""
+    """Count by check the open cases that fail it, the most first."""
     return open_case_counts(logs, caller, feed_name).checks
 
 
 def open_case_counts(logs: FeedLogs, caller: Caller, feed_name: str) -> CaseCounts:
-    """As `count_cases`, with the cases' own number, and their counts by term."""
+    """Count the open cases: in all, by check and by term."""
     feed = caught_up_feed(logs, caller, feed_name)
     with logs.database.read() as session:
         return stored_cases.open_counts(session, feed.name)

@@ -1,4 +1,4 @@
-"""Stewards' decisions, on named records or on all the open cases that match."""
+"""A steward decides on named records or on all the open cases that match, and can undo that."""
 
 import logging
 from collections import defaultdict
@@ -37,16 +37,16 @@ class NamedRecord(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     key: str
-    """Or its handle."""
+    """The record's handle serves too."""
     revision: int | None = None
-    """The one that you have seen. Without it, only an open case is changed, and no earlier fix."""
+    """Name the one that you have seen. Without it, only an open case is changed, and no earlier fix."""
     values: Values = {}
-    """For a fix: this record's own."""
+    """A fix sets these values in this record alone."""
 
 
 class Matching(CaseFilter):
     where: Values = Field(default_factory=dict)
-    """Only cases whose records have these values."""
+    """A case matches only if its record has these values."""
 
 
 class Decision(BaseModel):
@@ -57,23 +57,26 @@ class Decision(BaseModel):
     records: list[NamedRecord] = []
     all: Matching | None = None
     seen: int | None = Field(default=None, ge=0, lt=2**63)
-    """It comes from a dry run. With `all`, a case that has come or changed since is skipped."""
+    """With `all`, a case that has changed since this version is skipped. A dry run tells it.
+
+    It is the version of the feed's history, since a count or a list would not show a change.
+    """
     reason: Reason | None = None
     dry_run: bool = False
 
 
 class Fix(Decision):
     values: Values = {}
-    """For every record. Null empties a term."""
+    """These are set in every record. Null empties a term."""
     only: Only | None = None
     """Set a term only where it is empty, or only where it fails a check."""
 
 
 class Waiver(Decision):
     checks: list[str] = []
-    """Without any: the `check` of `all`, else those on its `term`, else all that a record fails."""
+    """The default is the `check` of `all`, else those on its `term`, else all that a record fails."""
     until: str
-    """A date, through whose end it holds; a time; or a length such as `30d`."""
+    """Give a date, through whose end it holds; a time; or a length such as `30d`."""
     any_value: bool = False
     """Let it hold whatever the value becomes, and not only for the present one."""
 
@@ -93,7 +96,7 @@ def decide(
     among: Matching | None = None,
     reveal: bool = True,
 ) -> Outcome:
-    """With `among`, the records are a page's choice, and those that do not match it are skipped."""
+    """Carry out a decision. With `among`, named records that do not match it are skipped."""
     caller.require(Right.STEWARD)
     feed = caught_up_feed(logs, caller, feed_name)
     undone = decision.decision if isinstance(decision, Undoing) else None
@@ -153,16 +156,16 @@ class DecisionView(BaseModel):
     author: str
     reason: str | None
     rulings: list[str]
-    """Such as `fix country` or `waiver vat.pattern`."""
+    """Each reads like `fix country` or `waiver vat.pattern`."""
     records: int
     in_force: int
-    """It still holds for so many of them."""
+    """The decision still holds for so many of the records."""
 
 
 def list_decisions(
     logs: FeedLogs, caller: Caller, feed_name: str, paging: Paging
 ) -> Page[DecisionView]:
-    """The newest come first."""
+    """List a feed's decisions, the newest first."""
     feed, decision = caught_up_feed(logs, caller, feed_name), col(Ruling.decision)
     own = (col(Ruling.feed) == feed.name, decision.is_not(None))
     with logs.database.snapshot() as session:

@@ -1,4 +1,4 @@
-"""The rulings that stewards' orders make and end, before any is stored."""
+"""A draft gathers the rulings that stewards' orders make and end, before any is stored."""
 
 import json
 import math
@@ -38,7 +38,7 @@ class RulingDraft:
         in_force: pl.DataFrame,
         replaced: Iterable[Ruling],
     ) -> None:
-        """`replaced` are the rulings that were ended by a decision which is to be undone."""
+        """Begin a draft. The `replaced` rulings were ended by a decision that is to be undone."""
         self._caller, self._feed, self._now = caller, feed, microseconds(clock)
         self._in_force = _by_key(in_force.iter_rows(named=True))
         self._replaced = _by_key(each.model_dump() for each in replaced)
@@ -47,10 +47,10 @@ class RulingDraft:
         self.ended: list[str] = []
         self.effects: list[Effect] = []
         self.audit_details: dict[str, tuple[Row, Row]] = {}
-        """By key, what the audit log is to say of before and after."""
+        """The audit log is to say this of before and after, by key."""
 
     def take(self, order: Order, version: Version, program: Program, *, has_copies: bool) -> None:
-        """An order that does not apply leaves nothing behind."""
+        """Add an order's rulings. One that does not apply leaves nothing behind."""
         made, ended, effects = len(self.made), len(self.ended), len(self.effects)
         try:
             order.refuse_unless_meant(version, program)
@@ -62,7 +62,7 @@ class RulingDraft:
             ruling.setdefault("whole", version.facts[DIGEST] if has_copies else None)
 
     def end_for_vanished(self, order: Order) -> None:
-        """A record that has vanished must not meet an undone decision when it comes back."""
+        """End an undone decision for a vanished record, which must not meet it if it comes back."""
         if order.decision is not None:
             self._end(order.key, lambda ruling: ruling["decision"] == order.decision)
 
@@ -177,7 +177,7 @@ class RulingDraft:
                 raise ForbiddenError(f"'{check}' is a check of '{owner}', so you cannot waive it")
 
     def _undo(self, order: Order, version: Version) -> list[str]:
-        """What a decision has replaced comes back, unless something later stands in its place."""
+        """End rulings, and restore those that they replaced, unless a later one has their place."""
         ended = self._end(order.key, lambda ruling: order.decision in (None, ruling["decision"]))
         staying = [each for each in self._in_force[order.key] if each not in ended]
         restored = [
@@ -252,7 +252,7 @@ def _is_like(one: Row, other: Row) -> bool:
 
 
 def _is_blank(value: str | None, term: str, program: Program) -> bool:
-    """The rules may name spellings of "no value"."""
+    """Tell whether a value is empty, or one of the rules' spellings of "no value"."""
     if not (text := clean_text(value or "")):
         return True
     columns = [column for column in program.shape.columns if column.name == term]

@@ -1,4 +1,4 @@
-"""Carries out stewards' orders: all of them, or none.
+"""Stewards' orders are carried out here: all of them, or none.
 
 The rulings, revisions, cases and audit entries, and the entries of the log that tell the receiver,
 are stored in one transaction.
@@ -158,7 +158,7 @@ def _tell_receiver(
     states: Mapping[str, _NewState],
     outcome: Outcome,
 ) -> None:
-    """The receiver gets the difference between its table before the decision and after it."""
+    """Send the receiver the difference between its table before the decision and after it."""
     table = entries.table
     known = table.revisions_of(recheck.orders.keys())
     after = table.versions_in(known)
@@ -178,7 +178,7 @@ def _tell_receiver(
 
 
 def _settle_claims(session: Session, recheck: Recheck) -> None:
-    """A message that was admitted meanwhile may have claimed one of the values."""
+    """Store the records' claims, unless a message has claimed one of the values meanwhile."""
     if not any(claims.scoped_checks(each.bound.program) for each in recheck.rejudged):
         return
     feed, keys = recheck.feed, recheck.orders.keys()

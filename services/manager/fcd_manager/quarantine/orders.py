@@ -1,4 +1,4 @@
-"""What a steward wants done with one record, and whether it concerns the record as it stands."""
+"""An order is the part of a steward's decision that concerns one record."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,22 +25,22 @@ class Order:
     key: str
     cause: Cause
     revision: int | None = None
-    """The one that the steward has seen."""
+    """The steward has seen this revision."""
     values: Mapping[str, str | None] = field(default_factory=dict)
     only: Only | None = None
-    """The values are set only where a term is so."""
+    """The values are set only where a term is empty, or only where it fails."""
     checks: Sequence[str] = ()
-    """To waive. Without any, a waiver is for all that the record fails, or fails on `term`."""
+    """These are waived. The default is all that the record fails, or fails on `term`."""
     until: datetime | None = None
     any_value: bool = False
     decision: str | None = None
-    """To undo. Without it, all the record's rulings end."""
+    """This decision is undone. Without it, all the record's rulings end."""
     reason: str | None = None
     place: Place = NOWHERE
     may_skip: bool = False
     """A filter or a choice of many has led to it, and not the record's name."""
     seen: int | None = None
-    """The steward has seen this version of the feed's ledger."""
+    """The steward has seen this version of the feed's history."""
     check: str | None = None
     """The record must fail this check, fail on `term`, and have the values of `where`."""
     term: str | None = None
@@ -80,7 +80,7 @@ def owner_of(feed: Feed, role: Role) -> str:
 
 
 def term_meant(written: str, version: Version, program: Program) -> str:
-    """The provider's name of a term that is written in its words or in the rules'."""
+    """Give the provider's name of a term that is written in its words or in the rules'."""
     names = {name_key(each): each for each in _fixable(version, program)}
     if name_key(written) in names:
         return names[name_key(written)]
@@ -96,7 +96,7 @@ def term_meant(written: str, version: Version, program: Program) -> str:
 
 
 def _fixable(version: Version, program: Program) -> Iterable[str]:
-    """The rules may ask for a term that was not sent at all."""
+    """Name the record's terms, and those that the rules ask for although they were not sent."""
     for side in program.sides:
         yield from (side.scope.naming.label(name) for name, _ in side.scope.unknown.values())
     yield from version.values

@@ -1,4 +1,4 @@
-"""What a decision comes to: which checks and values it changes, and what becomes of each record."""
+"""An outcome tells which checks and values a decision changes, and what becomes of each record."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -21,7 +21,7 @@ _TITLES = {
 
 
 class Effect(NamedTuple):
-    """This is what a decision does to one term or one check of one record, as it may be shown."""
+    """A decision has an effect on each term or check of a record. Its values are masked already."""
 
     kind: Kind
     name: str
@@ -46,12 +46,12 @@ class ChangedValue(BaseModel):
 class Change(BaseModel):
     kind: Kind
     name: str
-    """The term of a fix, the ruling that is undone, or else the check."""
+    """This names the term of a fix, the ruling that is undone, or else the check."""
     records: int
     good_values: int
     """So many of the values that it replaces fail no check."""
     values: list[ChangedValue]
-    """The ten most frequent."""
+    """Only the ten most frequent are listed."""
     further_values: int
 
     @property
@@ -76,7 +76,7 @@ class Skipped(BaseModel):
 
 class Outcome(BaseModel):
     released: int
-    """Records that now pass, and are delivered."""
+    """So many records now pass, and are delivered."""
     quarantined: int
     discarded: int
     removed: int = 0
@@ -88,7 +88,7 @@ class Outcome(BaseModel):
     changes: list[Change]
     skipped: list[Skipped]
     messages: list[str] = []
-    """The ids under which the receiver hears of it."""
+    """The receiver hears of the decision under these ids."""
     warnings: list[str] = []
     records: list[RecordOutcome]
 

@@ -1,4 +1,4 @@
-"""Judges records again under today's rules and a steward's orders, each against its batch."""
+"""Records are judged again under today's rules and a steward's orders, each against its batch."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,16 +36,16 @@ _ENDINGS = (Cause.UNDONE, Cause.WAIVER_ENDED, Cause.DISCARD_ENDED)
 
 @dataclass(frozen=True)
 class Rejudged:
-    """Records with one plan, one batch and one cause."""
+    """These records share a plan, a batch and a cause, and were judged together."""
 
     bound: BoundRecords
     changes: pl.DataFrame
-    """With their values."""
+    """The changes include their values."""
     findings: pl.DataFrame
 
 
 class Recheck:
-    """All that the orders would come to. It stores nothing."""
+    """A recheck works out all that the orders would come to. It stores nothing."""
 
     def __init__(self, masking: Masking, orders: Mapping[str, Order]) -> None:
         store, session, feed = masking.store, masking.session, masking.feed
@@ -60,7 +60,7 @@ class Recheck:
         earlier = session.exec(replaced) if undone else ()
         self.draft = RulingDraft(self.caller, feed, self.rescorer.clock, in_force, earlier)
         self.skipped: dict[str, str] = {}
-        """By key, it tells why."""
+        """This tells by key why an order is skipped."""
         batches = self._take_orders(session, orders)
         self.orders = orders = {
             key: orders[key] for key in orders if key in self.draft.audit_details
@@ -104,7 +104,7 @@ class Recheck:
             discard["is_duplicate"] = discard["key"] in found
 
     def _take_orders(self, session: Session, orders: Mapping[str, Order]) -> list[StoredRecords]:
-        """Raises with every order that cannot be carried out, and may not be skipped."""
+        """Draft the orders, or raise with every one that fails and may not be skipped."""
         batches = {id(version.stored): version.stored for version in self.versions.values()}
         programs = {n: self.rescorer.program(each.plan, each.shape) for n, each in batches.items()}
         decided = (v for key, v in self.versions.items() if orders[key].cause not in _ENDINGS)
@@ -160,7 +160,7 @@ class Recheck:
             yield StoredRecords(plan, shape, records.sort(MESSAGE, NUMBER))
 
     def _refuse_taken_keys(self, session: Session, all_bound: Sequence[BoundRecords]) -> None:
-        """The receiver would take the fixed record for the other one."""
+        """Refuse a fix that gives a record another's key: the receiver would confuse the two."""
         for bound in filter(lambda each: is_keyed(each.program.plan), all_bound):
             fixed_keys = keys_in(bound.program, bound.ruled)
             keys = bound.records.select(KEY, sent=FIRST_COPY, fixed=fixed_keys)

@@ -1,4 +1,4 @@
-"""Cases, and stewards' decisions. Keys go in the query or the body, which no log holds."""
+"""These routes serve cases and decisions. Keys go in the query or the body, which no log holds."""
 
 from functools import partial
 from typing import Annotated, Literal

@@ -1,6 +1,7 @@
-"""A record that was discarded as a duplicate is checked again when the others are gone.
+"""Two kinds of ruling end by themselves, and their records are then checked again.
 
-Or the receiver would be left with neither, and nobody would know.
+A waiver ends when it is due. The discard of a duplicate ends when the others are gone, or the
+receiver would be left with neither, and nobody would know.
 """
 
 import logging
@@ -57,7 +58,7 @@ def _end_discards(logs: FeedLogs, name: str) -> None:
 
 
 def _compared_with(session: Session, feed: Feed) -> list[Feed]:
-    """These are the feed itself, and those whose records must be unique in its organization."""
+    """Give the feed itself, and those whose records must be unique in its organization."""
     claiming = select(FeedHistory.feed).where(col(FeedHistory.claimed_under).is_not(None))
     is_near = or_(Feed.name == feed.name, col(Feed.name).in_(claiming))
     return list(session.exec(select(Feed).filter_by(organization=feed.organization).where(is_near)))
@@ -72,7 +73,7 @@ def _alone(store: RecordStore, session: Session, feed: Feed) -> list[str]:
 
 
 def end_due_waivers(logs: FeedLogs) -> None:
-    """Their records are checked again, since a delta feed may never send them again.
+    """Check the records of due waivers again, since a delta feed may never send them again.
 
     A waiver ends only with that check. In a closed feed it waits until the feed is reopened.
     """

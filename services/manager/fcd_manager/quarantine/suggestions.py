@@ -1,4 +1,4 @@
-"""Which valid values a wrong one may have been meant for."""
+"""A failing cell gets the nearest valid values as suggestions, each tried on the term's checks."""
 
 import gettext
 import re
@@ -47,7 +47,7 @@ _NO_DIGITS = re.compile("[^0-9]")
 
 
 class AllowedValues:
-    """A list's values, each under every spelling by which people know it."""
+    """It holds a list's values, each under every spelling by which people know it."""
 
     def __init__(self, values: Sequence[str], names: Sequence[tuple[str, str]]) -> None:
         spellings = _folded([*values, *(name for name, _ in names)])
@@ -61,7 +61,7 @@ class AllowedValues:
                 self._further[spelling].add(value)
 
     def nearest(self, wrong: str) -> list[str]:
-        """Nothing if none is near, or if too many are equally near."""
+        """Give the values that may have been meant, or none if too many are equally near."""
         (folded,) = _folded([wrong[:_LONGEST]])
         values: set[str] = set()
         for spelling in [folded] if folded in self._values else self._mistyped(folded):
@@ -69,7 +69,7 @@ class AllowedValues:
         return sorted(values) if folded and len(values) <= _MOST_OFFERED else []
 
     def _mistyped(self, folded: str) -> list[str]:
-        """Another number is another thing, however few of its digits differ."""
+        """Find the nearest spellings with the same digits, since another number is another thing."""
         digits = _NO_DIGITS.sub("", folded)
         if len(folded) < _SHORTEST_MISTYPED or digits == folded:
             return []
@@ -83,7 +83,7 @@ class AllowedValues:
 
 @cache
 def other_names(list_name: str) -> list[tuple[str, str]]:
-    """For a built-in list: `Germany`, `Deutschland` and `DEU`, each beside `DE`."""
+    """Give a built-in list's other names, such as `Germany`, `Deutschland` and `DEU` for `DE`."""
     import pycountry
 
     collection, field = BUILT_IN[list_name]
@@ -101,14 +101,14 @@ def other_names(list_name: str) -> list[tuple[str, str]]:
 
 
 def tidied(wrong: str) -> Iterator[str]:
-    """The same value without what gathers around and in it; the least changed first."""
+    """Give the value without what gathers around and in it, the least changed first."""
     bare, address = _SEPARATORS.sub("", wrong), _SPELT_AT.sub("@", wrong).replace(",", ".")
     for text in (wrong, wrong.strip(" .,;:?!*'\"<>"), "".join(wrong.split()), bare, address):
         yield from (text, text.upper(), text.lower())
 
 
 def _folded(texts: Sequence[str]) -> list[str]:
-    """Without case, accents and separators, and without the zeros that a spreadsheet drops.
+    """Take out case, accents and separators, and the zeros that a spreadsheet drops.
 
     They are folded as one text, since a list may have 100,000.
     """
@@ -118,18 +118,18 @@ def _folded(texts: Sequence[str]) -> list[str]:
 
 
 Suggestions = dict[tuple[str, str], list[str]]
-"""By a record's key and a term."""
+"""Suggestions go by a record's key and a term."""
 
 _LISTED = ("values", "source")
 _TIDIED = ("pattern", "format")
 _NUMBER = re.compile(r"[-+]?[0-9]*([.,][0-9]*)+|-[0-9]+")
 _ALLOWED = WeakKeyDictionary[Program, dict[str, AllowedValues]]()
-"""It keeps each check's list as long as the program lives, since a long one is slow to fold."""
+"""Each check's list is kept as long as its program lives, since a long one is slow to fold."""
 
 
 @dataclass(frozen=True)
 class _CheckSource:
-    """Where a check comes from."""
+    """A check comes from this party's rule."""
 
     check: Check
     side: Side
@@ -190,7 +190,7 @@ class _Suggester:
     def _values_for(
         self, source: _CheckSource, column: Column, wrong: str, finding: FindingView
     ) -> list[str]:
-        """In the provider's vocabulary, as a fix is."""
+        """Give candidates in the provider's vocabulary, since a fix is written in that."""
         naming, values = source.side.scope.naming, []
         if source.kind in _TIDIED and not _NUMBER.fullmatch(wrong):  # 1.5 is not 15
             return [each for each in dict.fromkeys(tidied(wrong)) if each and each != wrong]
@@ -204,7 +204,7 @@ class _Suggester:
         return [spellings_in(naming.rules, naming.sender, column.concept, v)[0] for v in values]
 
     def _may_quote(self, source: _CheckSource) -> bool:
-        """A list, such as one of customers, does not go to another organization."""
+        """Tell whether the caller may see the list, which may be another organization's own."""
         owner = owner_of(self._feed, source.side.party.role)
         is_public = source.kind == "values" or _list_name(source) in BUILT_IN
         return is_public or self._caller.may_see(owner)
@@ -220,7 +220,7 @@ class _Suggester:
         return AllowedValues(values, spellings)
 
     def _passing(self, column: Column, candidates: Sequence[_Candidate]) -> Iterator[_Candidate]:
-        """Checks that compare records are left to the fix itself."""
+        """Keep the candidates that pass. Checks that compare records are left to the fix itself."""
         program = self._program
         checks = [c for c in program.checks if not c.grouping and self._column_of(c) is column]
         if not checks:
@@ -238,7 +238,7 @@ class _Suggester:
     def _records(
         self, column: Column, candidates: Sequence[_Candidate], needed: set[str]
     ) -> pl.DataFrame:
-        """Each candidate in its record, as far as the checks read that."""
+        """Put each candidate into its record, as far as the checks read that."""
         count, cells = len(candidates), [pl.Series(RECORD, range(len(candidates)))]
         values = [each.version.values for each in candidates]
         for key, dtype in self._program.shape.schema.items():

@@ -1,4 +1,4 @@
-"""Open cases as a workbook, which a steward edits and hands back."""
+"""A steward gets the open cases as a workbook, edits it and hands it back."""
 
 import re
 from collections.abc import Iterator
@@ -63,7 +63,7 @@ Row = dict[str, Any]
 def export_cases(
     logs: FeedLogs, caller: Caller, feed_name: str, wanted: CaseFilter, file: IO[bytes]
 ) -> int:
-    """Returns how many there are."""
+    """Write the workbook, and return how many cases it holds."""
     from fcd.writers.workbook import (
         CellMark,
         TextSheet,
@@ -100,7 +100,7 @@ def import_cases(
     dry_run: bool = False,
     reveal: bool = True,
 ) -> Outcome:
-    """A cell counts as edited if it differs from the revision that its row names."""
+    """Carry out the edits. A cell is edited if it differs from the revision that its row names."""
     caller.require(Right.STEWARD)
     feed = caught_up_feed(logs, caller, feed_name)
     options = ReadOptions(expected_terms=frozenset(_OWN), limits=logs.store.limits)
@@ -192,7 +192,7 @@ def _order_of(
 
 
 def _plain(text: str | None) -> str:
-    """A spreadsheet may change line ends and outer spaces by itself. Checks see neither."""
+    """Undo what a spreadsheet may change by itself and no check sees: line ends and outer spaces."""
     return clean_text((text or "").replace("\r\n", "\n"))
 
 
@@ -217,7 +217,7 @@ def _as_feed_spells(typed: str, term: str, program: Program, place: Place) -> st
 
 
 def _spellings(term: str, program: Program, option: str) -> set[str]:
-    """Each party may have its own, and so may an entry under a condition."""
+    """Collect a term's settings of the option, from each party and each entry under a condition."""
     found: set[str] = set()
     column = next((c for c in program.shape.columns if name_key(c.name) == name_key(term)), None)
     for side in program.sides:

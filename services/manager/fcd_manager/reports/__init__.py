@@ -1,1 +1,1 @@
-"""Answers to questions about records and messages. Nothing here changes them."""
+"""Reports answer questions about records and messages. Nothing here changes them."""

@@ -1,4 +1,4 @@
-"""Lists the entries of the audit log, with sensitive keys and values masked."""
+"""The entries of the audit log are listed with sensitive keys and values masked."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ def list_entries(
     actor: str | None = None,
     action: str | None = None,
 ) -> Page[EntryView]:
-    """The newest come first. `action` may be a kind, such as `feed` for `feed.changed`.
+    """List entries, the newest first. `action` may be a kind, such as `feed` for `feed.changed`.
 
     The subject may be a record's key, and the actor may be spelled as the console shows it.
     """
@@ -63,7 +63,7 @@ def list_entries(
 
 
 def _mask(masking: Masking, views: Sequence[EntryView]) -> None:
-    """A term may have been declared sensitive since, and an entry cannot change."""
+    """Mask by today's rules: a term may have become sensitive since, and an entry cannot change."""
     keys, is_viewer = [view.after[KEY] for view in views], masking.caller.right < Right.STEWARD
     names = zip(masking.titles(keys), masking.handles.of(keys), strict=True)
     for view, (title, handle) in zip(views, names, strict=True):

@@ -1,4 +1,4 @@
-"""The messages of the feeds at whose ends the caller's organization stands."""
+"""A caller may list the messages of its organization's feeds, and look at each in detail."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -40,10 +40,10 @@ class MessageLine:
     accepted_at: datetime
     records: int
     stage: str
-    """`under way`, `failed`, `done`, `delivered`, or the state of its delivery."""
+    """The stage is `under way`, `failed`, `done`, `delivered`, or the state of the delivery."""
     revised_by: str | None
     passed: int | None
-    """None while there is no result, and once it has expired."""
+    """The count is None while there is no result, and once that has expired."""
 
     @classmethod
     def of(
@@ -75,7 +75,7 @@ def list_messages(
     feed: str | None = None,
     state: MessageState | None = None,
 ) -> Page[MessageLine]:
-    """The newest first."""
+    """List messages, the newest first."""
     with database.snapshot() as session:
         query = select(StoredMessage).options(defer(StoredMessage.envelope))  # type: ignore[arg-type]
         if feed is not None:
@@ -98,7 +98,7 @@ def list_messages(
 def _newest_of_a_feed(
     session: Session, query: SelectOfScalar[StoredMessage], paging: Paging
 ) -> SelectOfScalar[StoredMessage]:
-    """A feed's index is in order among its expired messages, and among the others."""
+    """Narrow the query to one page. A feed's index is in order only among the expired or the rest."""
     ids: list[str] = []
     one_more, id_of = Paging(paging.after, paging.limit + 1), attrgetter("id")
     for is_expired in (False, True):
@@ -119,6 +119,8 @@ def _stage_of(message: StoredMessage, delivery: Delivery | None) -> str:
 
 @dataclass(frozen=True)
 class ServiceStep:
+    """Services report to nobody as they go, so a step's state follows from the message's end."""
+
     service: str
     state: Literal["done", "failed", "not reached", "unknown"]
 
@@ -128,7 +130,7 @@ class MessageDetails:
     line: MessageLine
     feed: Feed
     side: ResultSide
-    """Whose view this is. The sender's id and the cause of a failure are the sender's alone."""
+    """This side looks at it. The sender's id and the cause of a failure are the sender's alone."""
     client_id: str | None
     request_id: str | None
     is_snapshot: bool
@@ -144,10 +146,10 @@ class MessageDetails:
     stations: list[ServiceStep]
     fetches: int
     rejection: str | None
-    """For the receiver's people."""
+    """Only the receiver's people see why it was rejected."""
     provenance: tuple[ProvenanceEvent, ...]
     report: Report | None
-    """Without examples, so it holds no value."""
+    """The report has no examples, so it holds no value."""
     retried_as: str | None
     retry_of: str | None
 
@@ -194,7 +196,7 @@ def message_details(
 def result_for(
     database: Database, store: RecordStore, caller: Caller, message_id: str
 ) -> PartyResult:
-    """The result as the caller's own application has it: a receiver's has no withheld record."""
+    """Give the result as the caller's application has it: a receiver's has no withheld record."""
     with database.read() as session:
         message, feed = find_message(session, caller, message_id)
     if message.state != MessageState.DONE:
@@ -203,7 +205,7 @@ def result_for(
 
 
 def _steps_of(route: tuple[str, ...], message: StoredMessage) -> list[ServiceStep]:
-    """A failure names its service. One that is on the route twice may have failed either time."""
+    """Tell how far it came. A failure names its service, which may be on the route twice."""
     if message.state == MessageState.DONE:
         return [ServiceStep(service, "done") for service in route]
     culprit = (message.error or "").partition(": ")[0]

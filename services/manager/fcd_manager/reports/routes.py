@@ -1,4 +1,4 @@
-"""The routes that tell a feed's past: search, explanations, trials, levels and audit entries."""
+"""These routes tell a feed's past: search, explanations, trials, levels and audit entries."""
 
 from typing import Annotated, Any
 

@@ -1,4 +1,4 @@
-"""Finds a feed's current records by a part of their key or of a value, whatever its case."""
+"""A search finds a feed's current records by a part of their key or of a value, in any case."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -38,7 +38,7 @@ class Found(BaseModel):
 
 
 def find_records(logs: FeedLogs, caller: Caller, feed_name: str, text: str) -> Found:
-    """Only what would be shown is searched, or a sensitive value could be spelled out."""
+    """Search only what would be shown, or a sensitive value could be spelled out."""
     feed = caught_up_feed(logs, caller, feed_name)
     if not (text := clean_text(text)):
         raise FcdError("give a part of a key or of a value to search for")

@@ -1,4 +1,4 @@
-"""Tries other rules on a feed's stored records. Nothing is stored or delivered.
+"""A trial runs other rules on a feed's stored records. Nothing is stored or delivered.
 
 The active rules are run beside them, so that what differs is the change's doing alone.
 """
@@ -46,15 +46,15 @@ _MOST_MESSAGES, _MOST_RECORDS = 10_000, 1_000_000
 
 class Example(BaseModel):
     key: str
-    """Masked if it is sensitive, under the present rules or the tried ones."""
+    """The key is masked if it is sensitive, under the present rules or the tried ones."""
     findings: list[FindingView]
-    """Why it would fail; or why it fails now."""
+    """These tell why it would fail, or why it fails now."""
 
 
 class Turn(BaseModel):
     records: int = 0
     checks: dict[str, int] = {}
-    """By check, how many of them it concerns."""
+    """This tells, by check, how many of the records it concerns."""
     examples: list[Example] = []
 
 
@@ -69,7 +69,7 @@ class Trial(BaseModel):
 
 
 def try_rules(logs: FeedLogs, caller: Caller, feed_name: str, rules: Node | int) -> Trial:
-    """`rules` is a document, or a version of the feed's rule set."""
+    """Try the rules, which are a document or a version of the feed's rule set."""
     feed = caught_up_feed(logs, caller, feed_name)
     with shown_to(logs.database, logs.store, caller, feed) as masking:
         store, session = logs.store, masking.session
@@ -148,7 +148,7 @@ def _add(
 def _stored_records(
     store: RecordStore, session: Session, feed: Feed
 ) -> Callable[[], Iterator[StoredRecords]]:
-    """Its current records; without a key, those of its latest messages."""
+    """Give a reader of the feed's current records or, without a key, of its latest messages."""
     blocks = (
         select(ValueBlock.plan).filter_by(feed=feed.name).order_by(col(ValueBlock.number).desc())
     )

@@ -1,1 +1,1 @@
-"""Takes out what must not be kept: by retention, by erasure, and after a crash."""
+"""These modules take out what must not be kept: by retention, by erasure, and after a crash."""

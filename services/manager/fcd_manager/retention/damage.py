@@ -1,4 +1,4 @@
-"""Lets erasure and retention go on around stored files that are damaged or gone."""
+"""Erasure and retention go on around stored files that are damaged or gone."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace

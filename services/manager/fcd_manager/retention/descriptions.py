@@ -1,4 +1,4 @@
-"""Takes a record out of what describes other records: columns, plans, layouts and findings."""
+"""An erased record also leaves what describes other records: columns, plans, layouts, findings."""
 
 import json
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ _SENTENCES = ("warnings", "misnamed", "if_idle", "reason", "warning")
 
 
 class Descriptions:
-    """Plans and layouts are stored anew. Their old files stay until nothing refers to them."""
+    """It stores plans and layouts anew. Their old files stay until nothing refers to them."""
 
     def __init__(self, rewriter: Rewriter, headers: Headers, mentions: Mentions) -> None:
         self._rewriter, self._headers, self._mentions = rewriter, headers, mentions
@@ -54,7 +54,7 @@ class Descriptions:
         return self._masked_plan(file) is not None
 
     def names_in_layout(self, layout: ResultLayout) -> bool:
-        """Its plan may be gone already, so its own sentences are looked at too."""
+        """Tell whether a layout names the record, by its plan or by its own sentences."""
         has_new_plan = self.names_in_plan(plan_file(layout.plan))
         return has_new_plan or self._masked_layout(layout) != layout
 
@@ -117,7 +117,7 @@ class Descriptions:
         return self._rewriter.blobs.put("plans", content, ".json").sha256 if content else digest
 
     def _masked_plan(self, file: BlobRef) -> bytes | None:
-        """A feed's own rules are its stewards' to change."""
+        """Give the masked plan, if it differs. A feed's own rules are its stewards' to change."""
         with suppress(DamagedError):
             document = json.loads(self._rewriter.blobs.get(file))
             parties = [
@@ -157,7 +157,7 @@ def _rename_checks(session: Session, feed: Feed, renamed: Mask) -> None:
 
 
 def _rename_terms(session: Session, feed: Feed, renaming: Renaming, *, keyless_only: bool) -> None:
-    """Cases and fixes name terms. A record with a key may have a true column of such a name."""
+    """Rename terms in cases and fixes. A record with a key may have a true column of such a name."""
 
     def renamed(name: str) -> str:
         return renaming.get(name, name)

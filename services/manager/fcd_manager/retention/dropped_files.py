@@ -1,4 +1,4 @@
-"""Takes a record out of a drop folder. The sender's files are never edited, so each goes whole.
+"""An erased record leaves the drop folder. The sender's files are never edited, so each goes whole.
 
 A refused file stays and is named, since it may be the only copy of its other records.
 """
@@ -71,7 +71,7 @@ def remove_dropped_files(session: Session, traces: Traces) -> tuple[int, set[str
 
 
 def _texts_in(file: Path, options: ReadOptions, limits: Limits) -> Iterator[pl.Series]:
-    """Text is searched as it stands, since it may have been refused as unreadable."""
+    """Read a file's texts. A text file is not parsed, as it may have been refused as unreadable."""
     if file.is_symlink() or not file.is_file():
         return
     source = Source(file.name, file).unpacked(limits)

@@ -1,4 +1,4 @@
-"""Erases a record from all that FCD stores of a feed. A tombstone stays."""
+"""An erasure takes a record out of all that FCD stores of a feed. A tombstone stays."""
 
 import time
 from collections.abc import Sequence
@@ -65,7 +65,7 @@ class Erasure(BaseModel):
     revisions: int = 0
     requests: int = 0
     audit_entries: int = 0
-    """They keep their place in the chain, without their details."""
+    """These entries keep their place in the chain, without their details."""
     removals: int = 0
     """So many receivers are told to drop the record."""
     dropped_files: int = 0
@@ -73,7 +73,7 @@ class Erasure(BaseModel):
     damaged: list[str] = []
     """These stored files could not be read. They may have held the values, so they are removed."""
     remains: list[str] = []
-    """Where the values may still be, out of FCD's reach."""
+    """The values may still be in these places, out of FCD's reach."""
 
 
 class _UnderWayError(Exception):

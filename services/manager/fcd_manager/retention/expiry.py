@@ -1,4 +1,4 @@
-"""Lets a feed's payloads expire, and later its history."""
+"""Retention lets a feed's payloads expire, and later its history."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -36,7 +36,7 @@ class Expiry(BaseModel):
     feed: str
     payloads: int = 0
     payloads_held: int = 0
-    """They are due, but their receiver has not acknowledged them, or a case or a key needs them."""
+    """These are due, but their receiver has not acknowledged them, or a case or a key needs them."""
     revisions: int = 0
     exchanges: int = 0
     """So many messages have left lineage."""
@@ -104,7 +104,7 @@ def _expire_payloads(
 
 
 def _awaits_first_key(store: RecordStore, session: Session, feed: Feed) -> bool:
-    """The first message with a key takes the earlier records into history, from their payloads."""
+    """Tell whether a first message with a key is to come, which will need the earlier payloads."""
     if feed.rule_set is None or feed.is_retired or rekeying.had_key(store, session, feed.name):
         return False
     return bool(rules_document(session, feed.organization, feed.rule_set).get("key"))
@@ -131,7 +131,7 @@ def _empty(database: Database, store: RecordStore, feed: Feed, ids: list[str]) -
 def _is_needed(
     store: RecordStore, session: Session, message: StoredMessage, envelope: Envelope
 ) -> bool:
-    """Without a key, only the payload holds the batch that a fix is checked against."""
+    """Tell whether a fix needs the payload: without a key, only that holds a case's batch."""
     if is_keyed(store.plans.get(envelope.plan)):
         return False
     program = store.program_as_sent(envelope.plan, envelope.shape)
@@ -144,7 +144,7 @@ def _is_needed(
 def _expire_history(
     database: Database, store: RecordStore, feed: Feed, before: datetime, damaged: Damaged
 ) -> int:
-    """What was no longer true by then goes. A record's present state stays, however old."""
+    """Remove what was no longer true by then. A record's present state stays, however old."""
     cutoff, rewriter = microseconds(before), Rewriter(store.blobs, damaged)
     with database.write() as session:
         writer.take_turn(session, feed.name)
@@ -171,7 +171,7 @@ def _expire_history(
 
 
 def _outdated_revisions(known: pl.DataFrame, held: pl.DataFrame, cutoff: int) -> pl.DataFrame:
-    """The version that the receiver holds is not outdated, nor is any that came after it."""
+    """Find what was outdated by then, except the receiver's version and any that came after it."""
     in_order = known.join(held.select(KEY, held="number"), on=KEY, how="left").sort(KEY, "number")
     next_at = pl.when(pl.col(KEY) == pl.col(KEY).shift(-1)).then(pl.col("at").shift(-1))
     vanished_at = pl.when(revisions.IS_VANISHED).then("at")

@@ -1,4 +1,4 @@
-"""A file without a header has had its first record taken for the names of its columns."""
+"""A file without a header has its first record taken for column names, which erasure must mask."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -31,11 +31,11 @@ Renaming = dict[str, str]
 
 @dataclass
 class Headers:
-    """These are the lists of columns that one feed has had."""
+    """A feed has had these lists of columns. `renamed` has those that give way to new names."""
 
     shapes: set[Shape]
     terms: set[str]
-    """Its rules or its vocabulary know these names, which are therefore no values."""
+    """The feed's rules or its vocabulary know these names, which are therefore no values."""
     renamed: dict[Shape, Renaming] = field(default_factory=dict)
 
     @property
@@ -74,7 +74,7 @@ class Headers:
         return [list(map(clean_text, self.renamed[shape])) for shape in wholly]
 
     def renaming_of(self, columns: Iterable[Column]) -> Renaming:
-        """These columns may be a result's, which has derived ones too."""
+        """Give the new names for these columns, which may be a result's and include derived ones."""
         names = {column.name for column in columns}
         fitting = (own for shape, own in self.renamed.items() if names >= set(_names_in(shape)))
         return next(fitting, {})
@@ -92,7 +92,7 @@ class Headers:
 
 
 def headers_of(store: RecordStore, session: Session, feed: Feed, keys: set[KeyTerms]) -> Headers:
-    """An expired message has kept its columns, so all are read."""
+    """Read the columns of all the feed's blocks and messages, since expired ones keep theirs too."""
     forms = {(plan, shape) for _, plan, shape in block_shapes(session, feed.name)}
     forms |= plans_and_shapes(session, col(StoredMessage.feed) == feed.name)
     return _headers_in(store, forms, {term for key in keys for term in key})

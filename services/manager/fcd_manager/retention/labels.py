@@ -1,4 +1,4 @@
-"""Masks a record in the texts around a feed's records: ids, file names, reasons and requests."""
+"""An erased record is masked in the labels around others: ids, file names, reasons and requests."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -49,7 +49,7 @@ def is_labelled_by(message: StoredMessage, envelope: Envelope, mentions: Mention
 
 
 def is_named(session: Session, feed: Feed, key: str) -> bool:
-    """A label or a request may outlast the record. A mere word is too likely a slip to count."""
+    """Tell whether a label or a request names the key. A mere word is too likely a slip to count."""
     if not re.search(r"[\d@]", key):
         return False
     mentions = Mentions(key, ())
@@ -78,7 +78,7 @@ def mask_labels(session: Session, message: StoredMessage, mask: Mask) -> None:
 
 
 def mask_requests(session: Session, feed: Feed, mentions: Mentions) -> int:
-    """Return how many of them named the record."""
+    """Mask the record in the feed's requests, and return how many of them named it."""
     count = 0
     for request in session.exec(select(StoredRequest).filter_by(feed=feed.name)).all():
         before = request.model_dump()
@@ -115,7 +115,7 @@ def _masked_intake(intake: dict[str, Any], mask: Mask) -> Any:
 
 
 def _renamed(events: tuple[ProvenanceEvent, ...], mask: Mask) -> tuple[ProvenanceEvent, ...]:
-    """A source is a file's name or a message's id. An id holds a key only by chance."""
+    """Mask the sources that are files' names. A message's id holds a key only by chance."""
     return tuple(
         replace(event, source=mask(event.source))
         if event.source and not (event.source.isalnum() and len(event.source) == 32)

@@ -1,4 +1,4 @@
-"""Masks an erased record where it is named: in sentences, file names, SQL and rules."""
+"""An erased record is masked where it is mentioned: in sentences, file names, SQL and rules."""
 
 import re
 import secrets
@@ -13,7 +13,7 @@ SHORTEST_IN_FREE_TEXT = 4
 """A shorter value would be found in any word."""
 
 _MOST_IN_A_SEARCH = 100
-"""Of values, and of characters in each. Polars refuses a large pattern."""
+"""A search has at most so many values, of so many characters. Polars refuses a large pattern."""
 _NOTHING = r"[^\s\S]"
 _WORD = re.compile(r"[^\W_]+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.+Z-]+)?")
@@ -24,13 +24,13 @@ _TEXT_KEYS, _ID_KEYS = ("message", "description", "not_run"), ("id", "name")
 
 
 class Mentions:
-    """A value is recognized whatever its case, and whatever stands between its words."""
+    """It recognizes one record's values whatever their case and whatever stands between words."""
 
     def __init__(self, key: str, values: Collection[str], words: Collection[str] = ()) -> None:
-        """The `words` are parts of its values, as a surname is, that no other record has."""
+        """Take the `words` as parts of its values, such as a surname, that no other record has."""
         self._key = key.casefold()
         self.new_ids: dict[str, str] = {}
-        """It has the ids and names of rules that `in_rules` has replaced."""
+        """`in_rules` notes here the ids and names of rules that it has replaced."""
         self._exact = {value.casefold() for value in (key, *values)}
         telling = sorted(
             {each for each in (key, *values) if len(each) >= SHORTEST_IN_FREE_TEXT},
@@ -84,7 +84,7 @@ class Mentions:
         return self._as_words.sub(MASK, text) if key in _TEXT_KEYS else text
 
     def with_new_ids(self, text: str) -> str:
-        """The text is a check's id, or holds some."""
+        """Put the new ids into a text that is a check's id, or holds some."""
         for old in sorted(self.new_ids, key=len, reverse=True):
             text = text.replace(old, self.new_ids[old])
         return text
@@ -99,7 +99,7 @@ class Mentions:
         return (ordering or "") + (masked if number else "'" + masked.replace("'", "''") + "'")
 
     def _in_value(self, value: str) -> str:
-        """A date or a number gives way to another, since a rule may compare it as such."""
+        """Mask a value. A date or a number gives way to another, since a rule may compare it."""
         folded = value.strip().casefold()
         if folded in self._exact and (folded == self._key or len(folded) >= SHORTEST_IN_FREE_TEXT):
             return "0001-01-01" if _DATE.fullmatch(value) else "-1" if _is_quantity(value) else MASK

@@ -1,4 +1,7 @@
-"""Takes a record's values out of a message that a feed keeps."""
+"""An erased record leaves the messages that a feed keeps: its values, and its key.
+
+The key stays in one removal, until the receiver has acknowledged that it must drop the record.
+"""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -33,7 +36,7 @@ _NOTICE = "a record has been erased from this result; the counts still include i
 
 
 def redact(rewriter: Rewriter, message: StoredMessage, traces: Traces) -> None:
-    """As sent, the record leaves an empty row, since rows are numbered by their place."""
+    """Rewrite a message. As sent, the record leaves an empty row, since rows count by their place."""
     numbers, envelope = traces.numbers[message.id], Envelope.from_json(message.envelope)
     is_other = ~pl.col(RECORD).is_in(list(numbers))
 

@@ -1,4 +1,4 @@
-"""Which blobs the database refers to; and a sweep for those that a crash has left without."""
+"""These functions find the blobs that the database refers to, and remove those that it does not."""
 
 import re
 import time
@@ -117,7 +117,7 @@ def _readable_layout(blobs: Blobs, file: BlobRef) -> ResultLayout | None:
 
 
 def strays_of(blobs: Blobs, message: StoredMessage) -> list[BlobRef]:
-    """The files in an ended message's folder that it does not refer to."""
+    """Find the files in an ended message's folder that it does not refer to."""
     needed = {reference.key for reference in _blobs_of(message.envelope, message.result)}
     needed |= {reference.key for reference in TableChanges.from_json(message.changes).blobs()}
     files = blobs.files_in(folder_of(message.id))
@@ -125,7 +125,7 @@ def strays_of(blobs: Blobs, message: StoredMessage) -> list[BlobRef]:
 
 
 def sweep(database: Database, blobs: Blobs) -> int:
-    """Returns how many files it has removed."""
+    """Remove the files that a crash has left without a row, and return how many they were."""
     if not _is_sole_owner(database, blobs):
         return 0
     old = [
@@ -146,7 +146,7 @@ def sweep(database: Database, blobs: Blobs) -> int:
 
 
 def _is_sole_owner(database: Database, blobs: Blobs) -> bool:
-    """Each database leaves its mark in the store. With a wrong one, all blobs would be orphans."""
+    """Tell whether only this database has marked the store. To a wrong one, all blobs are orphans."""
     with database.read() as session:
         own = session.exec(select(Installation.id)).one()
     mark = blobs.put(_OWNERS, own.encode(), ".owner")

@@ -1,4 +1,4 @@
-"""What has been erased or taken away, as a list that brings a restored installation up to date.
+"""Revocations list what has been erased or taken away, so that a restored backup can catch up.
 
 The list holds no value of a record, no token and no password. Applying it never grants anything.
 """
@@ -46,7 +46,7 @@ class _PersonAccess(BaseModel):
     role: RoleName
     is_active: bool
     password: str
-    """It is a hash of the salted hash, which only shows that the password has changed."""
+    """This hash of the salted hash only shows whether the password has changed."""
 
 
 class Revocations(BaseModel):
@@ -57,12 +57,12 @@ class Revocations(BaseModel):
     audit_hash: str
     erased: list[_ErasedRecord]
     token_ends: dict[str, datetime]
-    """These are by each token's hash."""
+    """The ends go by each token's hash."""
     people: dict[str, _PersonAccess]
     applications: dict[str, dict[Literal["is_steward", "uses_kafka"], bool]]
     retired_feeds: list[str]
     webhooks: list[tuple[str, str]]
-    """These are the ones that still exist, by organization and name."""
+    """These webhooks still exist, and go by organization and name."""
 
 
 class AppliedRevocations(BaseModel):
@@ -103,7 +103,7 @@ def apply(
     caller: Caller,
     later: Revocations,
 ) -> AppliedRevocations:
-    """Access goes first, since an erasure may have to wait for a message. Repeating is harmless."""
+    """Revoke access, and then erase, which may have to wait for a message. Repeating is harmless."""
     applied = AppliedRevocations(as_of=later.taken_at)
     with logs.database.used_by(caller).write() as session:
         _refuse_unless_later(session, later)
@@ -166,7 +166,7 @@ def _close_ways_out(session: Session, later: Revocations, applied: AppliedRevoca
 def _erase_again(
     logs: FeedLogs, lineage: LineageService, caller: Caller, name: str, erased: list[_ErasedRecord]
 ) -> int:
-    """A tombstone has only a hash of the key, so each key that the feed holds is hashed."""
+    """Erase what the tombstones stand for. They have only hashes, so each key of the feed is hashed."""
     with logs.database.read() as session:
         if (feed := session.get(Feed, name)) is None:
             return 0

@@ -25,9 +25,9 @@ Mask = Callable[[str], str]
 class Rewriter:
     blobs: Blobs
     damaged: set[BlobRef]
-    """It gains the files that cannot be rewritten. They are discarded, and their parts stay."""
+    """The files that cannot be rewritten gather here. They are discarded, and their parts stay."""
     replaced: list[BlobRef] = field(default_factory=list)
-    """To be discarded once the transaction has committed."""
+    """The caller discards these once the transaction has committed."""
 
     def part(self, part: Part, edit: Edit) -> Part:
         if not part.rows:
@@ -65,7 +65,7 @@ class Rewriter:
     def thin_out(
         self, session: Session, feed: str, numbers: Collection[int], also: Edit = lambda rows: rows
     ) -> None:
-        """Leave in these sheets only what a revision still points to. `also` edits the findings."""
+        """Leave in these blocks only what a revision still points to. `also` edits the findings."""
         if not numbers:
             return
         theirs = revisions.of_all(session, feed).filter(pl.col("sheet").is_in(list(numbers)))

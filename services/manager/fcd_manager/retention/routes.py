@@ -1,4 +1,4 @@
-"""The route that erases a record."""
+"""This route erases a record."""
 
 from dataclasses import replace
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Finds where a feed holds a record that is to be erased."""
+"""An erasure begins with a search for all the places where a feed holds the record."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -50,27 +50,27 @@ _HAS_NO_KEY = pl.col(KEY).str.contains("^~[0-9]{8}")
 
 @dataclass
 class Traces:
-    """What is known of the record."""
+    """Traces are all that the search of one feed has learnt of the record."""
 
     store: RecordStore
-    """It reads around the `damaged` files."""
+    """This store reads around the `damaged` files."""
     damaged: Damaged
     feed: Feed
     key: str
     key_terms: set[KeyTerms]
-    """Every key that the feed has had. A record that had the key under any of them is meant."""
+    """The feed has had these keys. A record that had the key under any of them is meant."""
     formats: dict[str, ValueFormat | None]
     """Where one of these terms is an identifier, each of its print forms is meant."""
     headers: Headers
     searched_until: int
     """The feed's log ended here when the search began."""
     digests: set[int] = field(default_factory=set)
-    """Only where there is no key: any record with these values is the same one."""
+    """Where there is no key, any record with one of these digests is the same one."""
     keys: set[str] = field(default_factory=set)
-    """Under which history may know it."""
+    """History may know the record under these keys."""
     values: set[str] = field(default_factory=set)
     numbers: dict[str, set[int]] = field(default_factory=dict)
-    """By message, where it stands."""
+    """The record has these numbers in each message."""
     places: set[str] = field(default_factory=set)
     """Names are part of a digest. Where some were erased, only its place tells a record."""
     rows: set[str] = field(default_factory=set)
@@ -112,7 +112,7 @@ class Traces:
             self.rows.add(_BETWEEN.join(["", *names]))
 
     def without_quotes(self, findings: pl.DataFrame, column: str = PARAMETERS) -> pl.DataFrame:
-        """Another record's finding may quote this one's key, or one of its values."""
+        """Take out of other records' findings what they quote of this one's key or values."""
         quoted = {value.casefold() for value in (self.key, *self.keys, *self.values)}
 
         def is_quoted(text: str | None) -> bool:
@@ -204,7 +204,7 @@ def keys_held(store: RecordStore, session: Session, feed: Feed, keyed: Feed) -> 
 
 
 def _look_in_messages(session: Session, traces: Traces, after: int = 0) -> None:
-    """Through all that is kept, since history has no note of a record that came unchanged."""
+    """Search all the kept messages, since history has no note of a record that came unchanged."""
     for envelope in _kept_envelopes(session, traces.feed.name, after):
         traces.headers.shapes.add(envelope.shape)
         for stored in stored_records.records_of(traces.store, envelope):
@@ -274,7 +274,7 @@ def _look_in_revisions(session: Session, traces: Traces, chosen: pl.DataFrame) -
 
 
 def _look_in_result(session: Session, envelope: Envelope, traces: Traces) -> None:
-    """A result has the records once more. Where both copies are damaged, any may be this one."""
+    """Search the result, which has the records too. Where both are damaged, any may be this one."""
     text = session.exec(select(StoredMessage.result).filter_by(id=envelope.id)).one()
     numbers = traces.numbers.setdefault(envelope.id, set())
     store, damaged, shape, first = traces.store, traces.damaged, envelope.shape, 1

@@ -1,1 +1,1 @@
-"""Checks of stored records, and checks that compare new records with stored ones."""
+"""These modules check stored records again, and compare new records with stored ones."""

@@ -1,4 +1,4 @@
-"""Checks records against the batch in which they first failed.
+"""A record that has failed is checked again against the batch in which it failed.
 
 Alone, or among the other failed ones, a duplicate or an outlier would pass.
 """
@@ -37,7 +37,7 @@ def clashes_in_batch(
     *,
     is_sent: bool = False,
 ) -> pl.DataFrame:
-    """The lots' records take their own places in the batch. The others are as they stand today.
+    """Compare the records with the rest of their batch, as that stands today.
 
     Records that the provider sends take the places of all the copies under their keys.
     """
@@ -69,7 +69,7 @@ def _others_in(
 
 
 def _without(batches: Sequence[StoredRecords], subjects: pl.DataFrame) -> Iterator[StoredRecords]:
-    """Without a key, a record stands for one with the same values."""
+    """Leave out the subjects. Without a key, a record stands for one with the same values."""
     if not batches:
         return
     nth = pl.int_range(pl.len()).over(DIGEST).alias("nth")
@@ -91,6 +91,8 @@ def _failing_keys(session: Session, feed: str) -> dict[str, pl.Series]:
 
 @dataclass(frozen=True)
 class ArrivingMessage:
+    """The checks against history know this of a message that is yet to be accepted."""
+
     id: str
     feed: Feed
     table: Table
@@ -107,7 +109,7 @@ class ArrivingMessage:
 
 
 def refuse_if_keyless(message: ArrivingMessage, prepared: BoundPlan) -> None:
-    """A stray file would make every record vanish."""
+    """Refuse a snapshot without the key's columns: a stray file would make every record vanish."""
     program = prepared.program
     absent = [term.label for term in program.key if term.is_absent]
     if message.records and is_keyed(program.plan) and len(absent) == len(program.key):
@@ -118,7 +120,7 @@ def refuse_if_keyless(message: ArrivingMessage, prepared: BoundPlan) -> None:
 def sent_again(
     session: Session, message: ArrivingMessage, names: pl.DataFrame, same: str
 ) -> dict[str, pl.Expr]:
-    """By batch, the records that failed a comparison there, and now come without most of it.
+    """Find, by batch, the records that failed a comparison there and now come without most of it.
 
     Without a key, one that is nearly as large and holds other records too is the next whole file.
     """

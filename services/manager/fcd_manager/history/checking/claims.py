@@ -1,4 +1,7 @@
-"""`unique` beyond one message. A record claims its value when its message is accepted.
+"""Claims make `unique` hold beyond one message.
+
+A record claims its value when its message is accepted, since a `scope` that looked only at history
+would miss two messages that are under way at once.
 
 Claims change under the organization's lock, so of two messages under way at once, the second
 meets the first. They are made anew from history when the rules change or a message is rejected.
@@ -41,7 +44,7 @@ _CLAIMS = select(*(getattr(Claim, name) for name in _HELD))
 
 
 def scoped_checks(program: Program) -> list[Check]:
-    """Only a feed's: with its own, a sender could probe what other feeds hold."""
+    """Give the feed's checks with a `scope`. A sender's own could probe what other feeds hold."""
     side = program.sides[0]
     checks = side.view.checks if side.party.role is Role.FEED else ()
     return [check for check in checks if check.grouping and check.grouping.reach]
@@ -69,7 +72,7 @@ def lock(session: Session, organization: str) -> None:
 
 
 def _rivals_of(session: Session, wanted: pl.DataFrame) -> pl.DataFrame:
-    """The claims of others to the wanted values. In another feed, one key is the same record."""
+    """Find others' claims to the wanted values. In another feed, one key is the same record."""
     is_wanted = among(session, Claim.digest, set(wanted[DIGEST]))
     held = read_frame(session, _CLAIMS.where(is_wanted), _HELD)
     own = held.group_by(DIGEST, KEY).agg(own_since=pl.col("since").min())
@@ -82,7 +85,7 @@ def _rivals_of(session: Session, wanted: pl.DataFrame) -> pl.DataFrame:
 def clashes_of(
     session: Session, feed: str, wanted: pl.DataFrame, keys: Collection[str] | None
 ) -> pl.DataFrame:
-    """What the wanted values meet outside these records of the feed; without keys, outside it."""
+    """Find the wanted values' clashes with claims outside these records, or outside the feed."""
     is_own = pl.col("feed") == feed
     if keys is not None:
         is_own &= pl.col("rival").is_in(pl.Series(list(keys), dtype=pl.String).implode())
@@ -118,7 +121,7 @@ def settle(session: Session, feed: str, wanted: pl.DataFrame, keys: Collection[s
 
 
 def refresh(database: Database, store: RecordStore, feed: Feed) -> None:
-    """Before the feed's records are held against the claims, if its rules have a scope."""
+    """Bring the organization's claims up to date, if this feed's rules have a scope."""
     with database.read() as session:
         parties = Planner(store, session, route_of_feed(session, feed)).feeds_rules()
     if any(party.reaches_beyond_message for party in parties):
@@ -128,7 +131,7 @@ def refresh(database: Database, store: RecordStore, feed: Feed) -> None:
 
 
 def bring_up_to_date(store: RecordStore, session: Session, organization: str) -> None:
-    """Under the lock: each of its feeds' claims come to be those of its present rules."""
+    """Make the claims of each feed those of its present rules. The caller holds the `lock`."""
     with_history = select(Feed, col(FeedHistory.claimed_under)).filter_by(organization=organization)
     query = with_history.outerjoin(FeedHistory, col(FeedHistory.feed) == Feed.name)
     for feed, claimed_under in session.execute(query).all():
@@ -167,19 +170,21 @@ def _claim_anew(session: Session, rescorer: Rescorer) -> None:
 
 @dataclass(frozen=True)
 class RulingsAndClaims:
+    """An arriving message is scored under these rulings, and will make these claims."""
+
     shape: Shape
     prepared: BoundPlan
     rulings: pl.DataFrame
     claims: pl.DataFrame | None = None
     keys: list[str] | None = None
-    """Whose claims these replace; in a snapshot, all the feed's."""
+    """These records' claims are replaced. For a snapshot it is None, and all the feed's are."""
     is_answer: bool = False
-    """It meets the claims, and makes none."""
+    """An answer is checked against the claims, and makes none."""
     has_fixed_keys: bool = False
     """A steward has given one of its records another key, which that may now lose."""
 
     def make_claims(self, session: Session, feed: str) -> pl.DataFrame:
-        """Under the organization's lock. Returns the clashes with earlier claims."""
+        """Store the claims, and return the clashes with earlier ones. The caller holds the lock."""
         if self.claims is None:
             return NO_RULINGS
         clashes = clashes_of(session, feed, self.claims, self.keys)

@@ -1,4 +1,4 @@
-"""Tells which records have a duplicate: under their own key, or by a `unique` check."""
+"""A record has a duplicate if another shares its key, or its value in a `unique` check."""
 
 from collections.abc import Collection, Iterable
 

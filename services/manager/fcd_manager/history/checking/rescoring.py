@@ -1,4 +1,4 @@
-"""Scores stored records in the manager itself, for a steward who waits for the answer."""
+"""The manager scores stored records itself, for a steward who waits for the answer."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -30,12 +30,12 @@ from fcd_runtime.storage.columns import microseconds, now
 
 _NO_KEYS = pl.Series(dtype=pl.String)
 _LAST_RECORD = 2**48
-"""Witnesses have numbers above this one, or below 1."""
+"""Witnesses, which are only compared with, have numbers above this one or below 1."""
 
 
 @dataclass(frozen=True)
 class BoundRecords:
-    """Records as they were sent, and all that is needed to judge them."""
+    """Records as they were sent are bound here to a program, their rulings and a clock."""
 
     program: Program
     shape: Shape
@@ -79,13 +79,13 @@ class BoundRecords:
         return replace(self, rulings=pl.concat([self.rulings, theirs]))
 
     def scored(self, store: RecordStore) -> ScoredBatch:
-        """Checks that compare records fail only where the rulings hold a clash."""
+        """Score the records. A check that compares them fails only where a ruling is a clash."""
         batch = groups.with_failures(self.ruled, groups.find_failures(self.program, ()))
         return ScoredBatch.of(self.program, batch, store.stages, {})
 
 
 class Rescorer:
-    """Binds stored records to a feed's rules of today, or to others in their place."""
+    """A rescorer binds stored records to a feed's rules of today, or to others in their place."""
 
     def __init__(
         self,
@@ -101,7 +101,7 @@ class Rescorer:
         self._is_trial = instead is not None
 
     def prepared(self, plan: str, shape: Shape) -> BoundPlan:
-        """The provider's and the requester's rules stay those that the records came under."""
+        """Bind the feed's rules, with the provider's and requester's that the records came under."""
         earlier = self.store.plans.get(plan)
         others = [party for party in earlier.parties if party.role is not Role.FEED]
         levels = {name: getattr(earlier, name) for name in ("min_completeness", "min_accuracy")}
@@ -109,7 +109,7 @@ class Rescorer:
         return self.planner.prepare(self._feeds_rules + others, shape, demanded)
 
     def program(self, plan: str, shape: Shape) -> Program:
-        """Records that today's rules do not fit stay under those that last judged them."""
+        """Bind today's rules or, if those do not fit, the ones that last judged the records."""
         return self.todays_program(plan, shape) or self.store.program_as_sent(plan, shape)
 
     def bind(self, stored: StoredRecords, in_force: pl.DataFrame) -> BoundRecords:
@@ -135,7 +135,7 @@ def clashes_among(
     beaten: Mapping[str, pl.Series] | None = None,
     handles: Handles | None = None,
 ) -> pl.DataFrame:
-    """Where the lots' records fail the checks that compare them, with each other and witnesses.
+    """Find where the records fail the checks that compare them, with each other and witnesses.
 
     Where a check keeps one of several copies, that is a witness, unless it is in `beaten`: by
     check, the keys of those known not to be kept. With `handles`, a duplicate is named by one.

@@ -1,1 +1,1 @@
-"""The follower that enters the entries of a feed's log in its history."""
+"""These modules follow a feed's log, and enter its entries in its history."""

@@ -1,4 +1,4 @@
-"""Records that a snapshot lacks, and `max_vanished`, which keeps too many from vanishing."""
+"""`max_vanished` keeps the records that a snapshot lacks from vanishing, if they are too many."""
 
 import polars as pl
 from sqlmodel import Session, delete, func, select
@@ -45,7 +45,7 @@ def reason_for(absent: int, records: int, limit: str) -> str:
 
 
 def forget(session: Session, feed: str, keys: pl.Series | None = None) -> None:
-    """These records no longer wait for a confirmation; without keys, none does."""
+    """Let these records, or without keys all, no longer wait for a confirmation."""
     if not kept_in(session, feed):
         return
     own, left = delete(KeptRecord).filter_by(feed=feed), 0

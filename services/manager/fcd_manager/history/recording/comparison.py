@@ -1,4 +1,4 @@
-"""Compares one envelope's records with their history, and enters those that have changed."""
+"""An envelope's records are compared with their history, and those that have changed enter it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -42,7 +42,7 @@ _BLOCKS_IN_A_TRANSACTION = 5
 
 
 class Recording:
-    """A large message takes several transactions, so that it holds up no other writer for long.
+    """A recording takes several transactions, so that a large message holds up no other writer.
 
     After a crash, what was left is still a change. The next batches are compared and stored while
     the database takes one.
@@ -58,7 +58,7 @@ class Recording:
         self._batches = store.as_sent(envelope, self._program)
         self._rulings = store.rulings(envelope)
         self._loose: list[BlockContent] = []
-        """Written, but not yet referred to by the database."""
+        """These are written, but the database does not yet refer to them."""
         times = {message.id: microseconds(message.accepted_at) for message in judged.messages}
         at = pl.col(MESSAGE).replace_strict(times, return_dtype=pl.Int64)
         ids = [message.id for message in judged.messages if message.records]
@@ -95,7 +95,7 @@ class Recording:
         return Turnover(added, changed)
 
     def _heads(self, session: Session, seen: pl.DataFrame) -> pl.DataFrame:
-        """Those that are not among the seen have vanished: in a delta, only a key's copies."""
+        """Read the heads to compare with: all for a snapshot, else those of these keys' copies."""
         if self._judged.messages[0].is_snapshot:
             return writer.heads(session, self._history.feed)
         return revisions.latest(
@@ -103,7 +103,7 @@ class Recording:
         )
 
     def _with_batches(self, session: Session, seen: pl.DataFrame) -> pl.DataFrame:
-        """A record's batch is its message, unless it failed against the one that it came from."""
+        """Add each record's batch: its message, unless it failed against the one it came from."""
         is_clash = (pl.col("kind") == RulingKind.CLASH.value) & pl.col("id").is_not_null()
         earlier = self._rulings.filter(is_clash).unique(RECORD).select(RECORD, batch="id")
         sizes = {message.id: message.records for message in self._judged.messages}
@@ -118,7 +118,7 @@ class Recording:
         return seen.with_columns(batch=batch, batch_records=size)
 
     def _changes_in(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """With their values."""
+        """Give the batch's records that have changed, with their values."""
         seen = _between(self._seen, batch)
         if seen.height < batch.height:
             batch = batch[seen[RECORD] - batch[RECORD][0]]
@@ -136,7 +136,7 @@ class Recording:
 
     @cached_property
     def _findings(self) -> pl.DataFrame:
-        """A duplicate has its number in its own message there, and gets its handle here."""
+        """Read the findings, and name each duplicate by its handle instead of its number."""
         if not (findings := self._judged.findings())[PARAMETERS].count():
             return findings
         messages = self._names.select(RECORD, MESSAGE)
@@ -166,7 +166,7 @@ class Recording:
 
 
 def _gathered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """A night's few changes make one sheet, and not one for each batch."""
+    """Join small batches, so that a snapshot's few changes make one value block and not many."""
     waiting: list[pl.DataFrame] = []
     for batch in filter(len, batches):
         waiting.append(batch)
@@ -178,7 +178,7 @@ def _gathered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 
 def _between(frame: pl.DataFrame, span: pl.DataFrame) -> pl.DataFrame:
-    """The rows from the span's first record to its last."""
+    """Give the rows from the span's first record to its last."""
     ends = pl.Series([span[RECORD][0], span[RECORD][-1] + 1])
     start, stop = frame[RECORD].search_sorted(ends, "left")
     return frame[start:stop]

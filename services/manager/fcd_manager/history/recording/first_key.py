@@ -54,7 +54,7 @@ def lacks_earlier(store: RecordStore, session: Session, feed: str) -> bool:
 
 
 def refusal_of_a_delta(feed: Feed) -> ConflictError:
-    """The provider could not delete the expired records, and they would be lacking in exports."""
+    """Ask for a snapshot: the provider could not delete expired records, and exports lack them."""
     cause = "the rules name a key, but the records that came without one have expired"
     how = "" if feed.is_snapshot else f", after `fcd feed set {feed.name} --snapshot`"
     return ConflictError(f"{cause}; the provider must first send them all as a snapshot{how}")
@@ -98,7 +98,7 @@ def take_in_earlier(
 
 
 def _carry_over_decisions(session: Session, feed: str, replaced: pl.DataFrame) -> None:
-    """Rulings follow the records to their keys, and the receiver is to lose what was taken back."""
+    """Move rulings to the records' new keys, and retract again what they had taken back."""
     if replaced.is_empty():
         return
     known = revisions.of_all(session, feed)

@@ -1,4 +1,4 @@
-"""What a snapshot, a deletion or a changed key does to history and to the receiver's table."""
+"""A snapshot, a deletion or a changed key can take records out of the receiver's table."""
 
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ from fcd_runtime.storage.columns import microseconds
 
 
 class ReceiverChanges:
-    """It is made once the message's own records are in history, and stores only blobs.
+    """It finds what vanishes or goes stale once a message is in history, and stores only blobs.
 
     After a crash it comes out the same, since nothing vanishes before the last transaction.
     """
@@ -85,7 +85,7 @@ class ReceiverChanges:
         return none, 0, ""
 
     def _held_before(self, known: pl.DataFrame) -> pl.DataFrame:
-        """The message's own revisions may have taken away a key that a fix had given."""
+        """Give what the receiver held, also under a fixed key that the message has taken away."""
         with_message = self._table.versions_in(known)
         without = self._table.versions_in(known.filter(pl.col("at") < self._at))
         return pl.concat([with_message, without.filter(pl.col(HELD_AS) != FIRST_COPY)])

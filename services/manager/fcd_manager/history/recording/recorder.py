@@ -1,6 +1,7 @@
-"""Enters the entries of a feed's log in its history, in their order.
+"""The recorder enters the entries of a feed's log in its history, in their order.
 
 History follows delivery, except where delivery needs its word on what the receiver must drop.
+A plain delta removes nothing, and recording it first would double its latency.
 """
 
 from collections.abc import Callable, Sequence
@@ -40,7 +41,7 @@ from fcd_runtime.storage import audit
 from fcd_runtime.storage.database import Database
 
 Deliver = Callable[[Session, TableChanges], None]
-"""It delivers a message in the transaction that ends its recording."""
+"""Such a function delivers a message in the transaction that ends its recording."""
 
 
 def record_delivered(database: Database, store: RecordStore, feed: str) -> None:
@@ -119,7 +120,7 @@ class _RunRecorder:
             self._advance(session, run, run[0].changes)
 
     def held_back_whole(self, message: EndedMessage) -> bool:
-        """Without a key, nobody can tell which records a snapshot lacks, but only how many."""
+        """Hold back a snapshot without a key if it is too small, and tell whether it was."""
         database, store = self.database, self.store
         plan = store.plans.get(layout_of(store, message).plan)
         if not message.is_snapshot or is_keyed(plan) or message.changes.is_confirmed:
@@ -200,7 +201,7 @@ class _RunRecorder:
 def _changes_history(
     database: Database, store: RecordStore, feed: str, run: Sequence[EndedMessage]
 ) -> bool:
-    """Without a key, only quarantined records have a history, until they pass."""
+    """Tell whether the run bears on history. Without a key, only quarantined records have one."""
     layout = layout_of(store, run[0])
     passed = layout.counters.index(PASSED)
     has_cases = any(message.result.counts[passed] < message.records for message in run)

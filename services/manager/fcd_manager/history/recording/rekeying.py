@@ -125,7 +125,7 @@ def _with_new_keys(table: ReceiversTable, versions: pl.DataFrame, plan: str) -> 
 
 @dataclass(frozen=True)
 class _KeyChange:
-    """It enters the revisions by which the `moving` versions come under their new keys."""
+    """A key change enters the revisions that bring the `moving` versions under their new keys."""
 
     session: Session
     history: HistoryWriter

@@ -1,4 +1,4 @@
-"""Once for each feed, brings the history that release 0.1.0 stored up to today's meaning.
+"""The history that release 0.1.0 stored is brought up to today's meaning, once for each feed.
 
 A migration cannot do this, since it needs the records' values and their rules.
 """
@@ -49,7 +49,7 @@ def finish_upgrade(database: Database, store: RecordStore, name: str) -> None:
 
 
 def _name_decisions(session: Session, feed: str) -> None:
-    """The rulings of one decision were made at one moment."""
+    """Give one decision's id to the rulings that were made at one moment."""
     moments = select(col(Ruling.made_at), func.min(Ruling.id)).filter_by(feed=feed, decision=None)
     for at, first in session.execute(moments.group_by(col(Ruling.made_at))).all():
         theirs = update(Ruling).filter_by(feed=feed, made_at=at, decision=None)
@@ -57,7 +57,7 @@ def _name_decisions(session: Session, feed: str) -> None:
 
 
 def _tie_waivers(table: ReceiversTable, session: Session) -> None:
-    """Each gets the values that it was given for."""
+    """Give each waiver the digest of the values that it was made for."""
     untied = stored_rulings.in_force(session, table.feed.name).filter(stored_rulings.IS_WAIVER)
     known = revisions.of_keys(session, table.feed.name, set(untied[KEY]))
     earlier = known.join(untied.select(KEY, "id", "made_at"), on=KEY)
@@ -76,7 +76,7 @@ def _tie_waivers(table: ReceiversTable, session: Session) -> None:
 
 
 def _end_outgrown_waivers(store: RecordStore, session: Session, feed: str) -> None:
-    """One that has let other values pass is due now, so its record is checked again."""
+    """Make each waiver due that has let other values pass, so that its record is checked again."""
     rulings = stored_rulings.in_force(session, feed)
     if not (keys := rulings.filter(stored_rulings.IS_WAIVER)[KEY].to_list()):
         return
@@ -90,7 +90,7 @@ def _end_outgrown_waivers(store: RecordStore, session: Session, feed: str) -> No
 
 
 def _merge_keyless(store: RecordStore, session: Session, feed: str) -> None:
-    """Records that were known as `MESSAGE:NUMBER` go on under their digests, one for equal ones."""
+    """Put records that were known as `MESSAGE:NUMBER` under their digests, equal ones together."""
     old = stored_records.keyless_heads(store, session, feed)
     if (old := old.filter(~pl.col(KEY).str.starts_with("~"))).is_empty():
         return
@@ -114,7 +114,7 @@ def _merge_keyless(store: RecordStore, session: Session, feed: str) -> None:
 
 
 def _retract(store: RecordStore, session: Session, feed: Feed) -> None:
-    """Find the passed revisions that decisions have taken back."""
+    """Retract the passed revisions that decisions have taken back."""
     query = stored_rulings.RULINGS.add_columns(col(Ruling.ended_at)).filter_by(feed=feed.name)
     rulings = read_frame(session, query, pl.Schema({**stored_rulings.SCHEMA, "at": pl.Int64()}))
     known = revisions.of_keys(session, feed.name, set(rulings[KEY]))

@@ -1,1 +1,1 @@
-"""Stored records as people read them, with sensitive values masked."""
+"""These modules show stored records to people, with sensitive values masked."""

@@ -1,6 +1,7 @@
 """Every key, value and finding of a stored record passes through here on its way to a reader.
 
-A steward may ask to see what is sensitive, and the audit log then tells of it.
+A steward may ask to see what is sensitive, and the audit log then tells of it. A test walks
+every route, page and command for leaks.
 """
 
 from collections import defaultdict
@@ -35,12 +36,14 @@ from fcd_runtime.storage.database import Database
 
 
 class Masking:
+    """It shows one feed's stored records to one caller. `shown_to` makes it, and audits it."""
+
     def __init__(
         self, store: RecordStore, session: Session, caller: Caller, feed: Feed, reveal: bool = False
     ) -> None:
         self.store, self.session, self.caller, self.feed = store, session, caller, feed
         self.disclosed = set[str]() if reveal and caller.right >= Right.STEWARD else None
-        """It gathers the keys of the records that are revealed. Nothing is revealed to a viewer."""
+        """The keys of the records that are revealed gather here. Nothing is revealed to a viewer."""
         self._terms = cache(_terms_by_check)
 
     @cached_property
@@ -83,7 +86,7 @@ class Masking:
     def finding(
         self, row: dict[str, Any], program: Program, sensitivity: Sensitivity
     ) -> FindingView:
-        """It may quote others' values of a term that was not yet sensitive when it was made."""
+        """Show a finding, without what it quotes of others' values that are sensitive by now."""
         terms, told = self._terms(program).get(row["check"], []), Parameters.of(row[PARAMETERS])
         if row["check"] == FORMULA_CHECK:
             terms = _terms_with_formula(program, row["column"])
@@ -109,7 +112,7 @@ class Masking:
 def shown_to(
     database: Database, store: RecordStore, caller: Caller, feed: Feed, *, reveal: bool = False
 ) -> Iterator[Masking]:
-    """Read one state of a feed's history for the caller."""
+    """Read one state of a feed's history for the caller, and audit what is revealed."""
     with database.snapshot() as session:
         masking = Masking(store, session, caller, feed, reveal)
         yield masking
@@ -129,28 +132,30 @@ def _terms_by_check(program: Program) -> dict[str, list[str]]:
 
 
 def _terms_with_formula(program: Program, label: str) -> list[str]:
-    """The check reads every term, and its finding names the one that fails."""
+    """Name the terms behind the one that holds a formula, although the check reads them all."""
     check = next(each for each in program.checks if each.id == FORMULA_CHECK)
     return terms_behind(check, [term for term in check.reads if term.label == label], program)
 
 
 Names = dict[str, tuple[str | None, int | None]]
-"""By handle, they hold a record's key, if that is to be shown, and its row."""
+"""Each handle maps to its record's key, if that may be shown, and to its row."""
 
 
 @dataclass(frozen=True)
 class DuplicateNames:
+    """It names a finding's duplicate, whose handle alone is stored, for a reader who may see it."""
+
     store: RecordStore
     session: Session
     feed: str
-    """The findings are of this one."""
+    """The findings come from this feed."""
     may_read: Callable[[Feed], bool]
 
     @classmethod
     def for_application(
         cls, store: RecordStore, session: Session, feed: str, name: str
     ) -> "DuplicateNames":
-        """It learns of a stored duplicate only in the feeds whose records it sends or gets."""
+        """Let an application learn of duplicates only in feeds whose records it sends or gets."""
 
         def may_read(feed: Feed) -> bool:
             return name == feed.source or (name == feed.destination and not feed.withhold)

@@ -1,4 +1,4 @@
-"""Which of a stored record's values are sensitive: under its own rules, or under today's."""
+"""A stored record's value is sensitive if its own rules or today's say so."""
 
 import threading
 from collections.abc import Sequence
@@ -22,12 +22,12 @@ from fcd_manager.results.identity import SURPLUS_TERM, is_digest, is_keyed, key_
 from fcd_runtime.bus.envelope import Envelope
 
 Terms = frozenset[str]
-"""They are spelled as `name_key` gives them."""
+"""The terms are spelled as `name_key` gives them."""
 
 
 @dataclass(frozen=True)
 class Sensitivity:
-    """A term that has since been declared sensitive is masked in the past too."""
+    """It names the terms to mask. One that has since become sensitive is masked in the past too."""
 
     terms: Terms = frozenset()
     covers_key: bool = False
@@ -43,7 +43,7 @@ class Sensitivity:
         shape: Shape,
         *further: Program,
     ) -> "Sensitivity":
-        """`further` are other rules for the same columns, whose word counts too."""
+        """Find what is sensitive in these columns, also by the `further` rules for them."""
         own = store.program_as_sent(plan, shape)
         programs = [own, *further]
         if _has_sensitive_terms(session, feed):
@@ -56,7 +56,7 @@ class Sensitivity:
 
     @classmethod
     def of_feed(cls, store: RecordStore, session: Session, feed: Feed) -> "Sensitivity":
-        """This is for keys that stand without their records. It goes by the feed's latest ones."""
+        """Find it from the feed's latest message, for keys that stand without their records."""
         own = select(StoredMessage.envelope).filter_by(feed=feed.name, request_id=None)
         latest = session.exec(own.order_by(col(StoredMessage.sequence).desc()).limit(1)).first()
         if latest is None:
@@ -75,7 +75,7 @@ class Sensitivity:
         return found
 
     def hides_key(self, key: str, terms: Terms) -> bool:
-        """A digest of a record would give away a value that can be guessed."""
+        """Tell whether to mask a key. A record's digest would give away a guessable value."""
         if self.covers_key or not terms:
             return self.covers_key
         return is_digest(key) or not terms.isdisjoint(key_sources(self._programs[0]))

@@ -1,4 +1,4 @@
-"""Revisions one by one, with their values, for people to read."""
+"""A version is one revision with its values, as people read it."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -29,17 +29,17 @@ class FindingView(BaseModel):
     severity: str
     message: str
     terms: list[str] = []
-    """A fix of these can mend it. They are the provider's."""
+    """A fix of these terms, which are the provider's, can mend the record."""
     parameters: dict[str, str | int | bool] = {}
-    """What the message says of other records: `most`, or a duplicate's `key`, `row` and `feed`."""
+    """The message says this of other records: `most`, or a duplicate's `key`, `row` and `feed`."""
 
 
 class RulingView(BaseModel):
     kind: str
     name: str
-    """The term of a fix, or the check of a waiver."""
+    """This names the term of a fix, or the check of a waiver."""
     any_value: bool
-    """It is a waiver that holds whatever the value becomes."""
+    """Such a waiver holds whatever the value becomes."""
     decision: str | None
     author: str
     reason: str | None
@@ -60,20 +60,20 @@ class RulingView(BaseModel):
 
 @dataclass
 class Version:
-    """Readers get its `title` and `masked` values. `Masking` adds what depends on the reader."""
+    """Readers get only a version's `title` and `masked` values. `Masking` adds its findings."""
 
     facts: dict[str, Any]
-    """The revision's own columns, and the record's message, number and row."""
+    """This holds the revision's own columns, and the record's message, number and row."""
     sent: dict[str, str | None]
     fixes: dict[str, Ruling]
-    """By term, like `sent`."""
+    """The fixes go by term, as `sent` does."""
     sensitivity: Sensitivity
     sensitive: Terms
     stored: StoredRecords
-    """The batch that holds it."""
+    """This batch holds the record."""
     findings: list[FindingView] = field(default_factory=list)
     disclosed: set[str] | None = None
-    """With it, nothing is masked, and the key enters it when something sensitive is shown."""
+    """If this is set, nothing is masked, and the key enters it when something sensitive is shown."""
 
     @property
     def key(self) -> str:
@@ -110,7 +110,7 @@ class Version:
 def versions_of(
     store: RecordStore, session: Session, feed: Feed, revisions: pl.DataFrame
 ) -> list[Version]:
-    """In the order of their keys and numbers."""
+    """Read the revisions' values, in the order of their keys and numbers."""
     ids = " ".join(revisions["fixes"].drop_nulls()).split()
     theirs = select(Ruling).where(among(session, Ruling.id, ids))
     fixes = {each.id: each for each in session.exec(theirs)}

@@ -1,1 +1,1 @@
-"""How revisions, their values, cases and rulings are stored and read."""
+"""These modules store and read revisions, their values, cases and rulings."""

@@ -1,4 +1,4 @@
-"""A record has other names than its key: by an earlier one, a fixed one, or its handle."""
+"""A record can also be named by an earlier key, a key that a fix gave it, or its handle."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -21,7 +21,7 @@ from fcd_manager.results.identity import KEY, NUMBER, is_keyed, spellings_of
 from fcd_runtime.bus.envelope import Envelope
 
 KeyTerms = tuple[str, ...]
-"""The terms of a key, in the sender's words and as `name_key` gives them. Empty for no key."""
+"""A key's terms are in the sender's words, as `name_key` gives them. No key has no terms."""
 
 
 def keys_meant(store: RecordStore, session: Session, feed: str, typed: Sequence[str]) -> list[str]:
@@ -76,7 +76,7 @@ def key_terms_by_block(store: RecordStore, session: Session, feed: str) -> dict[
 
 
 def all_key_terms(store: RecordStore, session: Session, feed: Feed) -> set[KeyTerms]:
-    """Those of the feed's history, and of its present rules."""
+    """Give every key that the feed's history has had, and that of its present rules."""
     terms = set(filter(None, key_terms_by_block(store, session, feed.name).values()))
     document = rules_document(session, feed.organization, feed.rule_set) if feed.rule_set else {}
     is_in_senders_words = "key" in document and "vocabulary" not in document
@@ -84,7 +84,7 @@ def all_key_terms(store: RecordStore, session: Session, feed: Feed) -> set[KeyTe
 
 
 def keys_fixed_to(session: Session, feed: str, key: str, terms: Collection[KeyTerms]) -> list[str]:
-    """The provider's keys of the records that a steward has given this one."""
+    """Give the provider's keys of the records to which a steward has given this key."""
     own = select(Ruling.key, Ruling.name).filter_by(feed=feed, kind=RulingKind.FIX.value)
     fixes = session.exec(own.filter_by(value=key).order_by(Ruling.id))
     return [sent for sent, term in fixes if (name_key(term),) in terms]

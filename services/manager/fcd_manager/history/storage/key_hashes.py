@@ -1,7 +1,8 @@
-"""A handle stands for a record wherever its key may be sensitive.
+"""Keyed hashes stand for a record where its key must not: a handle, and a tombstone's token.
 
-It is a keyed hash of the key, followed by the record's bucket under a mask, so that the record is
-found again without a table of handles.
+Links, cursors and stored findings name a record by its handle, since its key may be sensitive. A
+handle is a keyed hash of the key, followed by the record's bucket under a mask, so that the record
+is found again without a table of handles. A token lets an erased record be recognized.
 """
 
 import hashlib
@@ -38,7 +39,7 @@ class Handles:
         return [f"{hashed}{bucket ^ self._mask(hashed):04x}" for hashed, bucket in pairs]
 
     def keys_of(self, handles: Collection[str]) -> dict[str, str]:
-        """By handle. One that stands for no record, such as an erased one's, is left out."""
+        """Find the key of each handle. One that stands for no record, or an erased one, is left out."""
         parts = filter(None, map(_HANDLE.fullmatch, handles))
         buckets = [int(part[2], 16) ^ self._mask(part[1]) for part in parts]
         keys = revisions.of_buckets(self._session, self._feed, buckets)[KEY].unique().to_list()
@@ -70,7 +71,7 @@ class Handles:
 
 
 def tokenizer(session: Session) -> Callable[[str], str]:
-    """From a record's key to the token that stands for it in tombstones and the audit log."""
+    """Give the function from a record's key to its token in tombstones and the audit log."""
     secret = bytes.fromhex(session.exec(select(Installation.secret)).one())
 
     def token_of(key: str) -> str:
@@ -84,7 +85,7 @@ def find_tombstone(session: Session, feed: str, key: str) -> Tombstone | None:
 
 
 def notice_returns(session: Session, feed: str, changes: pl.DataFrame) -> None:
-    """FCD drops no record silently. One that its provider sends again is stored, with an alert."""
+    """Raise an alert if erased records have come again. They are stored, as FCD drops none silently."""
     new = changes.filter(pl.col("was").is_null())
     erased = set(session.exec(select(Tombstone.token).filter_by(feed=feed))) if new.height else ()
     if erased and (returned := len(set(map(tokenizer(session), new[KEY])) & set(erased))):
@@ -94,6 +95,6 @@ def notice_returns(session: Session, feed: str, changes: pl.DataFrame) -> None:
 
 
 def record_subject(feed: Feed, token: str) -> Subject:
-    """Its entries hold values, so they belong to an organization that may see those."""
+    """Give a record's audit subject. Its entries hold values, so its owner may see those."""
     owner = feed.organization if feed.organization in feed.readers else feed.source_organization
     return Subject("record", f"{feed.name}/{token}", owner)

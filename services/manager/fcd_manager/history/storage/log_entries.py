@@ -1,4 +1,4 @@
-"""Messages that have ended, read back for their feed's history."""
+"""History reads a feed's log here: the entries that have ended, and those not yet recorded."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
@@ -32,7 +32,7 @@ _VERDICTS = pl.Schema(
 
 @dataclass
 class EndedMessage:
-    """This is an entry of a feed's log, as its followers read it."""
+    """The followers of a feed's log read each of its entries in this form."""
 
     id: str
     sequence: int
@@ -61,12 +61,12 @@ class EndedMessage:
 
     @property
     def is_sent(self) -> bool:
-        """It is the provider's news of its records, and neither an answer nor a steward's doing."""
+        """Tell whether the provider sent it, so that it is neither an answer nor a steward's doing."""
         return self.request_id is None and self.revised_by is None
 
     @property
     def has_verdicts(self) -> bool:
-        """A failed message says nothing of its records, nor does one that is rejected whole."""
+        """Tell whether its records were judged: it has neither failed nor been rejected whole."""
         return self.result_text is not None and not self.result.broken
 
 
@@ -79,7 +79,7 @@ def read_ended(session: Session, span: Span, *, with_envelopes: bool = True) -> 
 
 
 def runs_of(messages: Sequence[EndedMessage]) -> Iterator[list[EndedMessage]]:
-    """Small messages that follow each other under the same rules are recorded together."""
+    """Group small messages that follow each other under the same rules, to record them together."""
 
     def kind(message: EndedMessage) -> object:
         if not (message.is_sent and message.has_verdicts) or message.needs_history:
@@ -103,7 +103,7 @@ def stored_layout(store: RecordStore, digest: str) -> ResultLayout:
 
 @dataclass(frozen=True)
 class JudgedEnvelope:
-    """One envelope, with the verdicts on its records as they are numbered there."""
+    """It reads the verdicts on one envelope's records, as they are numbered there."""
 
     store: RecordStore
     envelope: Envelope

@@ -1,7 +1,7 @@
-"""Revisions at rest: lines of CSV, in pages by the hash of their keys.
+"""Revisions are stored as lines of CSV, in buckets that are chosen by the hash of their keys.
 
-A row of the database for each would take a million records longer than all their checks do. A
-change appends pages and rewrites none, and a record and its copies are found in one bucket.
+A row of the database for each would take a million records longer than all their checks do, and as
+long again to read. A change adds rows to buckets and rewrites none. Copies share a bucket.
 """
 
 import zlib
@@ -36,7 +36,7 @@ IS_VANISHED = pl.col("state") == RecordState.VANISHED.value
 REVISION_SCHEMA = {name: SCHEMA[name] for name in REVISION}
 _NONE = pl.DataFrame(schema=SCHEMA)
 _BUCKETS = 2**14
-"""Part of the stored format, like the hash."""
+"""The number of buckets is part of the stored format, as the hash is."""
 _MERGED = 0
 _MOST_ROWS_IN_A_BUCKET = 8
 
@@ -60,14 +60,14 @@ def of_buckets(session: Session, feed: str, buckets: Sequence[int]) -> pl.DataFr
 
 
 def with_copies(session: Session, feed: str, keys: Collection[str]) -> pl.DataFrame:
-    """Also those of every other record that was sent under the same key as one of these."""
+    """Read these records' revisions, and those of all others that were sent under the same keys."""
     if (near := _read(session, feed, buckets_of(keys))).is_empty():
         return near
     return near.filter(SHARED_KEY.is_in(_frame_of(keys).select(SHARED_KEY).to_series().implode()))
 
 
 def latest(revisions: pl.DataFrame) -> pl.DataFrame:
-    """Each record's head. Most records have one revision, and need no comparing."""
+    """Give each record's head. Most records have one revision, and need no comparing."""
     later = filter(pl.col("number") > 1)
     heads = later.sort("number").unique(KEY, keep="last")
     first = filter(pl.col("number") == 1).join(heads, on=KEY, how="anti")
@@ -85,7 +85,7 @@ def retract(session: Session, feed: str, revisions: pl.DataFrame) -> None:
 
 
 def append(session: Session, feed: str, version: int, revisions: pl.DataFrame) -> None:
-    """Once for each version of the feed's ledger."""
+    """Store the revisions. This can be done once for each version of the feed's history."""
     quoted = pl.format('"{}"', pl.col(KEY).str.replace_all('"', '""', literal=True))
     fields = [quoted, *(pl.col(name) for name in list(SCHEMA)[1:-1]), pl.col("fixes").fill_null("")]
     lines = select(buckets_of(revisions[KEY].to_list()), lines=pl.concat_str(fields, separator=","))
@@ -106,7 +106,7 @@ def crowded_buckets(session: Session, feed: str) -> pl.Series:
 
 
 def merge(session: Session, feed: str, buckets: pl.Series) -> None:
-    """Make one page of each bucket's, so that reading it stays quick."""
+    """Make one row of each bucket's rows, so that reading it stays quick."""
     _replace(session, feed, buckets, _read(session, feed, buckets))
 
 

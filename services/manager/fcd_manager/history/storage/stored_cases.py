@@ -1,4 +1,7 @@
-"""How many cases are open, kept in the feed's ledger: counting 100,000 anew is most of a page."""
+"""A case lasts from the revision that quarantines a record to the first one that does not.
+
+The open ones' counts are kept in `FeedHistory`, since counting 100,000 would slow every page.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -37,14 +40,14 @@ _READ = (*_FACTS, "state", "was", "number", "at", "compares")
 _OPEN_CASES = select(*(getattr(Case, name) for name in _FACTS)).filter_by(closed_in=OPEN)
 
 CaseGroup = tuple[str, str, int]
-"""The `checks` and `terms` of some cases, and how many they are."""
+"""A group has the `checks` and `terms` that some cases share, and their number."""
 
 
 class CaseCounts(BaseModel):
     format_version: int = FORMAT_VERSION
     total: int = 0
     checks: dict[str, int] = Field(default_factory=dict)
-    """Like `terms`: the most first. A case counts under each one that it fails."""
+    """A case counts under each check and each term that it fails. The most frequent come first."""
     terms: dict[str, int] = Field(default_factory=dict)
 
     def plus(self, groups: Iterable[CaseGroup]) -> "CaseCounts":
@@ -61,7 +64,7 @@ def open_counts(session: Session, feed: str) -> CaseCounts:
 
 
 def _adjust_counts(session: Session, feed: str, groups: Iterable[CaseGroup]) -> None:
-    """After the cases have changed. Those that were taken out count negatively."""
+    """Update the counts after the cases have changed. Those that were taken out count negatively."""
     kept = _kept(session, feed)
     counts = kept.plus(groups) if kept else _counted(session, feed)
     changed(
@@ -85,7 +88,7 @@ def _most_first(counts: Counter[str]) -> dict[str, int]:
 
 
 def with_case_facts(changes: pl.DataFrame, program: Program) -> pl.DataFrame:
-    """Adds what cases are filtered by: the failed checks, and their terms."""
+    """Add what cases are filtered by: the failed checks, and their terms."""
     by_id = {check.id: check for check in program.checks}
 
     def facts(findings: str) -> tuple[str, str, str, bool]:
@@ -110,7 +113,7 @@ def facts_of(session: Session, feed: str) -> pl.DataFrame:
 
 
 def follow(session: Session, feed: str, changes: pl.DataFrame, cause: Cause) -> None:
-    """The records' open cases are taken out, carried through the changes, and put back."""
+    """Take out the records' open cases, carry them through the changes, and put them back."""
     changes = changes.select(pl.selectors.by_name(*_READ, require_all=False))
     changes = changes.filter(_IS_HELD | _WAS_HELD)
     if changes.is_empty():
@@ -162,7 +165,7 @@ def _closings(changes: pl.DataFrame, cause: Cause) -> pl.DataFrame:
 
 
 def _merged(story: pl.DataFrame) -> pl.DataFrame:
-    """Each closing ends an episode. It has its first time, its last facts, its largest batch."""
+    """Make one case up to each closing, with its first time, last facts and largest batch."""
     is_closing = pl.col("closed_in").is_not_null()
     episode = (is_closing.cum_sum() - is_closing).alias("episode")
     largest = pl.col("batch_records") == pl.col("batch_records").max()

@@ -1,4 +1,4 @@
-"""A feed's stored records, read from the sheets that hold their values."""
+"""A feed's stored records are read from its value blocks, or from its messages."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -33,7 +33,7 @@ _PLACE = ["sheet", "position"]
 
 @dataclass(frozen=True)
 class StoredRecords:
-    """Records as they were sent, with their keys and digests, and the plan that they met."""
+    """A batch holds records as they were sent, with their keys and digests, and names their plan."""
 
     plan: str
     shape: Shape
@@ -41,7 +41,7 @@ class StoredRecords:
 
 
 def current(session: Session, feed: str, keys: Collection[str] | None = None) -> pl.DataFrame:
-    """The latest revisions of the records that have not vanished."""
+    """Give the latest revisions of the records that have not vanished."""
     return writer.heads(session, feed, keys).filter(~IS_VANISHED)
 
 
@@ -95,7 +95,7 @@ def keyless_heads(store: RecordStore, session: Session, feed: str) -> pl.DataFra
 def findings_of(
     store: RecordStore, session: Session, feed: str, revisions: pl.DataFrame
 ) -> pl.DataFrame:
-    """The revisions' findings, each with its `sheet` and `position`."""
+    """Read the revisions' findings, each with its record's block and position."""
     found = [_placed(pl.DataFrame(schema=FINDINGS_SCHEMA), [], [])]
     for blocks in _blocks_of(session, feed, revisions):
         parts = [BlockContent.from_json(block.content).findings for block in blocks]
@@ -108,14 +108,14 @@ def findings_of(
 def names_in(
     store: RecordStore, envelope: Envelope, program: Program | None = None
 ) -> pl.DataFrame:
-    """The keys and digests of an envelope's records; by its own plan, unless another is given."""
+    """Give the keys and digests of an envelope's records, by its own plan or another program."""
     program = program or store.program_as_sent(envelope.plan, envelope.shape)
     ids = [message.id for message in envelope.messages if message.records]
     return identify(store.as_sent(envelope, program), ids)
 
 
 def records_of(store: RecordStore, envelope: Envelope) -> Iterator[StoredRecords]:
-    """The records of messages whose payload is still there."""
+    """Read the records of messages whose payload is still there."""
     names, program = names_in(store, envelope), store.program_as_sent(envelope.plan, envelope.shape)
     for batch in store.as_sent(envelope, program).table.batches():
         theirs = names.slice(batch[RECORD][0] - 1, batch.height).drop(RECORD)
@@ -123,7 +123,7 @@ def records_of(store: RecordStore, envelope: Envelope) -> Iterator[StoredRecords
 
 
 def _as_if_short(shape: Shape, records: pl.DataFrame) -> tuple[Shape, pl.DataFrame]:
-    """Release 0.1.0 did not note which rows lack cells, so any that ends with empty ones may."""
+    """Let any row that ends in empty cells lack them, since release 0.1.0 did not note which do."""
     sent = [column.key for column in shape.columns if not column.is_added]
     empty = (pl.when(pl.col(key).is_not_null()).then(n) for n, key in enumerate(reversed(sent)))
     lacking = pl.min_horizontal(len(sent), *empty).cast(pl.Int32)
@@ -131,7 +131,7 @@ def _as_if_short(shape: Shape, records: pl.DataFrame) -> tuple[Shape, pl.DataFra
 
 
 def _blocks_of(session: Session, feed: str, revisions: pl.DataFrame) -> Iterator[list[ValueBlock]]:
-    """Sheets of one plan and shape, which together make about one batch."""
+    """Group the value blocks of one plan and shape that together make about one batch."""
     numbers = revisions["sheet"].unique().sort().to_list()
     for start in range(0, len(numbers), _BLOCKS_AT_ONCE):
         theirs = among(session, ValueBlock.number, numbers[start : start + _BLOCKS_AT_ONCE])
@@ -155,7 +155,7 @@ def _read(
     schema: Mapping[str, pl.DataType],
     revisions: pl.DataFrame,
 ) -> pl.DataFrame:
-    """At least the revisions' rows. A page's few may lie in many large sheets."""
+    """Read at least the revisions' rows. If they are few, the rest of a large block is skipped."""
     payloads = store.payloads
     if len(blocks) > 1 or revisions.height > _FEW_REVISIONS:
         return _placed(payloads.joined(parts, schema), blocks, [part.rows for part in parts])

@@ -1,4 +1,4 @@
-"""The stewards' rulings that are in force, and which of them meet a record."""
+"""The stewards' rulings are read here, and matched with the records that they are about."""
 
 import json
 from collections.abc import Collection, Iterable, Mapping
@@ -67,7 +67,7 @@ def move(session: Session, feed: str, new_keys: Mapping[str, str]) -> None:
 
 
 def meeting(in_effect: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
-    """Each ruling beside its record's number, and whether the provider's values let it hold."""
+    """Give each ruling its record's number, and tell in `holds` whether the values let it hold."""
     met = in_effect.join(records.select(KEY, RECORD, DIGEST), on=KEY)
     is_same_copy = (pl.col("whole") == pl.col(DIGEST)).fill_null(True)
     is_same_record = is_same_copy & (pl.col("sent") == pl.col(DIGEST))
@@ -85,7 +85,7 @@ def meeting(in_effect: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.
 
 
 def filled_up(records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
-    """A column that a fix has added to the shape is empty in the records."""
+    """Add the columns that a fix has added to the shape, without values."""
     present = set(records.columns)
     absent = {key: dtype for key, dtype in shape.schema.items() if key not in present}
     return records.hstack([nulls(key, absent[key], records.height) for key in absent])
@@ -94,7 +94,7 @@ def filled_up(records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
 def applying(
     in_effect: pl.DataFrame, records: pl.DataFrame, shape: Shape, clock: int
 ) -> tuple[Shape, pl.DataFrame]:
-    """The rulings as scoring takes them; and the shape, with any column that a fix adds."""
+    """Give the shape, with any column that a fix adds, and the rulings as scoring takes them."""
     if in_effect.is_empty():
         return shape, NO_RULINGS
     is_current = pl.col("until").is_null() | (pl.col("until") > clock)
@@ -127,7 +127,7 @@ def as_rulings(met: pl.DataFrame, shape: Shape) -> tuple[Shape, pl.DataFrame]:
 
 
 def end_outdated(session: Session, feed: str, changes: pl.DataFrame, shape: Shape) -> None:
-    """A fix or a discard ends when the provider sends something else."""
+    """End the fixes and discards of records for which the provider has sent something else."""
     resent = changes.filter(pl.col("was").is_not_null())
     if resent.is_empty():
         return
@@ -138,7 +138,7 @@ def end_outdated(session: Session, feed: str, changes: pl.DataFrame, shape: Shap
 
 
 def outdated_by(in_effect: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
-    """A message that leaves a term out has not changed it."""
+    """Find the fixes and discards that the records end. A term that is left out has not changed."""
     sent = {SURPLUS_TERM, *(name_key(each.name) for each in shape.columns if not each.is_added)}
     met = meeting(in_effect.filter(~IS_WAIVER), records, shape).filter(~pl.col("holds"))
     left_out = [term for term in set(met.filter(IS_FIX)["name"]) if name_key(term) not in sent]
@@ -156,7 +156,7 @@ def _widened(shape: Shape, terms: Iterable[str]) -> Shape:
 
 
 def _as_array(text: str) -> str:
-    """A steward writes several values as a JSON array, and one as it is."""
+    """Read a steward's value as a JSON array: several are written so, and one as it is."""
     try:
         values = json.loads(text)
     except (ValueError, RecursionError):
@@ -166,7 +166,7 @@ def _as_array(text: str) -> str:
 
 
 def terms_text(check: Check, program: Program) -> str:
-    """A misshapen row is waived with all its cells."""
+    """Give the `value` of a waiver of this check. A misshapen row is waived with all its cells."""
     is_whole = check.id == SHAPE_CHECK
     terms = texts_of(program.shape) if is_whole else terms_behind(check, check.reads, program)
     return json.dumps(list(terms))

@@ -1,4 +1,4 @@
-"""Sheets at rest. They hold their records in columns, as messages do, and not a row for each."""
+"""A value block holds its records in columns, as a message does, and not in a row for each."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class BlockContent:
     records: Part
     findings: Part
     format_version: int
-    """Also that of the sheet's shape, and of the revisions that point to it."""
+    """The block's shape, and the revisions that point to it, have this version too."""
 
     @classmethod
     def stored(

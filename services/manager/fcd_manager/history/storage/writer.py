@@ -1,6 +1,6 @@
-"""Finds what is new about records, and enters it in a feed's history.
+"""The writer finds what is new about records, and enters it in a feed's history.
 
-Writers prepare their changes outside any transaction, from one version of the ledger. If another
+Writers prepare their changes outside any transaction, from one version of the history. If another
 has written since, they start again; so a long comparison never holds up the database.
 """
 
@@ -33,7 +33,7 @@ _COMPARED = ("state", DIGEST, "verdict")
 
 
 class HistoryWriter:
-    """The right to write one feed's history, as long as nobody else has."""
+    """A writer may change one feed's history, as long as nobody else has since it was made."""
 
     def __init__(self, session: Session, feed: str) -> None:
         self.feed = feed
@@ -41,7 +41,7 @@ class HistoryWriter:
         self.version: int = version or 0
 
     def advance(self, session: Session) -> int:
-        """The first step of each transaction. The new version also numbers its sheet."""
+        """Raise the version, first in each transaction. Raise `OutdatedError` if another has."""
         if not self.version:
             insert_if_absent(
                 session, FeedHistory(feed=self.feed, open_cases=CaseCounts().model_dump())
@@ -68,7 +68,7 @@ class HistoryWriter:
 
 
 def take_turn(session: Session, feed: str) -> None:
-    """For a writer that reads inside its transaction. Others wait for it, or start again.
+    """Lock the history for a writer that reads inside its transaction. Others wait or start again.
 
     It may remove cases, so their kept counts are dropped.
     """
@@ -95,7 +95,7 @@ def doubt_claims(session: Session, feed: str) -> None:
 
 
 def heads(session: Session, feed: str, keys: Collection[str] | None = None) -> pl.DataFrame:
-    """The latest revision of these records, or of all."""
+    """Give the latest revision of these records, or of all."""
     if keys is None:
         return revisions.latest(revisions.of_all(session, feed))
     return revisions.latest(revisions.of_keys(session, feed, keys))
@@ -129,7 +129,7 @@ def with_verdicts(
 
 
 def _with_others(judged: pl.DataFrame, findings: pl.DataFrame | None) -> pl.DataFrame:
-    """A verdict changes with the value that most have, and with the duplicate, but not its row."""
+    """Add what else a verdict depends on: the value that most have, and the duplicate."""
     if findings is None or not findings[PARAMETERS].count():
         return judged.with_columns(others=pl.lit(None, pl.String))
     lasting = with_parameters(findings, lambda t: Parameters(t.most, t.is_tie, handle=t.handle))
@@ -143,7 +143,7 @@ def beside_heads(seen: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
 
 
 def changes_in(seen: pl.DataFrame) -> pl.DataFrame:
-    """Those of the records, in order and `beside_heads`, that differ from what came before.
+    """Keep those of the records, in order and `beside_heads`, that differ from what came before.
 
     Each gets its revision's `number`, and in `was` the state before. A key may come repeatedly.
     """
@@ -167,7 +167,7 @@ def changes_in(seen: pl.DataFrame) -> pl.DataFrame:
 
 
 def vanishings(absent: pl.DataFrame, at: int) -> pl.DataFrame:
-    """As `changes_in`, for heads whose records are no longer sent."""
+    """Give changes, as `changes_in` does, for heads whose records are no longer sent."""
     return absent.filter(~IS_VANISHED).with_columns(
         was=pl.col("state"),
         state=pl.lit(RecordState.VANISHED.value),

@@ -1,4 +1,4 @@
-"""Tells a record's past, as of any moment."""
+"""An explanation tells a record's past, as of any moment."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -45,7 +45,7 @@ def explain(
     *,
     reveal: bool = False,
 ) -> Explanation:
-    """The record is named by its key or its handle. A steward may ask to see sensitive values."""
+    """Explain a record, named by its key or its handle. A steward may ask for sensitive values."""
     if reveal:
         caller.require(Right.STEWARD)
     feed = caught_up_feed(logs, caller, feed_name)
@@ -102,7 +102,7 @@ def explain(
 
 
 def _revisions_of(session: Session, feed: str, key: str) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The record's own, and those of the others that were sent under its key."""
+    """Read the record's revisions, and those of the others that were sent under its key."""
     found, is_own = revisions.with_copies(session, feed, [key]), pl.col(KEY) == pl.lit(key)
     return found.filter(is_own), found.filter(~is_own)
 
@@ -115,7 +115,7 @@ def _unknown(feed: Feed, key: str, own: pl.DataFrame) -> NotFoundError:
 
 
 def _rulings_of(session: Session, feed: str, key: str, as_of: datetime) -> list[Ruling]:
-    """As they stood then."""
+    """Read the record's rulings as they stood at that time."""
     made = select(Ruling).filter_by(feed=feed, key=key).where(Ruling.made_at <= microseconds(as_of))
     return [
         Ruling(**ruling.model_dump(exclude={"ended_at"}))

@@ -1,4 +1,4 @@
-"""The shape of what `fcd explain` tells: one record's provenance, value by value."""
+"""These models hold what `fcd explain` tells: one record's provenance, value by value."""
 
 from datetime import datetime
 from typing import Literal
@@ -24,9 +24,9 @@ class Origin(BaseModel):
     row: int | None
     column: str
     column_number: int
-    """From 1."""
+    """Columns count from 1."""
     earlier: list[ProvenanceEvent] = []
-    """What the sender said of the message's way before FCD."""
+    """The sender said this of the message's way before FCD."""
 
 
 class ValueStep(BaseModel):
@@ -34,7 +34,7 @@ class ValueStep(BaseModel):
     before: str | None = None
     after: str | None = None
     term: str | None = None
-    """The concept that it was encoded as, or the term that it was decoded to."""
+    """This names the concept that it was encoded as, or the term that it was decoded to."""
     vocabulary: str | None = None
     formula: str | None = None
     sources: list[str] = []
@@ -54,9 +54,9 @@ class CheckOutcome(BaseModel):
 class ValueStory(BaseModel):
     term: str
     value: str | None
-    """In the sender's vocabulary, after any fix."""
+    """The value is in the sender's vocabulary, after any fix."""
     origin: Origin | None
-    """None for a derived term, and one that was never sent."""
+    """A derived term has no origin, nor has one that was never sent."""
     steps: list[ValueStep]
     checks: list[CheckOutcome]
 
@@ -66,7 +66,7 @@ class RulesUsed(BaseModel):
     role: str
     name: str | None
     version: int | None
-    """Of the feed's registered rule set."""
+    """Only the feed's registered rule set has a version."""
     fingerprint: str
 
 
@@ -117,12 +117,12 @@ class Explanation(BaseModel):
     judgement: Judgement | None = None
     values: list[ValueStory] = []
     other_findings: list[FindingView] = []
-    """Those that concern no single term."""
+    """These findings concern no single term."""
     revisions: list[RevisionView] = []
     rulings: list[RulingView] = []
     copies: list[str] = []
-    """The keys of further records that were sent under this one's."""
+    """Further records were sent under this one's key, and have these keys in history."""
     copy_handles: list[str] = []
     erased: Erased | None = None
     drill: str | None = None
-    """If it was published from a database: the command that finds its source rows there."""
+    """If the record was published from a database, this command finds its source rows there."""

@@ -1,4 +1,4 @@
-"""An explanation as a W3C PROV document, in PROV-JSON."""
+"""An explanation can be written as a W3C PROV document, in PROV-JSON."""
 
 from collections import defaultdict
 from datetime import datetime
@@ -53,7 +53,7 @@ class _Document:
         self.sections: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
 
     def node(self, section: str, kind: str, *names: object, **attributes: Any) -> str:
-        """An attribute is FCD's unless its name starts with `prov_`."""
+        """Add a node and return its id. An attribute is FCD's unless it starts with `prov_`."""
         identifier = "/".join([f"fcd:{kind}", *(quote(str(name), safe="") for name in names)])
         described = self.sections[section].setdefault(identifier, {})
         described.setdefault("prov:type", _qualified(f"fcd:{kind}"))
@@ -172,5 +172,5 @@ def _literal(value: Any) -> Any:
 
 
 def _name_of(explanation: Explanation) -> str:
-    """A masked key would make all such records one."""
+    """Name the record by its key, or by its handle: a masked key would make all such records one."""
     return explanation.handle or "" if explanation.key == MASK else explanation.key

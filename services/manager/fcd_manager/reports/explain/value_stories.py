@@ -1,4 +1,4 @@
-"""Each value of one record: its origin, what was done to it, and the checks that it met.
+"""A value's story tells its origin, what was done to it, and the checks that it met.
 
 Failures are stored. Which checks passed and which did not apply is found by a replay, with the
 plan and the clock of that time.
@@ -83,7 +83,7 @@ class ValueExplainer:
         )
 
     def stories(self, term: str | None) -> list[ValueStory]:
-        """Of every term, or of one: under the sender's name, the receiver's or the rules'."""
+        """Tell of every term, or of one under the sender's name, the receiver's or the rules'."""
         stories = [*map(self._story, self._program.outputs), *self._absent_terms()]
         if term is None:
             return stories
