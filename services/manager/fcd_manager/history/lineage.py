@@ -69,7 +69,7 @@ class LineageService:
 
 @dataclass(frozen=True)
 class _Summary:
-    """A summary leaves out a stored result's records, which take longer to read than all the rest."""
+    """A summary leaves out a stored result's records, which take longest to read."""
 
     layout: str
     sha256: str

@@ -161,7 +161,7 @@ class Case(SQLModel, table=True):
     """A fix is checked against this message, the largest in which the record was judged."""
     batch_records: int = _number()
     compared_among: int | None = _number(default=None)
-    """This equals `batch_records` while the case is open and fails a check that compares records."""
+    """This equals `batch_records` while the case is open and fails a comparison of records."""
     opened_at: int = _number()
     closed_at: int | None = _number(default=None)
     resolution: str | None = column(Name(16), default=None)

@@ -39,7 +39,7 @@ class NamedRecord(BaseModel):
     key: str
     """The record's handle serves too."""
     revision: int | None = None
-    """Name the one that you have seen. Without it, only an open case is changed, and no earlier fix."""
+    """The steward has seen this. Without it, only an open case is changed, and no earlier fix."""
     values: Values = {}
     """A fix sets these values in this record alone."""
 
@@ -74,7 +74,7 @@ class Fix(Decision):
 
 class Waiver(Decision):
     checks: list[str] = []
-    """The default is the `check` of `all`, else those on its `term`, else all that a record fails."""
+    """The default is the `check` of `all`, else those on its `term`, else all that fail."""
     until: str
     """Give a date, through whose end it holds; a time; or a length such as `30d`."""
     any_value: bool = False

@@ -69,7 +69,7 @@ class AllowedValues:
         return sorted(values) if folded and len(values) <= _MOST_OFFERED else []
 
     def _mistyped(self, folded: str) -> list[str]:
-        """Find the nearest spellings with the same digits, since another number is another thing."""
+        """Find the nearest spellings with the same digits, as another number is another thing."""
         digits = _NO_DIGITS.sub("", folded)
         if len(folded) < _SHORTEST_MISTYPED or digits == folded:
             return []

@@ -192,7 +192,7 @@ def _order_of(
 
 
 def _plain(text: str | None) -> str:
-    """Undo what a spreadsheet may change by itself and no check sees: line ends and outer spaces."""
+    """Undo what a spreadsheet may change and no check sees: line ends and outer spaces."""
     return clean_text((text or "").replace("\r\n", "\n"))
 
 

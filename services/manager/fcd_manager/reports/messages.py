@@ -98,7 +98,7 @@ def list_messages(
 def _newest_of_a_feed(
     session: Session, query: SelectOfScalar[StoredMessage], paging: Paging
 ) -> SelectOfScalar[StoredMessage]:
-    """Narrow the query to one page. A feed's index is in order only among the expired or the rest."""
+    """Narrow the query to one page. A feed's index orders the expired apart from the rest."""
     ids: list[str] = []
     one_more, id_of = Paging(paging.after, paging.limit + 1), attrgetter("id")
     for is_expired in (False, True):

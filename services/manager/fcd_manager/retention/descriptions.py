@@ -157,7 +157,7 @@ def _rename_checks(session: Session, feed: Feed, renamed: Mask) -> None:
 
 
 def _rename_terms(session: Session, feed: Feed, renaming: Renaming, *, keyless_only: bool) -> None:
-    """Rename terms in cases and fixes. A record with a key may have a true column of such a name."""
+    """Rename terms in cases and fixes. A record with a key may have a true column so named."""
 
     def renamed(name: str) -> str:
         return renaming.get(name, name)

@@ -74,7 +74,7 @@ class Headers:
         return [list(map(clean_text, self.renamed[shape])) for shape in wholly]
 
     def renaming_of(self, columns: Iterable[Column]) -> Renaming:
-        """Give the new names for these columns, which may be a result's and include derived ones."""
+        """Give the new names for these columns, which may include a result's derived ones."""
         names = {column.name for column in columns}
         fitting = (own for shape, own in self.renamed.items() if names >= set(_names_in(shape)))
         return next(fitting, {})
@@ -92,7 +92,7 @@ class Headers:
 
 
 def headers_of(store: RecordStore, session: Session, feed: Feed, keys: set[KeyTerms]) -> Headers:
-    """Read the columns of all the feed's blocks and messages, since expired ones keep theirs too."""
+    """Read the columns of all the feed's blocks and messages, as expired ones keep theirs."""
     forms = {(plan, shape) for _, plan, shape in block_shapes(session, feed.name)}
     forms |= plans_and_shapes(session, col(StoredMessage.feed) == feed.name)
     return _headers_in(store, forms, {term for key in keys for term in key})

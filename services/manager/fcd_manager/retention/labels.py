@@ -49,7 +49,7 @@ def is_labelled_by(message: StoredMessage, envelope: Envelope, mentions: Mention
 
 
 def is_named(session: Session, feed: Feed, key: str) -> bool:
-    """Tell whether a label or a request names the key. A mere word is too likely a slip to count."""
+    """Tell whether a label or a request names the key. A mere word is too likely a slip."""
     if not re.search(r"[\d@]", key):
         return False
     mentions = Mentions(key, ())

@@ -36,7 +36,7 @@ _NOTICE = "a record has been erased from this result; the counts still include i
 
 
 def redact(rewriter: Rewriter, message: StoredMessage, traces: Traces) -> None:
-    """Rewrite a message. As sent, the record leaves an empty row, since rows count by their place."""
+    """Rewrite a message. As sent, the record leaves an empty row, as rows count by place."""
     numbers, envelope = traces.numbers[message.id], Envelope.from_json(message.envelope)
     is_other = ~pl.col(RECORD).is_in(list(numbers))
 

@@ -146,7 +146,7 @@ def sweep(database: Database, blobs: Blobs) -> int:
 
 
 def _is_sole_owner(database: Database, blobs: Blobs) -> bool:
-    """Tell whether only this database has marked the store. To a wrong one, all blobs are orphans."""
+    """Tell whether only this database has marked the store. Else all blobs may seem orphans."""
     with database.read() as session:
         own = session.exec(select(Installation.id)).one()
     mark = blobs.put(_OWNERS, own.encode(), ".owner")

@@ -103,7 +103,7 @@ def apply(
     caller: Caller,
     later: Revocations,
 ) -> AppliedRevocations:
-    """Revoke access, and then erase, which may have to wait for a message. Repeating is harmless."""
+    """Revoke access, and then erase, which may wait for a message. Repeating is harmless."""
     applied = AppliedRevocations(as_of=later.taken_at)
     with logs.database.used_by(caller).write() as session:
         _refuse_unless_later(session, later)
@@ -166,7 +166,7 @@ def _close_ways_out(session: Session, later: Revocations, applied: AppliedRevoca
 def _erase_again(
     logs: FeedLogs, lineage: LineageService, caller: Caller, name: str, erased: list[_ErasedRecord]
 ) -> int:
-    """Erase what the tombstones stand for. They have only hashes, so each key of the feed is hashed."""
+    """Erase what the tombstones stand for. They have only hashes, so every key is hashed."""
     with logs.database.read() as session:
         if (feed := session.get(Feed, name)) is None:
             return 0

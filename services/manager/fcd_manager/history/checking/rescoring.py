@@ -101,7 +101,7 @@ class Rescorer:
         self._is_trial = instead is not None
 
     def prepared(self, plan: str, shape: Shape) -> BoundPlan:
-        """Bind the feed's rules, with the provider's and requester's that the records came under."""
+        """Bind the feed's rules, and the other parties' that the records came under."""
         earlier = self.store.plans.get(plan)
         others = [party for party in earlier.parties if party.role is not Role.FEED]
         levels = {name: getattr(earlier, name) for name in ("min_completeness", "min_accuracy")}

@@ -43,7 +43,7 @@ class Masking:
     ) -> None:
         self.store, self.session, self.caller, self.feed = store, session, caller, feed
         self.disclosed = set[str]() if reveal and caller.right >= Right.STEWARD else None
-        """The keys of the records that are revealed gather here. Nothing is revealed to a viewer."""
+        """The keys of revealed records gather here. Nothing is revealed to a viewer."""
         self._terms = cache(_terms_by_check)
 
     @cached_property

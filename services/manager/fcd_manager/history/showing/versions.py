@@ -73,7 +73,7 @@ class Version:
     """This batch holds the record."""
     findings: list[FindingView] = field(default_factory=list)
     disclosed: set[str] | None = None
-    """If this is set, nothing is masked, and the key enters it when something sensitive is shown."""
+    """If this is set, nothing is masked, and the key enters it when a sensitive value shows."""
 
     @property
     def key(self) -> str:

@@ -39,7 +39,7 @@ class Handles:
         return [f"{hashed}{bucket ^ self._mask(hashed):04x}" for hashed, bucket in pairs]
 
     def keys_of(self, handles: Collection[str]) -> dict[str, str]:
-        """Find the key of each handle. One that stands for no record, or an erased one, is left out."""
+        """Find the key of each handle. One that stands for no stored record is left out."""
         parts = filter(None, map(_HANDLE.fullmatch, handles))
         buckets = [int(part[2], 16) ^ self._mask(part[1]) for part in parts]
         keys = revisions.of_buckets(self._session, self._feed, buckets)[KEY].unique().to_list()
@@ -85,7 +85,7 @@ def find_tombstone(session: Session, feed: str, key: str) -> Tombstone | None:
 
 
 def notice_returns(session: Session, feed: str, changes: pl.DataFrame) -> None:
-    """Raise an alert if erased records have come again. They are stored, as FCD drops none silently."""
+    """Raise an alert if erased records have come again. FCD drops no record silently."""
     new = changes.filter(pl.col("was").is_null())
     erased = set(session.exec(select(Tombstone.token).filter_by(feed=feed))) if new.height else ()
     if erased and (returned := len(set(map(tokenizer(session), new[KEY])) & set(erased))):

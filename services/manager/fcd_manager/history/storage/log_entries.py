@@ -61,7 +61,7 @@ class EndedMessage:
 
     @property
     def is_sent(self) -> bool:
-        """Tell whether the provider sent it, so that it is neither an answer nor a steward's doing."""
+        """Tell whether the provider sent it, unlike an answer or a steward's entry."""
         return self.request_id is None and self.revised_by is None
 
     @property

@@ -68,9 +68,9 @@ def with_copies(session: Session, feed: str, keys: Collection[str]) -> pl.DataFr
 
 def latest(revisions: pl.DataFrame) -> pl.DataFrame:
     """Give each record's head. Most records have one revision, and need no comparing."""
-    later = filter(pl.col("number") > 1)
+    later = revisions.filter(pl.col("number") > 1)
     heads = later.sort("number").unique(KEY, keep="last")
-    first = filter(pl.col("number") == 1).join(heads, on=KEY, how="anti")
+    first = revisions.filter(pl.col("number") == 1).join(heads, on=KEY, how="anti")
     return pl.concat([first, heads])
 
 
@@ -81,14 +81,16 @@ def has_any_fix(ids: Collection[str]) -> pl.Expr:
 
 def retract(session: Session, feed: str, revisions: pl.DataFrame) -> None:
     """Note that the receiver must not keep these revisions, although they have passed."""
-    insert_absent(session, Retraction, select(*REVISION, feed=pl.lit(feed)).to_dicts())
+    insert_absent(session, Retraction, revisions.select(*REVISION, feed=pl.lit(feed)).to_dicts())
 
 
 def append(session: Session, feed: str, version: int, revisions: pl.DataFrame) -> None:
     """Store the revisions. This can be done once for each version of the feed's history."""
     quoted = pl.format('"{}"', pl.col(KEY).str.replace_all('"', '""', literal=True))
     fields = [quoted, *(pl.col(name) for name in list(SCHEMA)[1:-1]), pl.col("fixes").fill_null("")]
-    lines = select(buckets_of(revisions[KEY].to_list()), lines=pl.concat_str(fields, separator=","))
+    lines = revisions.select(
+        buckets_of(revisions[KEY].to_list()), lines=pl.concat_str(fields, separator=",")
+    )
     rows = lines.group_by("bucket").agg(pl.col("lines").str.join("\n")).sort("bucket")
     insert_frame(session, BucketRow, rows.with_columns(feed=pl.lit(feed), version=version))
 

@@ -64,7 +64,7 @@ def open_counts(session: Session, feed: str) -> CaseCounts:
 
 
 def _adjust_counts(session: Session, feed: str, groups: Iterable[CaseGroup]) -> None:
-    """Update the counts after the cases have changed. Those that were taken out count negatively."""
+    """Update the counts after cases have changed. Those that were taken out count negatively."""
     kept = _kept(session, feed)
     counts = kept.plus(groups) if kept else _counted(session, feed)
     changed(

@@ -33,7 +33,7 @@ _PLACE = ["sheet", "position"]
 
 @dataclass(frozen=True)
 class StoredRecords:
-    """A batch holds records as they were sent, with their keys and digests, and names their plan."""
+    """A batch holds records as they were sent, with their keys, digests and plan."""
 
     plan: str
     shape: Shape

@@ -172,5 +172,5 @@ def _literal(value: Any) -> Any:
 
 
 def _name_of(explanation: Explanation) -> str:
-    """Name the record by its key, or by its handle: a masked key would make all such records one."""
+    """Name the record by its key, or by its handle: a mask would make all such records one."""
     return explanation.handle or "" if explanation.key == MASK else explanation.key
