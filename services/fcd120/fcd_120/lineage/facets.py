@@ -50,7 +50,11 @@ def is_deleted(facet: Facet) -> bool:
 def fields_of(facet: Facet) -> dict[str, Facet]:
     """Return the entries of a facet that describes each column under its name."""
     fields = {} if is_deleted(facet) else object_in(facet, "fields")
-    return {name: told for name, told in fields.items() if is_name(name) and isinstance(told, dict)}
+    return {
+        name: stated
+        for name, stated in fields.items()
+        if is_name(name) and isinstance(stated, dict)
+    }
 
 
 def schema_fields(schema: Facet, prefix: str = "") -> Iterator[tuple[str, Facet]]:
@@ -62,8 +66,8 @@ def schema_fields(schema: Facet, prefix: str = "") -> Iterator[tuple[str, Facet]
 
 
 def concepts_of(facet: Facet) -> dict[str, str]:
-    told = {name: each.get("concept") for name, each in fields_of(facet).items()}
-    return {name: each for name, each in told.items() if is_name(each, LONGEST_IDENTIFIER)}
+    stated = {name: each.get("concept") for name, each in fields_of(facet).items()}
+    return {name: each for name, each in stated.items() if is_name(each, LONGEST_IDENTIFIER)}
 
 
 def lifecycle_of(facets: Facets) -> str | None:

@@ -37,8 +37,8 @@ def events_of_drop(name: str, namespace: str, time: datetime, *, is_table_now: b
     """Leave the job with no design. A table that has taken the view's name is not dropped."""
 
     def changed(change: str) -> Json:
-        told = facet("LifecycleStateChangeDatasetFacet", lifecycleStateChange=change)
-        return {"namespace": namespace, "name": name, "facets": {"lifecycleStateChange": told}}
+        stated = facet("LifecycleStateChangeDatasetFacet", lifecycleStateChange=change)
+        return {"namespace": namespace, "name": name, "facets": {"lifecycleStateChange": stated}}
 
     job = {"namespace": namespace, "name": name}
     events = [event("JobEvent", time, job=job, inputs=[], outputs=[changed("DROP")])]
@@ -64,9 +64,9 @@ def _fields(namespace: str, uses: Iterable[ColumnUse]) -> list[Json]:
     by_column = defaultdict(list)
     for use in uses:
         kind = "DIRECT" if use.subtype in DIRECT else "INDIRECT"
-        told = {"type": kind, "subtype": use.subtype, "description": use.expression}
-        by_column[use.table, use.column].append(told)
+        stated = {"type": kind, "subtype": use.subtype, "description": use.expression}
+        by_column[use.table, use.column].append(stated)
     return [
-        {"namespace": namespace, "name": table, "field": column, "transformations": told}
-        for (table, column), told in by_column.items()
+        {"namespace": namespace, "name": table, "field": column, "transformations": stated}
+        for (table, column), stated in by_column.items()
     ]

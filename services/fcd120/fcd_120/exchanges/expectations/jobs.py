@@ -114,10 +114,10 @@ class WatchedJob:
     ) -> None:
         self._session, self._job, self._declared, self._runs = session, job, declared, runs
 
-    def breaches(self, told_of: Collection[int], told_at: datetime) -> list[Breach]:
+    def breaches(self, new_runs: Collection[int], heard_at: datetime) -> list[Breach]:
         """Find breaches in these runs; of each kind the newest, so that a backlog is no flood."""
-        since = microseconds(told_at - _NEWS)
-        news = [run for run in self._runs if run.id in told_of and (run.ended_at or 0) > since]
+        since = microseconds(heard_at - _NEWS)
+        news = [run for run in self._runs if run.id in new_runs and (run.ended_at or 0) > since]
         failures = (self._failure(run) for run in news if run.state == "failed")
         volumes = (each for run in news if run.state == "completed" for each in self._volumes(run))
         return list(filter(None, [next(failures, None), next(volumes, None)]))

@@ -33,19 +33,19 @@ def _look_at(database: Database, own_namespace: str, alarm: Alarm, after: int, u
     breaches: list[Breach] = []
     due: dict[str, NextRun | None] = {}
     with database.read() as session:
-        told_of = _runs_by_job(session, after, until)
-        theirs = select(Expectation).where(among(session, Expectation.job, told_of))
+        new_runs = _runs_by_job(session, after, until)
+        theirs = select(Expectation).where(among(session, Expectation.job, new_runs))
         declared = {each.job: each for each in session.exec(theirs)}
-        runs = latest_runs(session, told_of)
-        for job in session.exec(select(NodeRow).where(among(session, NodeRow.id, told_of))).all():
+        runs = latest_runs(session, new_runs)
+        for job in session.exec(select(NodeRow).where(among(session, NodeRow.id, new_runs))).all():
             own = declared.get(job.id)
             is_left_out = own.is_muted if own else job.namespace == own_namespace
             if is_left_out:
                 continue
             watched = WatchedJob(session, job, own, runs[job.id])
-            told_at = max(told_of[job.id].values())
-            breaches += watched.breaches(told_of[job.id], told_at)
-            due[job.id] = watched.next_run(told_at)
+            heard_at = max(new_runs[job.id].values())
+            breaches += watched.breaches(new_runs[job.id], heard_at)
+            due[job.id] = watched.next_run(heard_at)
     with database.write(durable=False) as session:
         cursor = cursors.locked(session, cursors.WATCHED)
         if cursor.position >= until:
@@ -59,10 +59,10 @@ def _look_at(database: Database, own_namespace: str, alarm: Alarm, after: int, u
 
 def _runs_by_job(session: Session, after: int, until: int) -> dict[str, dict[int, datetime]]:
     """Return each job's runs, each with the time at which FCD last heard of it."""
-    told = select(RunRow.job, RunRow.id, LogEntry.received_at).where(LogEntry.run == RunRow.id)
-    told = told.where(LogEntry.position > after, LogEntry.position <= until)
+    stated = select(RunRow.job, RunRow.id, LogEntry.received_at).where(LogEntry.run == RunRow.id)
+    stated = stated.where(LogEntry.position > after, LogEntry.position <= until)
     runs: dict[str, dict[int, datetime]] = defaultdict(dict)
-    for job, run, received_at in session.exec(told.order_by(col(LogEntry.position))).all():
+    for job, run, received_at in session.exec(stated.order_by(col(LogEntry.position))).all():
         runs[job][run] = received_at
     return runs
 

@@ -47,16 +47,16 @@ def add_declared(ids: NodeIds, event: Event, writer: ShapeWriter) -> None:
         writer.add(Sighting(slot, event.at, event.at, shape, shape), edges)
 
     job = ids.of(event.job.named) if event.job else None
-    told = list(_told_in_facets(ids, event, job))
+    stated = list(_stated_in_facets(ids, event, job))
     if job is None or event.run_id:
-        for question, content, edges in told:
+        for question, content, edges in stated:
             state(question, content, edges)
-    elif event.inputs or event.outputs or told:
+    elif event.inputs or event.outputs or stated:
         # A JobEvent is the job's whole design, and replaces the one before.
         sources = [ids.of(part.named) for part in event.inputs]
         targets = [ids.of(part.named) for part in written_from_inputs(event)]
-        design = sources, targets, [each[:2] for each in told]
-        parts = [each[2] for each in told]
+        design = sources, targets, [each[:2] for each in stated]
+        parts = [each[2] for each in stated]
         state(("design", job), design, partial(_design_edges, job, sources, targets, parts))
 
 
@@ -71,7 +71,7 @@ def _design_edges(
         yield from edges()
 
 
-def _told_in_facets(
+def _stated_in_facets(
     ids: NodeIds, event: Event, job: str | None
 ) -> Iterator[tuple[tuple[str, ...], Any, MakeEdges]]:
     """Yield each facet's slot, the content that its edges depend on, and what makes them."""
@@ -108,7 +108,8 @@ def _explicit_edges(
     ids: NodeIds, job: str | None, target: NodeName, entry: Facet
 ) -> list[StoredEdge]:
     fields = {
-        name: facets.objects_in(told, "inputs") for name, told in facets.fields_of(entry).items()
+        name: facets.objects_in(stated, "inputs")
+        for name, stated in facets.fields_of(entry).items()
     }
     for_all = facets.objects_in(entry, "inputs")
     given = [*for_all, *(each for inputs in fields.values() for each in inputs)]
@@ -135,9 +136,9 @@ def _column_edges(
 ) -> list[StoredEdge]:
     for_all = list(_sources(ids, facet, "dataset", _Transformation(is_direct=False)))
     edges = []
-    for name, told in facets.fields_of(facet).items():
+    for name, stated in facets.fields_of(facet).items():
         uses = defaultdict(list)
-        for source, use in [*_sources(ids, told, "inputFields", _whole_field(told)), *for_all]:
+        for source, use in [*_sources(ids, stated, "inputFields", _whole_field(stated)), *for_all]:
             uses[source].append(use)
         target = ids.of_column(dataset, name)
         edges += [_column_edge(source, job, target, own) for source, own in uses.items()]
@@ -158,11 +159,11 @@ def _sources(
             yield from ((source, use) for use in uses or [default])
 
 
-def _whole_field(told: Facet) -> _Transformation:
+def _whole_field(stated: Facet) -> _Transformation:
     """Read the facet's older form, which describes a field as a whole."""
-    kind = (facets.text_in(told, "transformationType") or "").upper() or None
+    kind = (facets.text_in(stated, "transformationType") or "").upper() or None
     return _Transformation(
-        True, kind, facets.text_in(told, "transformationDescription"), kind == "MASKED"
+        True, kind, facets.text_in(stated, "transformationDescription"), kind == "MASKED"
     )
 
 

@@ -34,19 +34,19 @@ def store_nodes(session: Session, ids: NodeIds, events: Sequence[Event]) -> None
     for event in events:
         for part in event.nodes:
             times[part.named].append(event.at)
-    told = {ids.of(named): own for named, own in times.items()}
+    stated = {ids.of(named): own for named, own in times.items()}
     query = select(NodeRow.id, NodeRow.first_at, NodeRow.last_at)
-    stored = session.connection().execute(query.where(among(session, NodeRow.id, told))).all()
+    stored = session.connection().execute(query.where(among(session, NodeRow.id, stated))).all()
     changed = []
     for node, first, last in stored:
-        own = told[node] if first is None else [first, last, *told[node]]
+        own = stated[node] if first is None else [first, last, *stated[node]]
         if (min(own), max(own)) != (first, last):
             changed.append({"id": node, "first_at": min(own), "last_at": max(own)})
     if changed:
         update_all(session, NodeRow, changed, {})
     known = {node for node, _, _ in stored}
     rows = [
-        _node_row(ids.organization, node, named, told.get(node))
+        _node_row(ids.organization, node, named, stated.get(node))
         for named, node in ids.mentioned.items()
         if node not in known
     ]
@@ -82,14 +82,14 @@ class _FacetValue(NamedTuple):
 
 
 def store_facets(session: Session, ids: NodeIds, events: Sequence[Event]) -> None:
-    told = _distinct(ids, events)
-    if not told:
+    stated = _distinct(ids, events)
+    if not stated:
         return
-    is_told = among(session, FacetRow.id, told)
-    query = select(FacetRow.id, FacetRow.at, FacetRow.digest).where(is_told)
+    is_stated = among(session, FacetRow.id, stated)
+    query = select(FacetRow.id, FacetRow.at, FacetRow.digest).where(is_stated)
     stored = {key: (at, digest) for key, at, digest in session.connection().execute(query)}
     new, changed, repeated = {}, {}, []
-    for key, values in told.items():
+    for key, values in stated.items():
         before = stored.get(key)
         for digest in values.keys() - {before and before[1]}:
             _mention(ids, values[digest])
@@ -110,37 +110,37 @@ def store_facets(session: Session, ids: NodeIds, events: Sequence[Event]) -> Non
 
 def _distinct(ids: NodeIds, events: Sequence[Event]) -> dict[int, dict[int, _FacetValue]]:
     """Return the values of each node's facet, each at the last time that it was given."""
-    told: dict[tuple[NodeName, str], dict[int, _FacetValue]] = {}
+    stated: dict[tuple[NodeName, str], dict[int, _FacetValue]] = {}
     for event in events:
         for part in event.nodes:
             for name, value in part.facets.items():
-                values = told.setdefault((part.named, name), {})
+                values = stated.setdefault((part.named, name), {})
                 digest = number_of_bytes(to_json(value))
                 if digest not in values or values[digest].at < event.at:
                     values[digest] = _FacetValue(event.at, digest, part.named, name, value)
     return {
         number_near(ids.of(named), number_of(ids.of(named), name)): values
-        for (named, name), values in told.items()
+        for (named, name), values in stated.items()
         if is_name(name, LONGEST_FACET_NAME)
     }
 
 
-def _facet_row(ids: NodeIds, key: int, told: _FacetValue) -> dict[str, object]:
-    own = {"name": told.name, "at": told.at, "digest": told.digest, "value": told.value}
-    return {"id": key, "node": ids.of(told.named), **own}
+def _facet_row(ids: NodeIds, key: int, stated: _FacetValue) -> dict[str, object]:
+    own = {"name": stated.name, "at": stated.at, "digest": stated.digest, "value": stated.value}
+    return {"id": key, "node": ids.of(stated.named), **own}
 
 
-def _mention(ids: NodeIds, told: _FacetValue) -> None:
+def _mention(ids: NodeIds, stated: _FacetValue) -> None:
     """Note a facet's nodes, even if it is replaced at once: it might have come first."""
-    if told.named.kind != "dataset":
+    if stated.named.kind != "dataset":
         return
-    if told.name == "schema":
-        for name, _ in facets.schema_fields(told.value):
-            ids.of_column(told.named, name)
-    elif told.name == facets.CONCEPTS:
-        _concept_rows(ids, told)
-    elif told.name == "symlinks":
-        _other_names(ids, told)
+    if stated.name == "schema":
+        for name, _ in facets.schema_fields(stated.value):
+            ids.of_column(stated.named, name)
+    elif stated.name == facets.CONCEPTS:
+        _concept_rows(ids, stated)
+    elif stated.name == "symlinks":
+        _other_names(ids, stated)
 
 
 def _store_derived(session: Session, ids: NodeIds, latest: list[_FacetValue]) -> None:
@@ -158,17 +158,19 @@ def _store_derived(session: Session, ids: NodeIds, latest: list[_FacetValue]) ->
         insert_absent(session, StatedConcept, rows)
 
 
-def _other_names(ids: NodeIds, told: _FacetValue) -> list[StoredEdge]:
-    listed = [] if facets.is_deleted(told.value) else facets.objects_in(told.value, "identifiers")
-    others = [each for each in map(facets.named_in, listed) if each and each != told.named]
-    return [edge for each in others for edge in both_ways(ids.of(told.named), ids.of(each))]
+def _other_names(ids: NodeIds, stated: _FacetValue) -> list[StoredEdge]:
+    listed = (
+        [] if facets.is_deleted(stated.value) else facets.objects_in(stated.value, "identifiers")
+    )
+    others = [each for each in map(facets.named_in, listed) if each and each != stated.named]
+    return [edge for each in others for edge in both_ways(ids.of(stated.named), ids.of(each))]
 
 
-def _concept_rows(ids: NodeIds, told: _FacetValue) -> list[dict[str, str]]:
-    dataset = ids.of(told.named)
+def _concept_rows(ids: NodeIds, stated: _FacetValue) -> list[dict[str, str]]:
+    dataset = ids.of(stated.named)
     return [
-        {"dataset": dataset, "node": ids.of_column(told.named, field), "concept": concept}
-        for field, concept in facets.concepts_of(told.value).items()
+        {"dataset": dataset, "node": ids.of_column(stated.named, field), "concept": concept}
+        for field, concept in facets.concepts_of(stated.value).items()
     ]
 
 
@@ -182,14 +184,14 @@ def store_gists(session: Session, ids: NodeIds, events: Sequence[Event]) -> None
     insert_absent(session, FacetGist, rows)
 
 
-def _gists(told: Facets, at: int) -> Iterator[tuple[str, object]]:
-    if (facet := told.get("dataQualityAssertions")) is not None:
+def _gists(stated: Facets, at: int) -> Iterator[tuple[str, object]]:
+    if (facet := stated.get("dataQualityAssertions")) is not None:
         assertions = facets.objects_in(facet, "assertions")
         failed = [each for each in assertions if each.get("success") is False]
         warned = sum(facets.is_warning(each.get("severity")) for each in failed)
         passed = sum(each.get("success") is True for each in assertions)
         yield "assertions", [len(failed) - warned, warned, passed]
-    if (facet := told.get("dataQualityMetrics")) is not None:
+    if (facet := stated.get("dataQualityMetrics")) is not None:
         yield "rows", facets.count_in(facet, "rowCount")
-    if change := facets.lifecycle_of(told):
+    if change := facets.lifecycle_of(stated):
         yield "dropped", at if change == "DROP" else None

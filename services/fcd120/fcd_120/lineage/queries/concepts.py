@@ -40,8 +40,8 @@ def columns_carrying(
     living = {node for node, dataset in datasets.items() if not dataset.is_dropped}
     page = paging.of_keys(each for each in through if dataset_of(each) in living)
     items = [
-        Carrying(**told, basis=named.get(node, "copy"), through=through[node])
-        for node, told in node_fields(session, page.items, when).items()
+        Carrying(**stated, basis=named.get(node, "copy"), through=through[node])
+        for node, stated in node_fields(session, page.items, when).items()
     ]
     return Page(items=sorted(items, key=lambda each: (each.namespace, each.title)), next=page.next)
 

@@ -78,15 +78,17 @@ class ColumnEdges(BaseModel):
 def node_details(session: Session, caller: Caller, node: str, when: When = LATEST) -> NodeDetails:
     """Describe a node: its neighbours, quality and runs at that time, and its latest facets."""
     row = get_node(session, caller, node)
-    told = _facets_of(session, dataset_of(node))
-    columns, assertions = _columns(session, dataset_of(node), told), assertions_in(told)
-    metrics = {k: v for k, v in told.get("dataQualityMetrics", {}).items() if not k.startswith("_")}
-    description = facets.text_in(told.get("documentation", {}), "description")
+    stated = _facets_of(session, dataset_of(node))
+    columns, assertions = _columns(session, dataset_of(node), stated), assertions_in(stated)
+    metrics = {
+        k: v for k, v in stated.get("dataQualityMetrics", {}).items() if not k.startswith("_")
+    }
+    description = facets.text_in(stated.get("documentation", {}), "description")
     if row.field is not None:
         columns = [each for each in columns if each.id == node]
         assertions = [each for each in assertions if each.column == row.field]
         metrics = facets.object_in(facets.object_in(metrics, "columnMetrics"), row.field)
-        description, told = columns[0].description, {}
+        description, stated = columns[0].description, {}
     if row.kind == "job":
         runs = list_runs(session, caller, node, Paging(limit=_LATEST_RUNS), when=when).items
     else:
@@ -102,7 +104,7 @@ def node_details(session: Session, caller: Caller, node: str, when: When = LATES
         assertions=assertions,
         metrics=metrics,
         runs=runs,
-        facets=told,
+        facets=stated,
     )
 
 
@@ -118,7 +120,7 @@ def column_edges(
     return ColumnEdges(items=edges, columns=list(describe(session, ends).values()), next=page.next)
 
 
-def assertions_in(told: Facets) -> list[Assertion]:
+def assertions_in(stated: Facets) -> list[Assertion]:
     """Return the assertions that state a result, the failed ones first."""
     assertions = [
         Assertion(
@@ -128,7 +130,7 @@ def assertions_in(told: Facets) -> list[Assertion]:
             success=each["success"],
             severity=facets.text_in(each, "severity"),
         )
-        for each in facets.objects_in(told.get("dataQualityAssertions", {}), "assertions")
+        for each in facets.objects_in(stated.get("dataQualityAssertions", {}), "assertions")
         if isinstance(each.get("success"), bool)
     ]
     return sorted(assertions, key=lambda each: each.success)
@@ -139,8 +141,8 @@ def _facets_of(session: Session, node: str) -> Facets:
     return {row.name: row.value for row in rows if not facets.is_deleted(row.value)}
 
 
-def _columns(session: Session, dataset: str, told: Facets) -> list[Column]:
-    in_schema = dict(facets.schema_fields(told.get("schema", {})))
+def _columns(session: Session, dataset: str, stated: Facets) -> list[Column]:
+    in_schema = dict(facets.schema_fields(stated.get("schema", {})))
     others = sorted(each.field or "" for each in columns_of(session, dataset))
     ids = {name: column_id(dataset, name) for name in (*in_schema, *others)}
     concepts = own_concepts(session, ids.values())

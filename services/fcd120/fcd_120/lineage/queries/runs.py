@@ -123,18 +123,18 @@ def moment_or_none(at: int | None) -> datetime | None:
     return None if at is None else moment_at(at)
 
 
-def _added_up(told: Iterable[Facets]) -> Facets:
-    latest = {name: facet for each in told for name, facet in each.items()}
+def _added_up(stated: Iterable[Facets]) -> Facets:
+    latest = {name: facet for each in stated for name, facet in each.items()}
     return {name: latest[name] for name in sorted(latest) if not facets.is_deleted(latest[name])}
 
 
 def _used(organization: str, events: list[Event], side: str) -> list[UsedDataset]:
-    told: dict[NodeName, list[Facets]] = {}
+    stated: dict[NodeName, list[Facets]] = {}
     for event in events:
         for part in getattr(event, side):
-            told.setdefault(part.named, []).append(part.facets)
+            stated.setdefault(part.named, []).append(part.facets)
     ids = NodeIds(organization)
     return [
         UsedDataset(id=ids.of(n), namespace=n.namespace, name=n.name, facets=_added_up(own))
-        for n, own in sorted(told.items())
+        for n, own in sorted(stated.items())
     ]
