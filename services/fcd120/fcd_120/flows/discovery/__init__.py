@@ -78,13 +78,13 @@ class Discovery:
         page = page_by_key(paging, keyed)
         return Page(items=self.described(page.items), next=page.next)
 
-    def sighting(self, ends: Ends) -> FlowEvidence | None:
+    def evidence_for(self, ends: Ends) -> FlowEvidence | None:
         """Return a flow's recent evidence, or for a stale flow, all that there ever was."""
         whole = self.seen.between.get(ends)
         return whole.since(self._since) if whole and self.states.get(ends) != "stale" else whole
 
     def described(self, flows: list[Ends]) -> list[Discovered]:
-        seen_on = {ends: seen for ends in flows if (seen := self.sighting(ends))}
+        seen_on = {ends: seen for ends in flows if (seen := self.evidence_for(ends))}
         pairs = {pair for seen in seen_on.values() for pair in seen.datasets}
         datasets = {dataset for pair in pairs for dataset in pair}
         held = evidence.concepts_by_dataset(self._session, self._organization, datasets)
