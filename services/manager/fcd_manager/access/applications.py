@@ -3,9 +3,10 @@
 import secrets
 from collections.abc import Collection
 from datetime import timedelta
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
-from sqlalchemy import bindparam
+from sqlalchemy import ColumnElement, bindparam, true
 from sqlmodel import Session, col, or_, select
 
 from fcd.errors import ConflictError, NotFoundError, UnauthenticatedError, suggest
@@ -110,6 +111,12 @@ def list_applications(session: Session, caller: Caller, paging: Paging) -> Page[
     if caller.organization:
         query = query.filter_by(organization=caller.organization)
     return paging.of(session, query, [Application.name], lambda row: row)
+
+
+def is_application_of(caller: Caller, column: Any) -> ColumnElement[bool]:
+    """Test in a query whether the column names an application that the caller may see."""
+    own = select(Application.name).filter_by(organization=caller.organization)
+    return col(column).in_(own) if caller.organization else true()
 
 
 def live_tokens(session: Session, names: Collection[str]) -> dict[str, list[Token]]:

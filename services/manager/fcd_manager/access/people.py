@@ -171,7 +171,7 @@ def verified(database: Database, name: str, password: str) -> Person:
     return person
 
 
-class _Attempts:
+class _PasswordAttempts:
     """After a few wrong passwords for one name, each further try waits twice as long."""
 
     failed, last = 0, 0.0
@@ -185,8 +185,8 @@ class _Attempts:
 
 
 @lru_cache(100_000)
-def _attempts_at(_database: str, _name: str) -> _Attempts:
-    return _Attempts()
+def _attempts_at(_database: str, _name: str) -> _PasswordAttempts:
+    return _PasswordAttempts()
 
 
 @cache

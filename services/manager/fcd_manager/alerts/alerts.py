@@ -18,6 +18,16 @@ from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import Database, changed, insert_if_absent
 from fcd_runtime.storage.pages import Page, Paging
 
+_CAUSES = {
+    "bad-input": "its records cannot be read",
+    "limit": "it is larger than a limit allows",
+    "bad-rules": "the rules that came with it cannot be used",
+    "bad-terms": "a strict vocabulary cannot translate its terms",
+    "conflict": "its id or its request has been used before",
+    "not-found": "it names something that does not exist",
+}
+_SENDER_KNOWS = "the sender has the details, in its reply or beside the dropped file"
+
 _log = logging.getLogger("fcd.alerts")
 
 
@@ -70,20 +80,12 @@ def announce(database: Database) -> None:
             new = update(Alert).filter_by(id=alert.id, is_announced=False)
             if not changed(session, new.values(is_announced=True)):
                 continue  # another manager has
-            ends = _concerned(session, alert)
-            theirs = select(Webhook).where(col(Webhook.organization).in_(ends))
-            for hook in session.exec(theirs.filter_by(is_gone=False)):
-                session.add(
-                    WebhookPost(alert=alert.id, organization=hook.organization, webhook=hook.name)
-                )
+            feed = session.get_one(Feed, alert.feed) if alert.feed else None
+            ends = feed.organizations if feed else (alert.organization,)
+            theirs = select(Webhook.organization, Webhook.name).filter_by(is_gone=False)
+            for owner, name in session.exec(theirs.where(col(Webhook.organization).in_(ends))):
+                session.add(WebhookPost(alert=alert.id, organization=owner, webhook=name))
         _log.warning("alert", extra=alert.model_dump(include={"id", "feed", "kind", "text"}))
-
-
-def _concerned(session: Session, alert: Alert) -> list[str | None]:
-    if not alert.feed:
-        return [alert.organization]
-    feed = session.get_one(Feed, alert.feed)
-    return [feed.source_organization, feed.destination_organization]
 
 
 def _newly_silent(session: Session, feed: Feed) -> datetime | None:
@@ -95,17 +97,6 @@ def _newly_silent(session: Session, feed: Feed) -> datetime | None:
         return None
     known = select(Alert.id).filter_by(feed=feed.name, kind=AlertKind.SILENT.value)
     return None if session.exec(known.filter_by(about=since.isoformat())).first() else since
-
-
-_CAUSES = {
-    "bad-input": "its records cannot be read",
-    "limit": "it is larger than a limit allows",
-    "bad-rules": "the rules that came with it cannot be used",
-    "bad-terms": "a strict vocabulary cannot translate its terms",
-    "conflict": "its id or its request has been used before",
-    "not-found": "it names something that does not exist",
-}
-_SENDER_KNOWS = "the sender has the details, in its reply or beside the dropped file"
 
 
 def alert_refusal(

@@ -13,6 +13,8 @@ from fcd_runtime.web.requests import Admin, Db, Pages, Viewer, provided
 
 router = APIRouter(tags=["alerts"])
 
+_AllowedNetworks = Annotated[Networks, provided("webhook_networks")]
+
 
 class Address(BaseModel):
     url: Annotated[str, Field(max_length=2000)]
@@ -26,14 +28,9 @@ def list_webhooks(caller: Admin, db: Db, paging: Pages) -> Page[Webhook]:
 
 @router.put("/webhooks/{name}")
 def set_webhook(
-    name: str,
-    address: Address,
-    caller: Admin,
-    db: Db,
-    webhook_networks: Annotated[Networks, provided("webhook_networks")],
+    name: str, address: Address, caller: Admin, db: Db, allowed: _AllowedNetworks
 ) -> webhooks.NewSecret:
     """It gets the alerts of every feed to or from your organization."""
-    allowed = webhook_networks
     with db.write() as session:
         return webhooks.set_webhook(session, caller, caller.owner(), name, address.url, allowed)
 

@@ -38,7 +38,7 @@ class NewSecret(BaseModel):
     """It is shown this once."""
 
 
-class _Failure(NamedTuple):
+class _FailedPost(NamedTuple):
     cause: str
     wait: float = 0
     """The receiver has asked for so many seconds."""
@@ -91,19 +91,18 @@ def post_due(database: Database, allowed: Networks) -> None:
             posts = session.exec(own.order_by(WebhookPost.alert).limit(100)).all()
         for post in posts:
             # One that does not answer must not keep the others waiting for each of its alerts.
-            if not _try(database, post, allowed):
+            if not _try_to_post(database, post, allowed):
                 break
 
 
-def _try(database: Database, post: WebhookPost, allowed: Networks) -> bool:
+def _try_to_post(database: Database, post: WebhookPost, allowed: Networks) -> bool:
     key = post.model_dump(include={"alert", "organization", "webhook"})
     with database.write(durable=False) as session:
-        taken = update(WebhookPost).filter_by(**key, attempts=post.attempts)
         put_off = now() + timedelta(seconds=3 * _SECONDS_TO_ANSWER)
+        taken = update(WebhookPost).filter_by(**key, attempts=post.attempts)
+        taken = taken.values(attempts=post.attempts + 1, due_at=put_off)
         hook = session.get(Webhook, (post.organization, post.webhook))
-        if not (
-            hook and changed(session, taken.values(attempts=post.attempts + 1, due_at=put_off))
-        ):
+        if not (hook and changed(session, taken)):
             return True
         alert = session.get_one(Alert, post.alert)
     failure = _send(hook, alert, allowed)
@@ -134,7 +133,7 @@ def _try(database: Database, post: WebhookPost, allowed: Networks) -> bool:
     return failure is None
 
 
-def _send(hook: Webhook, alert: Alert, allowed: Networks) -> _Failure | None:
+def _send(hook: Webhook, alert: Alert, allowed: Networks) -> _FailedPost | None:
     """No redirect is followed, and the answer's body is not read."""
     facts = alert.model_dump(mode="json")
     body = json.dumps({"type": f"alert.{alert.kind}", "timestamp": facts["at"], "data": facts})
@@ -150,13 +149,13 @@ def _send(hook: Webhook, alert: Alert, allowed: Networks) -> _Failure | None:
     try:
         answer = _answer_to(hook, body, headers, allowed)
     except ForbiddenError as refusal:
-        return _Failure(refusal.cause)
+        return _FailedPost(refusal.cause)
     except (httpx.HTTPError, OSError, UnicodeError) as error:
-        return _Failure(f"it did not answer: {type(error).__name__}")
+        return _FailedPost(f"it did not answer: {type(error).__name__}")
     if answer.status_code == _GONE:
-        return _Failure("it answered 410, and gets no more until it is set again", is_gone=True)
+        return _FailedPost("it answered 410, and gets no more until it is set again", is_gone=True)
     wait = _seconds_until(answer.headers.get("retry-after", "0"))
-    return None if answer.is_success else _Failure(f"it answered {answer.status_code}", wait)
+    return None if answer.is_success else _FailedPost(f"it answered {answer.status_code}", wait)
 
 
 def _answer_to(

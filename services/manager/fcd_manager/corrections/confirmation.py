@@ -10,6 +10,7 @@ from fcd.errors import ConflictError, ForbiddenError
 from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.feeds import find_feed
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable
 from fcd_manager.history.recording import absences
@@ -43,49 +44,43 @@ def confirm(logs: FeedLogs, caller: Caller, name: str, records: int | None = Non
 
     def action(take_turn: TakeTurn) -> Confirmation:
         with logs.database.used_by(caller).write() as session:
-            pen = HistoryWriter(session, name)
-            pen.advance(session)
+            history = HistoryWriter(session, name)
+            history.advance(session)
             take_turn(session)
-            own = session.get_one(FeedHistory, name)
-            if not own.kept:
+            state = session.get_one(FeedHistory, name)
+            if not state.kept:
                 raise ConflictError(f"no record of the feed '{name}' waits for a confirmation")
-            if own.kept != (seen if records is None else records):
-                raise ConflictError(f"the number of records is {own.kept:,} now; look again")
-            restatement = _let_vanish(logs, session, caller, feed, pen, own)
-        logs.send(restatement.envelopes)
-        return Confirmation(
-            feed=name, vanished=seen, messages=[e.id for e in restatement.envelopes]
-        )
+            if state.kept != (seen if records is None else records):
+                raise ConflictError(f"the number of records is {state.kept:,} now; look again")
+            facts = {"vanished": state.kept, "message": state.kept_by}
+            subject = audit.Subject("records", name, feed.organization)
+            audit.note(session, audit.Change(subject, "confirmed", after=facts))
+            entries = OwnEntryWriter(logs, session, caller, feed)
+            _let_vanish(logs.store, session, feed, history, entries)
+        return Confirmation(feed=name, vanished=seen, messages=entries.send())
 
     return in_turn(logs, name, keys, action)
 
 
 def _let_vanish(
-    logs: FeedLogs,
+    store: RecordStore,
     session: Session,
-    caller: Caller,
     feed: Feed,
-    pen: HistoryWriter,
-    own: FeedHistory,
-) -> OwnEntryWriter:
-    told = {"vanished": own.kept, "message": own.kept_by}
-    subject = audit.Subject("records", feed.name, feed.organization)
-    audit.note(session, audit.Change(subject, "confirmed", after=told))
-    keys = absences.kept_keys(session, feed.name)
-    restatement = OwnEntryWriter(logs, session, caller, feed)
+    history: HistoryWriter,
+    entries: OwnEntryWriter,
+) -> None:
+    keys, state = absences.kept_keys(session, feed.name), session.get_one(FeedHistory, feed.name)
     absences.forget(session, feed.name)
     if not keys:  # history does not know which records it lacks
         confirmed = replace(NO_CHANGES, is_confirmed=True).to_json()
-        snapshot = session.get_one(StoredMessage, own.kept_by)
-        restatement.repeat(snapshot, needs_history=True, changes=confirmed)
-        return restatement
-    before = ReceiversTable(logs.store, session, feed).versions(keys)
+        snapshot = session.get_one(StoredMessage, state.kept_by)
+        entries.repeat(snapshot, needs_history=True, changes=confirmed)
+        return
+    before = ReceiversTable(store, session, feed).versions(keys)
     vanished = writer.vanishings(writer.heads(session, feed.name, keys), microseconds(now()))
-    writer.enter(session, pen, vanished, Cause.VANISHED)
+    writer.enter(session, history, vanished, Cause.VANISHED)
     writer.doubt_claims(session, feed.name)
-    if level := session.get(Level, (feed.name, own.kept_by)):
+    if level := session.get(Level, (feed.name, state.kept_by)):
         level.vanished += vanished.height
-    table = restatement.table
-    gone = before.filter(~pl.col(HELD_AS).is_in(table.versions(keys)[HELD_AS].implode()))
-    restatement.tell(removed=restatement.removal_of(gone))
-    return restatement
+    gone = before.filter(~pl.col(HELD_AS).is_in(entries.table.versions(keys)[HELD_AS].implode()))
+    entries.tell(removed=entries.removal_of(gone))

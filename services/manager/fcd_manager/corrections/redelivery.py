@@ -12,7 +12,7 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, DeliveryState, Feed, StoredMessage
 from fcd_manager.history.levels import last_snapshot
 from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST
-from fcd_manager.history.storage import stored_records
+from fcd_manager.history.storage.stored_records import names_in
 from fcd_manager.publish.own_entries import OwnEntryWriter, TakeTurn, in_turn
 from fcd_manager.results.changes import RECORD_KEY, TableChanges, keys_at
 from fcd_manager.results.identity import KEY, is_keyed
@@ -68,33 +68,28 @@ def restate(
     envelope = Envelope.from_json(message.envelope)
     has_key = is_keyed(logs.store.plans.get(envelope.plan))
     removed = keys_at(logs.store.payloads, TableChanges.from_json(message.changes).removed)
-    keys = (
-        [*stored_records.names_in(logs.store, envelope)[KEY], *removed[RECORD_KEY]]
-        if has_key
-        else []
-    )
+    keys = [*names_in(logs.store, envelope)[KEY], *removed[RECORD_KEY]] if has_key else []
 
     def action(take_turn: TakeTurn) -> list[str]:
         with logs.database.used_by(steward).write() as session:
             take_turn(session)
             also(session)
             feed = session.get_one(Feed, message.feed)
-            restatement = OwnEntryWriter(logs, session, steward, feed, id)
+            entries = OwnEntryWriter(logs, session, steward, feed, id)
             if has_key:
-                _tell_of(restatement, keys, removed)
+                _tell_of(entries, keys, removed)
             elif not _is_superseded(session, message):
-                restatement.repeat(message, revised_by=steward.title)
-        logs.send(restatement.envelopes)
-        return [each.id for each in restatement.envelopes]
+                entries.repeat(message, revised_by=steward.title)
+        return entries.send()
 
     return in_turn(logs, message.feed, keys, action)
 
 
-def _tell_of(restatement: OwnEntryWriter, keys: list[str], removed: pl.DataFrame) -> None:
-    table = restatement.table
+def _tell_of(entries: OwnEntryWriter, keys: list[str], removed: pl.DataFrame) -> None:
+    table = entries.table
     versions = table.versions_under(keys)
     still_gone = removed.filter(~pl.col(RECORD_KEY).is_in(versions[HELD_AS].implode()))
-    restatement.tell(versions, still_gone, table.keys_of(versions.filter(~pl.col(IS_LATEST))))
+    entries.tell(versions, still_gone, table.keys_of(versions.filter(~pl.col(IS_LATEST))))
 
 
 def _can_go_back(
@@ -106,9 +101,8 @@ def _can_go_back(
         return True
     later = select(Delivery.id).filter_by(recipient=delivery.recipient, feed=message.feed)
     has_gone_out = or_(Delivery.attempts > 0, Delivery.state != DeliveryState.WAITING.value)
-    if not session.exec(
-        later.where(col(Delivery.sequence) > message.sequence, has_gone_out).limit(1)
-    ).first():
+    later = later.where(col(Delivery.sequence) > message.sequence, has_gone_out)
+    if not session.exec(later.limit(1)).first():
         return True
     plan = store.plans.get(Envelope.from_json(message.envelope).plan)
     return message.is_snapshot and not is_keyed(plan) and not _is_superseded(session, message)
@@ -117,9 +111,8 @@ def _can_go_back(
 def _is_superseded(session: Session, message: StoredMessage) -> bool:
     """Without a key, a later snapshot is the only thing that is known to be newer."""
     last = last_snapshot(session, message.feed)
-    return bool(
-        last and session.get_one(StoredMessage, last.message_id).sequence > message.sequence
-    )
+    snapshot = last and session.get_one(StoredMessage, last.message_id)
+    return bool(snapshot and snapshot.sequence > message.sequence)
 
 
 def _rejected(session: Session, steward: Caller, item_id: str) -> Delivery:

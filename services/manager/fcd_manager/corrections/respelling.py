@@ -50,12 +50,12 @@ def _uncover(logs: FeedLogs, name: str) -> None:
         with logs.database.write() as session:
             take_turn(session)
             done = delete(UncoveredRecord).where(among(session, UncoveredRecord.key, keys))
-            restatement = OwnEntryWriter(logs, session, FCD_ITSELF, session.get_one(Feed, name))
+            entries = OwnEntryWriter(logs, session, FCD_ITSELF, session.get_one(Feed, name))
             if changed(session, done.filter_by(feed=name)):
-                held = restatement.table.versions_under(keys)
+                held = entries.table.versions_under(keys)
                 gone = _taken_back(session, name, keys).join(held, on=KEY, how="anti")
-                restatement.tell(held, restatement.removal_of(gone))
-        logs.send(restatement.envelopes)
+                entries.tell(held, entries.removal_of(gone))
+        entries.send()
 
     if keys:
         _reopen_cases(logs, name, keys)
@@ -89,10 +89,10 @@ def _respell(logs: FeedLogs, name: str) -> None:
         with logs.database.write() as session:
             is_ours = changed(session, done)
             take_turn(session)
-            restatement = OwnEntryWriter(logs, session, FCD_ITSELF, feed)
+            entries = OwnEntryWriter(logs, session, FCD_ITSELF, feed)
             if is_ours and keys:
-                restatement.tell(*_difference(restatement.table, plan))
-        logs.send(restatement.envelopes)
+                entries.tell(*_difference(entries.table, plan))
+        entries.send()
 
     in_turn(logs, name, keys, action)
 

@@ -11,14 +11,15 @@ from fcd.errors import ConflictError, FcdError, ForbiddenError
 from fcd.messages.model import Message, MessageType
 from fcd.readers.source import Source
 from fcd.rules.model import Role
-from fcd_manager.access.tables import Application
+from fcd_manager.access.applications import is_application_of
 from fcd_manager.corrections.redelivery import restate
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Span
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage
-from fcd_manager.history.storage import log_entries, stored_records
-from fcd_manager.publish.prepare import ParsedSubmission, admit_all
+from fcd_manager.history.storage import stored_records, under_way
+from fcd_manager.publish.prepare import ParsedSubmission
+from fcd_manager.publish.submit import prepare_and_append
 from fcd_manager.results.changes import RECORD_KEY, TableChanges, keys_at
 from fcd_manager.results.identity import KEY, is_keyed
 from fcd_manager.submissions.client_ids import find_message
@@ -43,14 +44,11 @@ def list_failed(session: Session, caller: Caller, paging: Paging) -> Page[Stored
     light = load_only(*(getattr(StoredMessage, name) for name in _LISTED))
     query = select(StoredMessage).options(light)
     query = query.filter_by(state=MessageState.FAILED.value, is_expired=False, dismissed_at=None)
-    if caller.organization:
-        own = select(Application.name).filter_by(organization=caller.organization)
-        query = query.where(col(StoredMessage.sender).in_(own))
     later = aliased(StoredMessage)
     retries = select(later.id).where(
         later.sender == StoredMessage.sender, later.client_id == _RETRY + col(StoredMessage.id)
     )
-    query = query.where(~retries.exists())
+    query = query.where(is_application_of(caller, StoredMessage.sender), ~retries.exists())
     return paging.of(session, query, [StoredMessage.id], lambda row: row, descending=True)
 
 
@@ -65,20 +63,20 @@ def original_of(message: StoredMessage) -> str | None:
 
 def retry(intake: Intake, caller: Caller, message_id: str) -> str:
     """Returns the new message's id. Retrying twice does no harm."""
-    with intake.logs.database.read() as session:
+    with intake.database.read() as session:
         message, feed = _own_failure(session, caller, message_id)
         if earlier := retry_of(session, message):
             return earlier
         _refuse_if_unfit(message, feed)
         envelope = Envelope.from_json(message.envelope)
         if not message.revised_by:
-            _refuse_if_overtaken(intake.logs.store, session, message, envelope)
+            _refuse_if_overtaken(intake.store, session, message, envelope)
     if not message.revised_by:
-        new = _admitted_again(intake, message, envelope)
+        new = _sent_again(intake, message, envelope)
     elif not (new := next(iter(restate(intake.logs, caller, message, _RETRY + message.id)), "")):
         raise ConflictError("later messages have brought the receiver all that it held")
     subject = audit.Subject("message", message.id, feed.source_organization)
-    with intake.logs.database.used_by(caller).write() as session:
+    with intake.database.used_by(caller).write() as session:
         audit.note(session, audit.Change(subject, "retried", after={"message": new}))
     return new
 
@@ -110,7 +108,7 @@ def _refuse_if_unfit(message: StoredMessage, feed: Feed) -> None:
         raise ConflictError(f"its records have expired; {_SEND_ANEW}")
     if message.request_id:
         raise ConflictError("it answered a request, which has ended; the requester must ask again")
-    if feed.is_retired or not feed.is_agreed:
+    if not feed.is_open:
         raise ConflictError(f"the feed '{feed.name}' is closed")
 
 
@@ -129,11 +127,9 @@ def _refuse_if_overtaken(
         raise ConflictError("a later snapshot has taken its place")
     if is_unknowable or any(row.is_expired for row in later) or (later and message.is_snapshot):
         raise ConflictError(f"it might undo what later messages have brought; {_SEND_ANEW}")
-    keys = [
-        *stored_records.names_in(store, envelope)[KEY],
-        *_deleted_by(store, message)[RECORD_KEY],
-    ]
-    if log_entries.concerns(store, session, since, keys):
+    brought, deleted = stored_records.names_in(store, envelope), _deleted_by(store, message)
+    keys = [*brought[KEY], *deleted[RECORD_KEY]]
+    if under_way.concerns(store, session, since, keys):
         raise ConflictError(f"a later message holds some of the same records; {_SEND_ANEW}")
 
 
@@ -146,23 +142,23 @@ class _ReadBefore(Source):
 
     def __init__(self, name: str, envelope: Envelope) -> None:
         super().__init__(name, b"")
-        self._carried = envelope.messages[0]
+        self._message = envelope.messages[0]
 
     @property
     def size(self) -> int:
-        return self._carried.size
+        return self._message.size
 
     @cached_property
     def sha256(self) -> str:
-        return self._carried.sha256
+        return self._message.sha256
 
 
-def _admitted_again(intake: Intake, message: StoredMessage, envelope: Envelope) -> str:
+def _sent_again(intake: Intake, message: StoredMessage, envelope: Envelope) -> str:
     """Under today's rules and rulings, one of which may be the cure."""
     sent = tuple(column for column in envelope.shape.columns if not column.is_added)
     envelope = replace(envelope, shape=replace(envelope.shape, columns=sent))
-    program = intake.logs.store.program_as_sent(envelope.plan, envelope.shape)
-    table = intake.logs.store.as_sent(envelope, program).table
+    program = intake.store.program_as_sent(envelope.plan, envelope.shape)
+    table = intake.store.as_sent(envelope, program).table
     table.reading = message.intake["reading"]
     table.warnings = [f"a steward has retried the message {message.id}, which had failed"]
     head = Message(
@@ -174,10 +170,9 @@ def _admitted_again(intake: Intake, message: StoredMessage, envelope: Envelope) 
     own_id, is_snapshot = _RETRY + message.id, message.is_snapshot
     submission = Submission(source, message.receiver, own_id, message.feed, snapshot=is_snapshot)
     sender = Caller(message.sender, envelope.sender.organization)
-    arrival = ParsedSubmission(
-        submission, table, head, message.content_hash, _deleted_by(intake.logs.store, message)
-    )
-    (outcome,) = admit_all(intake, sender, [arrival])
+    deleted = _deleted_by(intake.store, message)
+    parsed = ParsedSubmission(submission, table, head, message.content_hash, deleted)
+    (outcome,) = prepare_and_append(intake, sender, [parsed])
     if isinstance(outcome, FcdError):
         raise outcome
     return outcome.id

@@ -1,20 +1,17 @@
 """What got stuck, of whichever kind: it is listed, tried again or dismissed."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from fcd_runtime.bus.kafka.cluster import Cluster
 from datetime import datetime
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 from sqlmodel import Session, select
 
-from fcd.errors import ConflictError, NotFoundError, count_of
+from fcd.errors import count_of
 from fcd_manager.corrections import redelivery
 from fcd_manager.dead_letters import failed_messages
-from fcd_manager.dead_letters.refused_records import RefusedRecord, list_refused, settle_refused
+from fcd_manager.dead_letters.refused_records import RefusedRecord, find_refused, settle_refused
 from fcd_manager.delivery import inbox
 from fcd_manager.feeds.tables import Delivery, DeliveryKind, StoredMessage, StoredRequest, time_of
 from fcd_manager.submissions.intake import Intake
@@ -22,6 +19,9 @@ from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Page, Paging
+
+if TYPE_CHECKING:
+    from fcd_runtime.bus.kafka.cluster import Cluster
 
 _ITEMS = {
     DeliveryKind.RESULT.value: "a result",
@@ -64,7 +64,7 @@ def list_letters(
 ) -> Page[DeadLetterView]:
     """List those that are the caller's organization's to deal with."""
     if kind is Kind.KAFKA:
-        return _page_of_refused(list_refused(database, cluster, caller), paging)
+        return _page_of_refused(find_refused(database, cluster, caller), paging)
     with database.read() as session:
         if kind is Kind.FAILED:
             failed = failed_messages.list_failed(session, caller, paging)
@@ -85,35 +85,16 @@ def settle(
     """Take them off the list: with `retry` by trying them again, and else for good."""
     caller.require(Right.STEWARD)
     if kind is Kind.KAFKA:
-        _settle_refused(intake.logs.database, cluster, caller, set(references), retry=retry)
+        settle_refused(intake.database, cluster, caller, set(references), retry=retry)
         return
     for reference in references:
         if not retry:
             owner = failed_messages if kind is Kind.FAILED else redelivery
-            owner.dismiss(intake.logs.database, caller, reference)
+            owner.dismiss(intake.database, caller, reference)
         elif kind is Kind.FAILED:
             failed_messages.retry(intake, caller, reference)
         else:
             redelivery.requeue(intake.logs, caller, reference)
-
-
-def _settle_refused(
-    database: Database,
-    cluster: "Cluster | None",
-    caller: Caller,
-    references: set[str],
-    *,
-    retry: bool,
-) -> None:
-    def is_wanted(record: RefusedRecord) -> bool:
-        return _of_refused(record).reference in references
-
-    found = list(filter(is_wanted, list_refused(database, cluster, caller)))
-    if not found:
-        raise NotFoundError("there is no such dead letter; someone may have dealt with it")
-    if retry and not all(each.letter.is_copied for each in found):
-        raise ConflictError("it was too large to keep, so its sender must send it anew")
-    settle_refused(database, cluster, caller, is_wanted, retry=retry)
 
 
 def _of_failed(message: StoredMessage) -> DeadLetterView:
@@ -160,7 +141,7 @@ def _of_refused(record: RefusedRecord) -> DeadLetterView:
     return DeadLetterView(
         **letter.model_dump(include={"id", "time", "topic", "place", "reason"}),
         kind=Kind.KAFKA,
-        reference=f"{letter.topic}:{letter.place}",
+        reference=record.reference,
         feed=record.feed,
         sender=record.sender.name if record.sender else None,
         receiver=letter.to,

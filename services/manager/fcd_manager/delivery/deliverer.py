@@ -62,7 +62,7 @@ def _next_of(session: Session, rest: Span) -> list[EndedMessage]:
 def _deliver(
     database: Database, store: RecordStore, span: Span, messages: Sequence[EndedMessage]
 ) -> None:
-    deliver = partial(_store, span, messages)
+    deliver = partial(_put_in_inbox, span, messages)
     if (first := messages[0]).needs_history:
         record_and_deliver(
             database, store, span, lambda session, own: deliver(session, {first.id: own})
@@ -79,7 +79,7 @@ def _deliver(
         deliver(session, changes)
 
 
-def _store(
+def _put_in_inbox(
     span: Span,
     messages: Sequence[EndedMessage],
     session: Session,

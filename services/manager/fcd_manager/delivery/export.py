@@ -29,11 +29,11 @@ from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.database import Database
 
-_SHEET, _FRAME, _ROW = "dq_record", "dq_findings", "dq_accuracy"  # no term has these names
+_BLOCK, _FRAME, _ROW = "dq_record", "dq_findings", "dq_accuracy"  # no term has these names
 FORMATS = {"json": "application/json", **TABLE_TYPES}
 
 
-class _Records:
+class _SpooledRecords:
     """Frames of terms, kept without their empty columns, and given back with every term."""
 
     def __init__(self, none: pl.DataFrame) -> None:
@@ -63,7 +63,7 @@ class TableExport:
     sequence: int
     """The receiver goes on with the results after this one."""
     key: list[str]
-    records: _Records
+    records: _SpooledRecords
     """They have the receiver's terms and values, and none of FCD's own columns."""
 
     @property
@@ -99,22 +99,20 @@ def export(logs: FeedLogs, caller: Caller, name: str) -> TableExport:
     catch_up(logs, name)
     with logs.database.snapshot() as session:
         sequence = log.position(session, name, Follower.HISTORY)
-        entries = select(StoredMessage).filter_by(
-            feed=name, request_id=None, state=MessageState.DONE.value
-        )
-        entries = entries.where(StoredMessage.sequence <= sequence).order_by(
-            col(StoredMessage.sequence).desc()
-        )
+        entries = select(StoredMessage).filter_by(feed=name, request_id=None)
+        entries = entries.filter_by(state=MessageState.DONE.value)
+        place = col(StoredMessage.sequence)
+        entries = entries.where(place <= sequence).order_by(place.desc())
         latest = session.exec(entries.limit(1)).first()
         if latest is None:
-            return TableExport(name, sequence, [], _Records(pl.DataFrame()))
+            return TableExport(name, sequence, [], _SpooledRecords(pl.DataFrame()))
         envelope = Envelope.from_json(latest.envelope)
         program = logs.store.program_as_sent(envelope.plan, envelope.shape)
         columns = logs.store.decode(program).columns
         none = pl.DataFrame(schema={each.name: each.schema[each.key] for each in columns})
         terms = {each.key for each in key_columns(program.plan, program.columns)}
         key = [each.name for each in columns if each.key in terms]
-        records = _Records(none)
+        records = _SpooledRecords(none)
         if is_keyed(program.plan):
             _add_history(records, ReceiversTable(logs.store, session, feed), key)
         else:
@@ -127,19 +125,19 @@ def export(logs: FeedLogs, caller: Caller, name: str) -> TableExport:
     return TableExport(name, sequence, key, records)
 
 
-def _add_history(records: _Records, table: ReceiversTable, key: list[str]) -> None:
+def _add_history(records: _SpooledRecords, table: ReceiversTable, key: list[str]) -> None:
     """A value map may give several records one key. The receiver then has the latest."""
     terms, places = set(map(name_key, key)), []
-    for lot in table.bind_versions(table.versions(None)):
-        frame = table.as_received(lot, lot.program.columns)
+    for group in table.bind_versions(table.versions(None)):
+        frame = table.as_received(group, group.program.columns)
         index, rows = records.add(frame)
         keys = (frame[name] for name in frame.columns if name_key(name) in terms)
-        place = pl.DataFrame([*keys, lot.records["sheet"].alias(_SHEET), rows.alias(_ROW)])
+        place = pl.DataFrame([*keys, group.records["sheet"].alias(_BLOCK), rows.alias(_ROW)])
         places.append(place.with_columns(pl.lit(index).alias(_FRAME)))
     if not places:
         return
-    held = stacked(places).sort(_SHEET, maintain_order=True)
-    if (named := held.drop(_SHEET, _FRAME, _ROW)).width:
+    held = stacked(places).sort(_BLOCK, maintain_order=True)
+    if (named := held.drop(_BLOCK, _FRAME, _ROW)).width:
         is_keyless = named.select(pl.all_horizontal(pl.all().is_null())).to_series()
         held = held.filter(named.to_struct().is_last_distinct() | is_keyless)
     by_frame = held.select(_FRAME, _ROW).group_by(_FRAME, maintain_order=True)
@@ -155,11 +153,11 @@ def _from_results(
             raise ConflictError(
                 "the rules name no key, and some of the feed's records have expired"
             )
-        copy = PartyResult(database, store, message, ResultSide.RECEIVER)
-        columns = copy.perspective.wording.columns
-        passed = (batch.records.filter(PASSED) for batch in copy.batches())
+        result = PartyResult(database, store, message, ResultSide.RECEIVER)
+        columns = result.perspective.wording.columns
+        passed = (batch.records.filter(PASSED) for batch in result.batches())
         yield (
             pl.DataFrame([rows[each.key].alias(each.name) for each in columns]) for rows in passed
         )
-        if copy.is_snapshot:
+        if result.is_snapshot:
             return

@@ -23,24 +23,19 @@ from fcd.writers.target import VERDICTS, Target, Writer
 from fcd_manager.delivery.party_results import PartyResult
 from fcd_runtime.attempts import ATTEMPTS
 
-_RECORD_TYPES = {
+WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+_TYPES = {
     "csv": "text/csv",
     "xml": "application/xml",
     "jsonl": "application/x-ndjson",
     "parquet": "application/vnd.apache.parquet",
+    "xlsx": WORKBOOK,
 }
-WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-TABLE_TYPES = {name: _RECORD_TYPES[name] for name in ("csv", "jsonl", "parquet")} | {
-    "xlsx": WORKBOOK
-}
+TABLE_TYPES = {name: kind for name, kind in _TYPES.items() if name != "xml"}
 _KEYS = ("removed", "stale")
 MEDIA_TYPES = {
-    **{
-        f"{verdict}.{suffix}": kind
-        for verdict in VERDICTS
-        for suffix, kind in _RECORD_TYPES.items()
-    },
-    **{f"{stem}.xlsx": WORKBOOK for stem in (*VERDICTS, "findings")},
+    **{f"{stem}.{suffix}": kind for stem in VERDICTS for suffix, kind in _TYPES.items()},
+    "findings.xlsx": WORKBOOK,
     **{f"{stem}.{suffix}": kind for stem in _KEYS for suffix, kind in TABLE_TYPES.items()},
     "result.xml": "application/xml",
     "findings.csv": "text/csv",
@@ -75,31 +70,31 @@ def in_temporary_file(write: Callable[[IO[bytes]], object]) -> IO[bytes]:
     return file
 
 
-def write_file(copy: PartyResult, name: str, file: IO[bytes]) -> None:
+def write_file(result: PartyResult, name: str, file: IO[bytes]) -> None:
     if name not in MEDIA_TYPES:
         raise NotFoundError(f"a result has no file '{name}'{suggest(name, MEDIA_TYPES)}")
-    with ATTEMPTS.at(name, [copy.message.id]):
-        _write_file(copy, name, file)
+    with ATTEMPTS.at(name, [result.message.id]):
+        _write_file(result, name, file)
 
 
-def _write_file(copy: PartyResult, name: str, file: IO[bytes]) -> None:
+def _write_file(result: PartyResult, name: str, file: IO[bytes]) -> None:
     stem, suffix = name.split(".")
     if stem in _KEYS:
-        keys = copy.keys(stem)
+        keys = result.keys(stem)
         write_table(keys.clear(), [keys], stem, suffix, file)
         return
-    report = copy.report()
+    report = result.report()
     if stem == "report":
         text = render_page(report) if suffix == "html" else json.dumps(report, indent=2) + "\n"
         file.write(text.encode())
         return
     with ExitStack() as others:
-        folder, wording = _OneFile(name, file, others), copy.perspective.wording
-        has_surplus = copy.perspective.layout.has_surplus
-        head = copy.head(removed=None, stale=None) if stem != "result" else copy.head()
+        folder, wording = _OneFile(name, file, others), result.perspective.wording
+        has_surplus = result.perspective.layout.has_surplus
+        head = result.head(removed=None, stale=None) if stem != "result" else result.head()
         target = Target(folder, wording.columns, has_surplus, head, wording.organization)
         writer = _writer_of(stem, suffix, target)
-        for batch in copy.batches():
+        for batch in result.batches():
             if stem in VERDICTS:
                 wanted = batch.records.filter(pl.col(PASSED) == (stem == "passed"))
                 batch = replace(batch, records=wanted)

@@ -11,14 +11,15 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 from sqlalchemy import bindparam
 from sqlalchemy.orm import defer
-from sqlmodel import Session, col, or_, select, update
+from sqlmodel import Session, col, select, update
 
 from fcd.errors import ConflictError, DamagedError, NotFoundError
-from fcd_manager.access.tables import Application
-from fcd_manager.delivery.party_results import PartyResult, ResultView
+from fcd_manager.access.applications import is_application_of
+from fcd_manager.delivery.party_results import PartyResult, ResultView, result_without_records
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import (
+    IS_UNLEASED,
     Delivery,
     DeliveryKind,
     DeliveryState,
@@ -43,7 +44,6 @@ Ids = Annotated[list[str], Field(max_length=MOST_ITEMS)]
 _WAITING, _ACKNOWLEDGED = DeliveryState.WAITING.value, DeliveryState.ACKNOWLEDGED.value
 _CALLER = bindparam("caller", type_=sa.String)
 _IS_WAITING = (col(Delivery.recipient) == _CALLER, col(Delivery.state) == _WAITING)
-_IS_FREE = or_(col(Delivery.leased_until).is_(None), col(Delivery.leased_until) <= bindparam("now"))
 _IS_LATER = (col(Delivery.feed) == bindparam("log"), col(Delivery.sequence) > bindparam("after"))
 
 
@@ -51,7 +51,7 @@ def _first_ready() -> Any:
     """Select the oldest free item among the first result of each feed, and those of no feed."""
     own = sa.select(col(Delivery.id)).where(*_IS_WAITING).correlate(Feed).limit(1)
     of_feed = own.where(col(Delivery.feed) == Feed.name).order_by(col(Delivery.sequence))
-    of_none = own.where(col(Delivery.feed).is_(None), _IS_FREE).order_by(col(Delivery.id) + "")
+    of_none = own.where(col(Delivery.feed).is_(None), IS_UNLEASED).order_by(col(Delivery.id) + "")
     firsts = sa.union_all(
         sa.select(of_feed.scalar_subquery().label("id"))
         .where(col(Feed.destination) == _CALLER)
@@ -59,13 +59,13 @@ def _first_ready() -> Any:
         sa.select(of_none.scalar_subquery()),
     ).subquery()
     items = sa.select(col(Delivery.id), col(Delivery.feed), col(Delivery.sequence))
-    ready = items.join_from(firsts, Delivery, col(Delivery.id) == firsts.c.id).where(_IS_FREE)
+    ready = items.join_from(firsts, Delivery, col(Delivery.id) == firsts.c.id).where(IS_UNLEASED)
     return ready.order_by(firsts.c.id).limit(1)
 
 
 _FIRST_READY = _first_ready()
 _FOLLOWING = (
-    sa.select(col(Delivery.id), _IS_FREE)
+    sa.select(col(Delivery.id), IS_UNLEASED)
     .where(*_IS_WAITING, *_IS_LATER)
     .order_by(col(Delivery.sequence))
     .limit(bindparam("most"))
@@ -75,19 +75,18 @@ _LEASE = (
     .where(
         col(Delivery.id).in_(bindparam("items", expanding=True)),
         col(Delivery.state) + "" == _WAITING,
-        _IS_FREE,
+        IS_UNLEASED,
     )
     .values(leased_until=bindparam("until"), attempts=Delivery.attempts + 1)
+)
+_HAS_RESULT = sa.exists().where(
+    col(StoredMessage.id) == Delivery.id, col(StoredMessage.result).is_not(None)
 )
 # Results that were acknowledged out of turn come again, or an older one would be applied last.
 _BRING_BACK = (
     update(Delivery)
     .where(col(Delivery.recipient) == _CALLER, col(Delivery.state) == _ACKNOWLEDGED, *_IS_LATER)
-    .where(
-        sa.exists().where(
-            col(StoredMessage.id) == Delivery.id, col(StoredMessage.result).is_not(None)
-        )
-    )
+    .where(_HAS_RESULT)
     .values(state=_WAITING, leased_until=None)
 )
 _WITH_RESULTS = (
@@ -142,29 +141,31 @@ def lease_many(
 ) -> Items | None:
     lease = timedelta(seconds=seconds)
     while True:
-        terms = {"caller": caller.name, "now": now(), "until": now() + lease}
+        parameters = {"caller": caller.name, "now": now(), "until": now() + lease}
         with database.read() as session:
-            if (first := session.connection().execute(_FIRST_READY, terms).first()) is None:
+            if (first := session.connection().execute(_FIRST_READY, parameters).first()) is None:
                 return None
         with database.write(durable=False) as session:  # a lost lease only ends early
-            if not (ids := _lease(session, first, terms, limit)):
+            if not (ids := _lease(session, first, parameters, limit)):
                 continue  # another took it first
             found = session.exec(_WITH_RESULTS, params={"items": ids}).all()
             subjects = [(each, message or _subject_of(session, each)) for each, message in found]
         return Items.model_construct(items=[_item(database, store, *each) for each in subjects])
 
 
-def _lease(session: Session, first: sa.Row[Any], terms: dict[str, Any], limit: int) -> list[str]:
+def _lease(
+    session: Session, first: sa.Row[Any], parameters: dict[str, Any], limit: int
+) -> list[str]:
     connection = session.connection()
-    if not connection.execute(_LEASE, terms | {"items": [first.id]}).rowcount:
+    if not connection.execute(_LEASE, parameters | {"items": [first.id]}).rowcount:
         return []
     if first.feed is None:
         return [first.id]
-    later = terms | {"log": first.feed, "after": first.sequence}
+    later = parameters | {"log": first.feed, "after": first.sequence}
     connection.execute(_BRING_BACK, {name: later[name] for name in ("caller", "log", "after")})
     rows = connection.execute(_FOLLOWING, later | {"most": limit - 1}).all() if limit > 1 else ()
     if following := [item for item, _ in takewhile(lambda row: row[1], rows)]:
-        connection.execute(_LEASE, terms | {"items": following})
+        connection.execute(_LEASE, parameters | {"items": following})
     return [first.id, *following]
 
 
@@ -213,11 +214,8 @@ def extend_lease(database: Database, caller: Caller, item_id: str, seconds: floa
     with database.write() as session:
         delivery, until = _own(session, caller, item_id), now() + timedelta(seconds=seconds)
         if delivery.feed and delivery.leased_until:
-            behind = (
-                update(Delivery)
-                .where(*_IS_WAITING, *_IS_LATER)
-                .filter_by(leased_until=delivery.leased_until)
-            )
+            later = update(Delivery).where(*_IS_WAITING, *_IS_LATER)
+            behind = later.filter_by(leased_until=delivery.leased_until)
             place = {"caller": caller.name, "log": delivery.feed, "after": delivery.sequence}
             session.connection().execute(behind.values(leased_until=until), place)
         delivery.leased_until = until
@@ -232,21 +230,15 @@ def list_items(
 
 def list_rejected(session: Session, steward: Caller, paging: Paging) -> Page[Delivery]:
     query = select(Delivery).filter_by(state=DeliveryState.REJECTED.value)
-    if steward.organization:
-        own = select(Application.name).filter_by(organization=steward.organization)
-        query = query.where(col(Delivery.recipient).in_(own))
+    query = query.where(is_application_of(steward, Delivery.recipient))
     return paging.of(session, query, [Delivery.id], lambda row: row)
 
 
 def _own(session: Session, caller: Caller, item_id: str) -> Delivery:
     delivery = session.get(Delivery, item_id)
     if delivery is None or delivery.recipient != caller.name:
-        raise _no_such_item(item_id)
+        raise NotFoundError(f"there is no item '{item_id}' in your inbox")
     return delivery
-
-
-def _no_such_item(item_id: str) -> NotFoundError:
-    return NotFoundError(f"there is no item '{item_id}' in your inbox")
 
 
 def _subject_of(session: Session, delivery: Delivery) -> StoredMessage | StoredRequest | None:
@@ -265,7 +257,10 @@ def _item(
 ) -> Item:
     item = Item(id=delivery.id, recipient=delivery.recipient, attempt=delivery.attempts)
     if isinstance(subject, StoredMessage):
-        item.result = _result_of(database, store, subject)
+        try:
+            item.result = PartyResult(database, store, subject, ResultSide.RECEIVER).view()
+        except DamagedError as error:  # the receiver must be able to get past it
+            item.result = result_without_records(subject, str(error), error.code)
     elif isinstance(subject, StoredRequest):
         facts = subject.model_dump(include={"id", "feed", "expires_at"})
         item.request = RequestView(**facts, sender=subject.requester, **subject.forwarded)
@@ -273,13 +268,3 @@ def _item(
         facts = delivery.model_dump(include={"request_id", "sender", "error", "error_code"})
         item.result = ResultView(**facts, id=delivery.message_id, receiver=delivery.recipient)
     return item
-
-
-def _result_of(database: Database, store: RecordStore, message: StoredMessage) -> ResultView:
-    try:
-        return PartyResult(database, store, message, ResultSide.RECEIVER).view()
-    except DamagedError as error:  # the receiver must be able to get past it
-        facts = message.model_dump(
-            include={"id", "request_id", "sender", "receiver", "feed", "sequence"}
-        )
-        return ResultView(**facts, error=str(error), error_code=error.code)

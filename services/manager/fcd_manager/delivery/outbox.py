@@ -3,21 +3,22 @@
 from datetime import datetime
 
 from pydantic import BaseModel
+from sqlalchemy import bindparam
 from sqlalchemy.orm import load_only
 from sqlmodel import Session, col, select
 
 from fcd.errors import ConflictError, NotFoundError
-from fcd_manager.delivery.party_results import PartyResult, ResultView
-from fcd_manager.feeds import log
-from fcd_manager.feeds.log import Follower
-from fcd_manager.feeds.notifier import Awaited
+from fcd_manager.delivery.party_results import PartyResult, ResultView, result_without_records
+from fcd_manager.feeds.notifier import HAS_OUTCOME, Awaited
 from fcd_manager.feeds.record_store import RecordStore
-from fcd_manager.feeds.tables import IS_UNFINISHED, MessageState, StoredMessage
+from fcd_manager.feeds.tables import MessageState, StoredMessage
 from fcd_manager.results.stored_results import ResultSide
 from fcd_manager.submissions.client_ids import stored_forms
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Page, Paging
+
+_HAS_OUTCOME = select(StoredMessage.id).filter_by(id=bindparam("message")).where(HAS_OUTCOME)
 
 
 class SentMessage(BaseModel):
@@ -66,19 +67,16 @@ def own_result(
 ) -> ResultView | None:
     """None while the message is under way."""
     message = find_sent(database, caller, message_id)
-    if message.state == MessageState.DONE and not _is_delivered(database, message):
-        if _is_next(database, message):
-            return None
-    elif message.needs_history:  # its delivery may just have changed it
-        message = find_sent(database, caller, message_id)
+    if message.state == MessageState.ACCEPTED:
+        return None
     if message.state == MessageState.FAILED:
-        facts = message.model_dump(
-            include={"id", "request_id", "sender", "receiver", "feed", "sequence"}
-        )
-        return ResultView(**facts, error=message.error, error_code=message.state)
-    if message.state == MessageState.DONE:
-        return PartyResult(database, store, message, ResultSide.SENDER).view()
-    return None
+        return result_without_records(message, message.error, message.state)
+    with database.read() as session:
+        if not session.connection().scalar(_HAS_OUTCOME, {"message": message.id}):
+            return None
+    if message.needs_history:  # its delivery may just have changed it
+        message = find_sent(database, caller, message_id)
+    return PartyResult(database, store, message, ResultSide.SENDER).view()
 
 
 def awaited_result(database: Database, caller: Caller, message_id: str) -> Awaited:
@@ -92,19 +90,3 @@ def senders_result(
     if message.state != MessageState.DONE:
         raise ConflictError(f"the message has no result: it is {message.state}")
     return PartyResult(database, store, message, ResultSide.SENDER)
-
-
-def _is_delivered(database: Database, message: StoredMessage) -> bool:
-    with database.read() as session:
-        return log.position(session, message.feed, Follower.DELIVERY) >= message.sequence
-
-
-def _is_next(database: Database, message: StoredMessage) -> bool:
-    """Then its sender waits a moment for the delivery. It does not wait for earlier messages."""
-    earlier = select(StoredMessage.id).where(
-        IS_UNFINISHED,
-        col(StoredMessage.feed) + "" == message.feed,
-        StoredMessage.sequence < message.sequence,
-    )
-    with database.read() as session:
-        return session.exec(earlier.limit(1)).first() is None

@@ -78,6 +78,11 @@ class ResultView(BaseModel):
     """The receiver keeps these records, although a newer version is held back."""
 
 
+def result_without_records(message: StoredMessage, error: str | None, code: str) -> ResultView:
+    facts = {"id", "request_id", "sender", "receiver", "feed", "sequence"}
+    return ResultView(**message.model_dump(include=facts), error=error, error_code=code)
+
+
 class FinishedMessage(NamedTuple):
     """What a copy needs of a message's row, for those who read many."""
 
@@ -102,11 +107,11 @@ class FinishedMessage(NamedTuple):
 class StoredBatch:
     records: pl.DataFrame
     _findings: Part
-    _copy: "PartyResult"
+    _result: "PartyResult"
 
     @cached_property
     def findings(self) -> pl.DataFrame:
-        return self._copy.findings_in([self._findings])
+        return self._result.findings_in([self._findings])
 
     @property
     def senders_findings(self) -> pl.DataFrame:
@@ -124,9 +129,8 @@ class Perspective:
         self.lexicon = plan.sender if side is ResultSide.SENDER else plan.receiver or plan.sender
         self.parties = tuple(map(self._as_shown, parties_for(plan, self.lexicon)))
         columns, by_key = self.wording.columns, {each.key: each for each in self.wording.columns}
-        self.key = [
-            by_key[each.key] for each in key_columns(plan, layout.sides[ResultSide.SENDER].columns)
-        ]
+        senders = layout.sides[ResultSide.SENDER].columns
+        self.key = [by_key[each.key] for each in key_columns(plan, senders)]
         self.no_keys = pl.DataFrame(schema={each.name: each.schema[each.key] for each in self.key})
         self.schema = dict(no_records(columns, has_surplus=layout.has_surplus).schema)
         if side is ResultSide.RECEIVER:
@@ -152,11 +156,8 @@ class Perspective:
 
     @cached_property
     def documents(self) -> list[dict[str, Any]]:
-        def document(party: Party) -> dict[str, Any]:
-            rules = party.rules.to_document(with_lists=False)
-            return {"party": party.name, "role": party.role.value, "rules": rules}
-
-        return list(map(document, self.parties))
+        documents = ((each, each.rules.to_document(with_lists=False)) for each in self.parties)
+        return [{"party": p.name, "role": p.role.value, "rules": rules} for p, rules in documents]
 
     def _as_shown(self, party: Party) -> Party:
         """A list, such as one of customers, does not go to another organization."""
@@ -179,22 +180,16 @@ class PartyResult:
         stored: StoredResult | None = None,
     ) -> None:
         """`stored` is the message's result, if it has been read already."""
-        self._database, self._store, self._payloads, self.message = (
-            database,
-            store,
-            store.payloads,
-            message,
-        )
+        self._database, self._store, self.message = database, store, message
         if message.result is None:
             raise ConflictError(f"the records of the message '{message.id}' have expired")
         self.stored = stored or StoredResult.from_json(message.result)
         self.perspective = Perspective.of(store, self.stored.layout, side)
         self.changes = changes = TableChanges.from_json(message.changes)
         self.is_snapshot = message.is_snapshot and not (self.stored.broken or changes.is_incomplete)
+        self._is_receivers = side is ResultSide.RECEIVER
         # Without a key, the receiver could only add these records to those that it has.
-        self._is_held_back = (
-            side is ResultSide.RECEIVER and bool(changes.kept) and not self.perspective.key
-        )
+        self._is_held_back = self._is_receivers and bool(changes.kept) and not self.perspective.key
         self.records = () if self._is_held_back else self.stored.records
         self.findings = () if self._is_held_back else self.stored.findings[side]
 
@@ -202,16 +197,16 @@ class PartyResult:
         """Give the keys that are `removed` or `stale`. They concern only the receiver."""
         if not self._count_of(name):
             return self.perspective.no_keys
-        return keys_at(self._payloads, getattr(self.changes, name)).drop(RECORD_KEY)
+        return keys_at(self._store.payloads, getattr(self.changes, name)).drop(RECORD_KEY)
 
     def batches(self) -> Iterator[StoredBatch]:
         for part, found in zip(self.records, self.findings, strict=True):
-            records = self._payloads.get(part, self.perspective.schema)
+            records = self._store.payloads.get(part, self.perspective.schema)
             yield StoredBatch(self.perspective.shown(records), found, self)
 
     def findings_in(self, parts: Iterable[Part]) -> pl.DataFrame:
         """Give stored findings of this feed and side, with their sentences."""
-        return self._worded(read_findings(self._payloads, parts, AS_DATA))
+        return self._worded(read_findings(self._store.payloads, parts, AS_DATA))
 
     def report(self, *, with_examples: bool = True) -> Report:
         stored, intake, perspective = self.stored, self.message.intake, self.perspective
@@ -221,9 +216,7 @@ class PartyResult:
             tally.add_examples(self._worded(findings_as_data(frame)))
         elif with_examples and not stored.examples and any(part.rows for part in self.findings):
             tally.add_examples(self.findings_in(self.findings))
-        hidden = (
-            intake.get("senders_warnings", ()) if perspective.side is ResultSide.RECEIVER else ()
-        )
+        hidden = intake.get("senders_warnings", ()) if self._is_receivers else ()
         run = RunFacts(
             intake["input"],
             stored.sha256,
@@ -294,8 +287,8 @@ class PartyResult:
         )
 
     def _worded(self, findings: pl.DataFrame) -> pl.DataFrame:
-        message, is_sender = self.message, self.perspective.side is ResultSide.SENDER
-        reader = message.sender if is_sender else message.receiver
+        message = self.message
+        reader = message.receiver if self._is_receivers else message.sender
         if findings[PARAMETERS].count():
             with self._database.read() as session:
                 names = DuplicateNames.for_application(self._store, session, message.feed, reader)
@@ -303,8 +296,7 @@ class PartyResult:
         return worded(findings)
 
     def _count_of(self, name: str) -> int:
-        rows: int = getattr(self.changes, name).rows
-        return rows if self.perspective.side is ResultSide.RECEIVER else 0
+        return int(getattr(self.changes, name).rows) if self._is_receivers else 0
 
     def _few_keys(self, name: str) -> list[dict[str, Any]] | None:
         """Keys that were given under other terms than the message's come only as a file."""

@@ -21,6 +21,7 @@ from fcd_manager.delivery.web import (
     long_poll,
     wants_xml,
 )
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.notifier import Awaited
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, DeliveryState
@@ -28,42 +29,13 @@ from fcd_manager.feeds.web import Logs, Store
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Page
-from fcd_runtime.web.requests import AnyApplication, AnyCaller, Db, Pages, Steward
+from fcd_runtime.web.requests import AnyApplication, AnyCaller, Db, Pages, Steward, provided
 
 router = APIRouter(tags=["delivery"])
-
-
-@router.get(
-    "/feeds/{name}/records",
-    response_class=Response,
-    responses={200: {"content": {kind: {} for kind in FORMATS.values()}}},
-)
-def export_records(
-    name: str,
-    caller: AnyCaller,
-    logs: Logs,
-    format: Literal["json", "csv", "jsonl", "parquet", "xlsx"] = "json",
-) -> Response:
-    """The receiver's whole table. Go on with the results after the header `FCD-Sequence`.
-
-    It is for the feed's receiver and for stewards. In JSON it has `feed`, `sequence`, `key` and
-    `records`.
-    """
-    table = export(logs, caller, name)
-    response = download(partial(table.write, format), f"records.{format}", FORMATS[format])
-    response.headers["fcd-sequence"] = str(table.sequence)
-    return response
-
-
-@router.post("/messages/{message_id}/cancel", status_code=204)
-def cancel_message(message_id: str, caller: Steward, logs: Logs) -> None:
-    """End a message that is under way as failed, so that its feed goes on without it."""
-    deadlines.cancel(logs, caller, message_id)
-
-
 inbox_router = APIRouter(prefix="/inbox", tags=["receiving"])
 
 Lease = Annotated[float | None, Query(gt=0, le=inbox.LONGEST_LEASE, description="Seconds.")]
+UsualLease = Annotated[float, provided("lease_seconds")]
 
 
 class Reason(BaseModel):
@@ -87,8 +59,8 @@ def list_items(
 async def lease_next(
     request: Request,
     caller: AnyApplication,
-    database: Db,
-    store: Store,
+    logs: Logs,
+    usual_lease: UsualLease,
     wait: Wait = 0,
     lease: Lease = None,
 ) -> Response:
@@ -98,12 +70,11 @@ async def lease_next(
 
     With `Accept: application/xml` it is a REQ2_2, a RES or an ERROR, whose head has its id.
     """
-
-    leased = await _leased(request, caller, database, store, wait, lease, 1)
+    leased = await _leased(request, logs, caller, wait, lease or usual_lease, 1)
     if leased is None:
         return Response(status_code=204)
     if wants_xml(request):
-        return await run_in_threadpool(_as_xml, database, store, caller, leased.items[0])
+        return await run_in_threadpool(_as_xml, logs.database, logs.store, caller, leased.items[0])
     return as_json(leased.items[0])
 
 
@@ -111,14 +82,14 @@ async def lease_next(
 async def lease_batch(
     request: Request,
     caller: AnyApplication,
-    database: Db,
-    store: Store,
+    logs: Logs,
+    usual_lease: UsualLease,
     wait: Wait = 0,
     lease: Lease = None,
     limit: Annotated[int, Query(ge=1, le=inbox.MOST_ITEMS)] = 100,
 ) -> Response:
     """Take the oldest item, and with a result those of its feed that wait behind it."""
-    leased = await _leased(request, caller, database, store, wait, lease, limit)
+    leased = await _leased(request, logs, caller, wait, lease or usual_lease, limit)
     return Response(status_code=204) if leased is None else as_json(leased)
 
 
@@ -168,26 +139,44 @@ def extend_lease(
 
 
 async def _leased(
-    request: Request,
-    caller: Caller,
-    database: Database,
-    store: RecordStore,
-    wait: float,
-    lease: float | None,
-    limit: int,
+    request: Request, logs: FeedLogs, caller: Caller, wait: float, lease: float, limit: int
 ) -> inbox.Items | None:
-    find = partial(
-        inbox.lease_many, database, store, caller, lease or request.app.state.lease_seconds, limit
-    )
-    return await long_poll(request, Awaited(caller.name), find, wait)
+    find = partial(inbox.lease_many, logs.database, logs.store, caller, lease, limit)
+    return await long_poll(request, logs, Awaited(caller.name), find, wait)
 
 
 def _as_xml(database: Database, store: RecordStore, caller: Caller, item: inbox.Item) -> Response:
     if item.result is None or item.result.report is None:
         response = Response(item_xml(item), media_type=XML)
     else:
-        response = file_response(
-            inbox.receivers_result(database, store, caller, item.id), "result.xml"
-        )
+        response = fetch_file(item.id, "result.xml", caller, database, store)
     response.headers["fcd-item"] = item.id
     return response
+
+
+@router.get(
+    "/feeds/{name}/records",
+    response_class=Response,
+    responses={200: {"content": {kind: {} for kind in FORMATS.values()}}},
+)
+def export_records(
+    name: str,
+    caller: AnyCaller,
+    logs: Logs,
+    format: Literal["json", "csv", "jsonl", "parquet", "xlsx"] = "json",
+) -> Response:
+    """The receiver's whole table. Go on with the results after the header `FCD-Sequence`.
+
+    It is for the feed's receiver and for stewards. In JSON it has `feed`, `sequence`, `key` and
+    `records`.
+    """
+    table = export(logs, caller, name)
+    response = download(partial(table.write, format), f"records.{format}", FORMATS[format])
+    response.headers["fcd-sequence"] = str(table.sequence)
+    return response
+
+
+@router.post("/messages/{message_id}/cancel", status_code=204)
+def cancel_message(message_id: str, caller: Steward, logs: Logs) -> None:
+    """End a message that is under way as failed, so that its feed goes on without it."""
+    deadlines.cancel(logs, caller, message_id)

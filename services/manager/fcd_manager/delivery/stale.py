@@ -4,11 +4,10 @@ This does not wait for history. In the entries that history has yet to take, no 
 the receiver's table, so it holds what history knows and what has passed since.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain, groupby
-from weakref import WeakKeyDictionary
 
 import polars as pl
 from sqlmodel import Session
@@ -33,19 +32,16 @@ _VERDICTS = pl.Schema({RECORD: pl.Int64, KEY: pl.String, PASSED: pl.Boolean})
 _NONE_PASSED = pl.DataFrame(schema={_SEQUENCE: pl.Int64, "hash": pl.UInt64})
 
 
-_RECENTLY_PASSED = WeakKeyDictionary[RecordStore, defaultdict[str, "_RecentlyPassed"]]()
-
-
 def stale_in(
     database: Database, store: RecordStore, span: Span, messages: Sequence[EndedMessage]
 ) -> dict[str, TableChanges]:
     """Give the changes of those of the span's messages that have stale records, by their ids."""
     keyed = _with_keys(store, messages)
-    if not any(_quarantined(store, message) for message in keyed):
+    if not any(each.result.passed(layout_of(store, each)) < each.records for each in keyed):
         return {}
     verdicts = _verdicts_of(store, keyed)
     failing = verdicts[KEY].filter(~verdicts[PASSED]).drop_nulls()
-    recent = _RECENTLY_PASSED.setdefault(store, defaultdict(_RecentlyPassed))[span.feed]
+    recent = _recently_passed(store, span.feed)
     with database.snapshot() as session:
         recent.catch_up(store, session, span)
         table = ReceiversTable(store, session, session.get_one(Feed, span.feed))
@@ -84,23 +80,22 @@ class _RecentlyPassed:
     def add(self, span: Span, verdicts: pl.DataFrame) -> None:
         if (have_passed := verdicts[PASSED] & verdicts[KEY].is_not_null()).any():
             columns = [verdicts[_SEQUENCE], verdicts[KEY].hash().alias("hash")]
-            self._passed = self._passed.vstack(
-                pl.DataFrame([c.filter(have_passed) for c in columns])
-            )
+            passed = pl.DataFrame([column.filter(have_passed) for column in columns])
+            self._passed = self._passed.vstack(passed)
         self._through = span.through
 
     def among(self, keys: pl.Series) -> pl.DataFrame:
         return self._passed.filter(pl.col("hash").is_in(keys.hash().implode()))
 
 
+@lru_cache(1024)
+def _recently_passed(_store: RecordStore, _feed: str) -> _RecentlyPassed:
+    return _RecentlyPassed()
+
+
 def _with_keys(store: RecordStore, messages: Sequence[EndedMessage]) -> list[EndedMessage]:
     judged = (message for message in messages if message.is_sent and message.has_verdicts)
     return [each for each in judged if layout_of(store, each).has_keys]
-
-
-def _quarantined(store: RecordStore, message: EndedMessage) -> int:
-    passed = layout_of(store, message).counters.index(PASSED)
-    return message.records - message.result.counts[passed]
 
 
 def _verdicts_of(store: RecordStore, messages: Sequence[EndedMessage]) -> pl.DataFrame:

@@ -26,10 +26,13 @@ Wait = Annotated[float, Query(ge=0, le=300, description="Seconds to wait if ther
 
 
 async def long_poll(
-    request: Request, awaited: Awaited, find: Callable[[], Found | None], seconds: float
+    request: Request,
+    logs: FeedLogs,
+    awaited: Awaited,
+    find: Callable[[], Found | None],
+    seconds: float,
 ) -> Found | None:
     """Give what `find` gives as soon as that is something, unless the caller hangs up first."""
-    logs: FeedLogs = request.app.state.logs
 
     async def look() -> Found | None:
         if await request.is_disconnected():  # nobody would get what was leased
@@ -58,8 +61,8 @@ def as_json(view: BaseModel, status: int = 200) -> Response:
     return Response(view.model_dump_json(), status, media_type="application/json")
 
 
-def file_response(copy: PartyResult, name: str) -> Response:
-    return download(partial(write_file, copy, name), name, MEDIA_TYPES.get(name))
+def file_response(result: PartyResult, name: str) -> Response:
+    return download(partial(write_file, result, name), name, MEDIA_TYPES.get(name))
 
 
 def download(write: Callable[[IO[bytes]], object], name: str, media_type: str | None) -> Response:

@@ -105,8 +105,7 @@ def retire_feed(session: Session, caller: Caller, name: str) -> Feed:
 
 def find_feed(session: Session, caller: Caller, name: str) -> Feed:
     feed = session.get(Feed, name)
-    ends = (feed.source_organization, feed.destination_organization) if feed else ()
-    if feed is None or not any(map(caller.may_see, ends)):
+    if feed is None or not any(map(caller.may_see, feed.organizations)):
         known = [each.name for each in list_feeds(session, caller, Paging(limit=1000)).items]
         raise NotFoundError(f"there is no feed '{name}'{suggest(name, known)}")
     return feed
@@ -125,12 +124,9 @@ def list_feeds(session: Session, caller: Caller, paging: Paging) -> Page[Feed]:
 
 
 def visible_feeds(caller: Caller) -> SelectOfScalar[Feed]:
-    query = select(Feed)
-    if own := caller.organization:
-        query = query.where(
-            or_(Feed.source_organization == own, Feed.destination_organization == own)
-        )
-    return query
+    own = caller.organization
+    is_theirs = or_(Feed.source_organization == own, Feed.destination_organization == own)
+    return select(Feed).where(is_theirs) if own else select(Feed)
 
 
 def _organization_of(session: Session, caller: Caller, application: str, named: str | None) -> str:
@@ -144,7 +140,7 @@ def _organization_of(session: Session, caller: Caller, application: str, named: 
 
 
 def _sees_both_ends(caller: Caller, feed: Feed) -> bool:
-    return all(map(caller.may_see, (feed.source_organization, feed.destination_organization)))
+    return all(map(caller.may_see, feed.organizations))
 
 
 def _configure(session: Session, caller: Caller, feed: Feed, settings: FeedSettings) -> Feed:

@@ -64,8 +64,6 @@ def sent_together(session: Session, vocabulary: str) -> set[SentTogether]:
         if feed.is_retired and not feed.is_automatic:
             continue
         for sent in last_sent(session, feed.name):
-            route = route_of_feed(session, feed)
-            spoken = tuple(each.vocabulary for each in (route.sender, route.receiver) if each)
-            if vocabulary in spoken:
+            if vocabulary in (spoken := route_of_feed(session, feed).vocabularies):
                 found.add(SentTogether(tuple(each.name for each in sent.shape.columns), spoken))
     return found

@@ -162,9 +162,8 @@ def read(session: Session, span: Span, fields: tuple[str, ...]) -> Sequence[sa.R
 
 def ahead_of(session: Session, feed: str, follower: Follower) -> Span:
     """Find all the entries that the follower has yet to take."""
-    return Span(
-        feed, *session.connection().execute(_ahead(follower), {"log": feed}).first() or (0, 0)
-    )
+    bounds = session.connection().execute(_ahead(follower), {"log": feed}).first()
+    return Span(feed, *bounds or (0, 0))
 
 
 def with_ended_entry(follower: Follower) -> sa.Select[str]:

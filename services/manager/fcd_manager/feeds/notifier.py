@@ -12,11 +12,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.orm import aliased
-from sqlmodel import Session, col
+from sqlmodel import col
 
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.tables import (
     IS_UNFINISHED,
+    IS_UNLEASED,
     Delivery,
     DeliveryState,
     Feed,
@@ -41,7 +42,6 @@ class Awaited(NamedTuple):
 
 _FIRST = aliased(Delivery)
 _WAITING = DeliveryState.WAITING.value
-_IS_FREE = col(Delivery.leased_until).is_(None) | (Delivery.leased_until <= sa.bindparam("now"))
 _FIRST_OF_FEED = (
     sa.select(col(_FIRST.id))
     .where(col(_FIRST.recipient) == Feed.destination, col(_FIRST.state) == _WAITING)
@@ -52,10 +52,10 @@ _FIRST_OF_FEED = (
     .scalar_subquery()
 )
 _WITH_RESULT = sa.select(col(Feed.destination)).where(
-    sa.exists().where(col(Delivery.id) == _FIRST_OF_FEED, _IS_FREE)
+    sa.exists().where(col(Delivery.id) == _FIRST_OF_FEED, IS_UNLEASED)
 )
 _WITH_OTHER_ITEM = sa.select(col(Delivery.recipient)).where(
-    col(Delivery.state) == _WAITING, col(Delivery.feed).is_(None), _IS_FREE
+    col(Delivery.state) == _WAITING, col(Delivery.feed).is_(None), IS_UNLEASED
 )
 
 _EARLIER = aliased(StoredMessage)
@@ -69,35 +69,27 @@ _IS_BEHIND_ANOTHER = sa.exists().where(
     col(_EARLIER.feed) + "" == StoredMessage.feed,
     col(_EARLIER.sequence) < StoredMessage.sequence,
 )
-_ENDED = sa.select(col(StoredMessage.sender), col(StoredMessage.id)).where(
-    ~IS_UNFINISHED,
-    (col(StoredMessage.state) == MessageState.FAILED.value) | _IS_DELIVERED | _IS_BEHIND_ANOTHER,
+HAS_OUTCOME = ~IS_UNFINISHED & (
+    (col(StoredMessage.state) == MessageState.FAILED.value) | _IS_DELIVERED | _IS_BEHIND_ANOTHER
 )
+"""A sender waits a moment for its result's delivery, but not for earlier messages to end."""
+_WITH_OUTCOME = sa.select(col(StoredMessage.sender), col(StoredMessage.id)).where(HAS_OUTCOME)
 
 
 def arrived(database: Database, awaited: Collection[Awaited]) -> set[Awaited]:
     """Give those for which `inbox.lease_many` or `outbox.own_result` would now find something."""
-    recipients = [each.application for each in awaited if each.message is None]
-    messages = [each.message for each in awaited if each.message]
+    found: set[Awaited] = set()
     with database.read() as session:
-        return _with_items(session, recipients) | _ended(session, messages)
-
-
-def _with_items(session: Session, recipients: Collection[str]) -> set[Awaited]:
-    if not recipients:
-        return set()
-    query = sa.union(
-        _WITH_RESULT.where(among(session, Feed.destination, recipients)),
-        _WITH_OTHER_ITEM.where(among(session, Delivery.recipient, recipients)),
-    )
-    return set(map(Awaited, session.connection().scalars(query, {"now": now()})))
-
-
-def _ended(session: Session, messages: Collection[str]) -> set[Awaited]:
-    if not messages:
-        return set()
-    query = _ENDED.where(among(session, StoredMessage.id, messages))
-    return set(map(Awaited._make, session.connection().execute(query)))
+        if recipients := [each.application for each in awaited if each.message is None]:
+            with_items = sa.union(
+                _WITH_RESULT.where(among(session, Feed.destination, recipients)),
+                _WITH_OTHER_ITEM.where(among(session, Delivery.recipient, recipients)),
+            )
+            found.update(map(Awaited, session.connection().scalars(with_items, {"now": now()})))
+        if messages := [each.message for each in awaited if each.message]:
+            ended = _WITH_OUTCOME.where(among(session, StoredMessage.id, messages))
+            found.update(map(Awaited._make, session.connection().execute(ended)))
+    return found
 
 
 Found = TypeVar("Found")
@@ -124,51 +116,51 @@ class Notifier:
         hung_up: Callable[[], Coroutine[Any, Any, None]],
     ) -> Found | None:
         """Look until something is found, the time is up, `hung_up` ends, or the server stops."""
-        loop, rung = asyncio.get_running_loop(), asyncio.Event()
+        loop, woken = asyncio.get_running_loop(), asyncio.Event()
         end, has_missed_nothing = loop.time() + seconds, False
         if self._watching is None:
             self._watching = loop.create_task(self._watch(database))
-        self._polls.setdefault(awaited.application, {}).setdefault(awaited, deque()).append(rung)
+        self._polls.setdefault(awaited.application, {}).setdefault(awaited, deque()).append(woken)
         leaving: asyncio.Task[None] | None = None
         try:
             while (found := await look()) is None:
                 if leaving is None:
                     leaving = loop.create_task(hung_up())
-                    leaving.add_done_callback(lambda _: rung.set())
+                    leaving.add_done_callback(lambda _: woken.set())
                 with suppress(TimeoutError):
                     async with asyncio.timeout_at(end):
-                        await rung.wait()
-                if loop.time() >= end or not rung.is_set() or self.is_closed:
-                    has_missed_nothing = not rung.is_set()
+                        await woken.wait()
+                if loop.time() >= end or not woken.is_set() or self.is_closed:
+                    has_missed_nothing = not woken.is_set()
                     break
                 if leaving.done():
                     leaving.result()  # it may have been refused
                     break
-                rung.clear()
+                woken.clear()
             return found
         finally:
             if leaving:
                 leaving.cancel()
-            self._leave(awaited, rung)
+            self._leave(awaited, woken)
             if not has_missed_nothing:
-                self._wake(awaited)
+                self._wake_one(awaited)
 
-    def _leave(self, awaited: Awaited, rung: asyncio.Event) -> None:
+    def _leave(self, awaited: Awaited, woken: asyncio.Event) -> None:
         own = self._polls[awaited.application]
-        own[awaited].remove(rung)
+        own[awaited].remove(woken)
         if not own[awaited]:
             del own[awaited]
         if not own:
             del self._polls[awaited.application]
 
-    def _wake(self, awaited: Awaited) -> None:
+    def _wake_one(self, awaited: Awaited) -> None:
         if polls := self._polls.get(awaited.application, {}).get(awaited):
             polls[0].set()
             polls.rotate(-1)
 
     def _wake_each_of(self, application: str) -> None:
         for awaited in self._polls.get(application, ()):
-            self._wake(awaited)
+            self._wake_one(awaited)
 
     async def _watch(self, database: Database) -> None:
         """Nobody rings for what another process stores, or for a lease that runs out."""
@@ -178,6 +170,6 @@ class Notifier:
                 with suppress(Exception):  # then each poll looks itself, and reports the error
                     due = await asyncio.to_thread(arrived, database, due)
             for awaited in due:
-                self._wake(awaited)
+                self._wake_one(awaited)
             await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
         self._watching = None

@@ -19,6 +19,7 @@ from fcd.rules.document import Node
 from fcd.rules.model import Party, Role, RuleSet
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program, verify
+from fcd.scoring.weights import is_slow_to_start
 from fcd.tables.table import Shape
 from fcd_dictionary.lists.reference_lists import count_list_versions, list_finder
 from fcd_dictionary.rule_sets.rule_sets import active_rules, active_version
@@ -29,7 +30,18 @@ from fcd_manager.access.tables import Application
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import Route
 from fcd_manager.feeds.tables import StoredRequest
-from fcd_runtime.bus.envelope import FCD110, FCD120, MANAGER, MEASURE130, MEASURE140
+from fcd_runtime.bus.envelope import (
+    FCD110,
+    FCD120,
+    FORMAT_VERSION,
+    MANAGER,
+    MEASURE130,
+    MEASURE140,
+    Endpoint,
+    Envelope,
+    EnvelopeMessage,
+)
+from fcd_runtime.storage.payloads import Payload
 
 _KEPT = 128
 
@@ -39,7 +51,6 @@ class BoundPlan:
     plan: Plan
     program: Program
     gaps: Sequence[Gap]
-    services: tuple[str, ...]
 
 
 @dataclass
@@ -60,21 +71,27 @@ class Planner:
         rules = self.registered(feed.organization, feed.rule_set, self.rule_version)
         return [Party(feed.name, Role.FEED, rules)]
 
+    def feeds_and_providers_rules(
+        self, registered: str | None, document: Source | None = None, inside: Sequence[RuleSet] = ()
+    ) -> list[Party]:
+        provider, feeds = self.route.source, self.feeds_rules()
+        return feeds + self.own_rules(provider, Role.PROVIDER, registered, document, inside)
+
     def own_rules(
         self,
         application: Application,
         role: Role,
-        *,
         registered: str | None,
         document: Source | None,
-        inside: Sequence[RuleSet] = (),
+        inside: Sequence[RuleSet],
     ) -> list[Party]:
         """An application's rules, whichever way it gave them. It cannot claim another's role."""
         organization, given = application.organization, list(inside)
         if document is not None:
             given.insert(0, self._written(organization, document))
         if registered is not None:
-            given.insert(0, self.registered(organization, registered))
+            version = active_version(self.session, organization, registered)
+            given.insert(0, self.registered(organization, registered, version))
         for rules in given:
             self._refuse_anothers_vocabulary(organization, rules.vocabulary)
         return [Party(application.name, role, rules) for rules in given]
@@ -86,8 +103,7 @@ class Planner:
 
     def _plan_key(self, parties: Sequence[Party], shape: Shape, levels: dict[str, Any]) -> Hashable:
         route = self.route
-        named = [party.rules.vocabulary for party in parties]
-        named += [speaker.vocabulary for speaker in (route.sender, route.receiver) if speaker]
+        named = [*(party.rules.vocabulary for party in parties), *route.vocabularies]
         return (
             self.store,
             tuple((party.name, party.role, party.rules.fingerprint) for party in parties),
@@ -102,9 +118,9 @@ class Planner:
         plan = self.plan(parties, [column.name for column in shape.columns], levels)
         program, gaps = self.store.examine(plan, shape)
         _refuse_unseen_derivations(program)
-        return BoundPlan(plan, program, gaps, services_for(program))
+        return BoundPlan(plan, program, gaps)
 
-    def bind(self, parties: Sequence[Party], shape: Shape) -> Program:
+    def bind_leniently(self, parties: Sequence[Party], shape: Shape) -> Program:
         """Bind rules to columns that may not all travel, so no strict vocabulary refuses them."""
         plan = self.plan(parties, [column.name for column in shape.columns], {})
         sender, receiver = (
@@ -126,16 +142,12 @@ class Planner:
         sender, receiver = self.route.sender, self.route.receiver
         return with_lexicons(self.session, plan, names, sender, receiver, receivers_names)
 
-    def registered(self, organization: str, name: str, version: int | None = None) -> RuleSet:
-        version = version or active_version(self.session, organization, name)
-        return self._registered(organization, name, version)
-
     def _rules_key(self, organization: str, *named: object) -> Hashable:
         digests = (each.sha256 if isinstance(each, Source) else each for each in named)
         return self.store, organization, count_list_versions(self.session, organization), *digests
 
     @cached(LRUCache(_KEPT), _rules_key, threading.Lock())
-    def _registered(self, organization: str, name: str, version: int) -> RuleSet:
+    def registered(self, organization: str, name: str, version: int) -> RuleSet:
         return active_rules(self.session, organization, name, version)
 
     @cached(LRUCache(_KEPT), _rules_key, threading.Lock())
@@ -146,12 +158,35 @@ class Planner:
         return rules
 
     def _refuse_anothers_vocabulary(self, organization: str, name: str | None) -> None:
-        speakers = (self.route.sender, self.route.receiver)
-        if name is None or any(speaker and speaker.vocabulary == name for speaker in speakers):
+        if name is None or name in self.route.vocabularies:
             return
         vocabulary = self.session.get(Vocabulary, name)
         if vocabulary is None or vocabulary.organization != organization:
             raise NotFoundError(f"the rules are in the vocabulary '{name}', but there is none such")
+
+
+def new_envelope(
+    store: RecordStore,
+    route: Route,
+    program: Program,
+    message: EnvelopeMessage,
+    shape: Shape,
+    records: Payload,
+    engine: str,
+) -> Envelope:
+    """Store the program's plan, and address a message to the services that it needs."""
+    return Envelope(
+        (message,),
+        services_for(program),
+        store.plans.put(program.plan),
+        Endpoint(route.source.name, route.source.organization),
+        Endpoint(route.destination.name, route.destination.organization),
+        shape,
+        records,
+        engine,
+        is_slow=is_slow_to_start(program),
+        format_version=FORMAT_VERSION,
+    )
 
 
 def services_for(program: Program) -> tuple[str, ...]:

@@ -36,6 +36,10 @@ class Route:
         vocabulary = self.feed.destination_vocabulary or self.destination.vocabulary
         return VocabularyChoice(vocabulary, self.destination.language) if vocabulary else None
 
+    @property
+    def vocabularies(self) -> tuple[str, ...]:
+        return tuple(each.vocabulary for each in (self.sender, self.receiver) if each)
+
     def store(self, session: Session) -> None:
         if self.is_new:
             insert_if_absent(session, self.feed)
@@ -51,12 +55,9 @@ def find_route(
     if other not in ends:
         raise _unknown(session, caller, other)
     owners = ends[source].organization, ends[destination].organization
-    feeds = [
-        feed
-        for feed in session.exec(_FEEDS, params={"source": source, "destination": destination})
-        if (feed.source_organization, feed.destination_organization) == owners
-    ]
-    usable = [feed for feed in feeds if feed.is_agreed and not feed.is_retired]
+    between = session.exec(_FEEDS, params={"source": source, "destination": destination})
+    feeds = [feed for feed in between if feed.organizations == owners]
+    usable = [feed for feed in feeds if feed.is_open]
     if not usable and owners[0] != owners[1]:
         for feed in (each for each in feeds if not each.is_retired):
             if session.get(FeedLog, feed.name):  # it has carried messages, so this tells no secret

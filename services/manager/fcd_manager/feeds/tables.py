@@ -72,10 +72,17 @@ class Feed(SQLModel, table=True):
         return {}
 
     @property
+    def is_open(self) -> bool:
+        return self.is_agreed and not self.is_retired
+
+    @property
+    def organizations(self) -> tuple[str, str]:
+        return self.source_organization, self.destination_organization
+
+    @property
     def readers(self) -> set[str]:
         """The organizations that may see its stored records, the quarantined ones included."""
-        source, destination = self.source_organization, self.destination_organization
-        return {source} if self.withhold else {source, destination}
+        return {self.source_organization} if self.withhold else set(self.organizations)
 
 
 OPEN_FEEDS = sa.select(col(Feed.name)).filter_by(is_agreed=True, is_retired=False)
@@ -218,6 +225,9 @@ class Delivery(SQLModel, table=True):
         default=False, index=True, exclude=True, sa_column_kwargs={"server_default": false()}
     )
     """It is a request or bad news, and has yet to be written to the recipient's outbound topic."""
+
+
+IS_UNLEASED = col(Delivery.leased_until).is_(None) | (Delivery.leased_until <= sa.bindparam("now"))
 
 
 class FeedLog(SQLModel, table=True):

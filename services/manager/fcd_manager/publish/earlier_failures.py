@@ -6,27 +6,23 @@ only a record that was quarantined can be one of them, and that is much more qui
 """
 
 import threading
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import cached_property
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import polars as pl
 from sqlmodel import Session, select
 
 from fcd.errors import DamagedError
+from fcd.scoring.program import Program
 from fcd.scoring.scorer import Batches
 from fcd.tables.table import PASSED
 from fcd_manager.feeds import log
-from fcd_manager.feeds.planning import BoundPlan
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage
 from fcd_manager.history.checking.batches import ArrivingMessage, sent_again
 from fcd_manager.history.storage import log_entries
 from fcd_manager.history.storage.stored_records import names_in
-from fcd_manager.publish.history_checks import HistorySummary
 from fcd_manager.results.identity import DIGEST, KEY, identify, is_keyed
 from fcd_manager.results.stored_results import StoredResult
 from fcd_runtime.bus.bundles import bundled
@@ -35,98 +31,64 @@ from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.database import Database
 
 _MESSAGES_AT_ONCE = 50
-_HASHES = pl.Schema({KEY: pl.UInt64, DIGEST: pl.UInt64})
-_QUEUES = WeakKeyDictionary[RecordStore, defaultdict[str, "_Queue"]]()
+_NONE = pl.DataFrame(schema={KEY: pl.UInt64, DIGEST: pl.UInt64})
 
 
+@dataclass
 class EarlierFailures:
-    """Serves messages that are admitted together, on one feed and under one plan."""
+    """One object serves messages that arrive together, on one feed and under one plan."""
 
-    def __init__(
-        self,
-        database: Database,
-        store: RecordStore,
-        feed: str,
-        prepared: BoundPlan,
-        past: HistorySummary,
-    ) -> None:
-        self._database, self._store, self._feed, self._prepared, self.past = (
-            database,
-            store,
-            feed,
-            prepared,
-            past,
-        )
+    database: Database
+    store: RecordStore
+    feed: str
+    program: Program
 
-    def past_for(self, message: ArrivingMessage) -> HistorySummary:
-        """Without the earlier batches, if none of the message's records can have failed in one."""
-        if message.is_snapshot or message.records >= self.past.largest_batch:
-            return self.past
-        try:
-            may_have_failed = self._may_have_failed(message)
-        except DamagedError:  # the recorder passes over such a message, and raises the alert
-            may_have_failed = True
-        return self.past if may_have_failed else replace(self.past, largest_batch=0)
-
-    def _may_have_failed(self, message: ArrivingMessage) -> bool:
-        """The log is read first, so that no message can slip into history unseen."""
-        same = KEY if is_keyed(self._prepared.plan) else DIGEST
-        batches = Batches(self._prepared.program, message.table, message.clock)
+    def may_include(self, message: ArrivingMessage) -> bool:
+        """Tell whether a record of the message may have failed before. True is always safe."""
+        same = KEY if is_keyed(self.program.plan) else DIGEST
+        batches = Batches(self.program, message.table, message.clock)
         names = identify(batches, [message.id], with_digests=same == DIGEST)
-        if names[same].hash().is_in(self._unrecorded[same].implode()).any():
+        try:  # the log is read before history, so that no message can slip from one to the other
+            if names[same].hash().is_in(self._unrecorded[same].implode()).any():
+                return True
+        except DamagedError:  # the recorder passes over such a message, and raises the alert
             return True
-        with self._database.read() as session:
+        with self.database.read() as session:
             return bool(sent_again(session, message, names, same))
 
     @cached_property
     def _unrecorded(self) -> pl.DataFrame:
-        database, store = self._database, self._store
-        queue = _QUEUES.setdefault(store, defaultdict(_Queue))[self._feed]
-        with database.read() as session:
-            return queue.quarantined(store, session, self._feed)
-
-
-class _Read(NamedTuple):
-    message_ids: frozenset[str]
-    quarantined: pl.DataFrame
-    """Hashes of their keys and digests."""
-
-
-class _Queue:
-    """Reads each message that waits for a feed's history only once, and forgets it afterwards."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._read: list[_Read] = []
-
-    def quarantined(self, store: RecordStore, session: Session, feed: str) -> pl.DataFrame:
-        with self._lock:
-            queued = {
-                row.id for row in log.read(session, log_entries.unrecorded(session, feed), ("id",))
-            }
-            self._read = [each for each in self._read if not each.message_ids.isdisjoint(queued)]
-            unread = sorted(queued.difference(*(each.message_ids for each in self._read)))
+        """Hash the keys and digests of the quarantined records that history has yet to take."""
+        lock, known = _read_so_far(self.store, self.feed)
+        with self.database.read() as session, lock:
+            rows = log.read(session, under_way.unrecorded(session, self.feed), ("id",))
+            waiting = {row.id for row in rows}
+            for recorded in [ids for ids in known if ids.isdisjoint(waiting)]:
+                del known[recorded]
+            unread = sorted(waiting.difference(*known))
             for start in range(0, len(unread), _MESSAGES_AT_ONCE):
-                some = unread[start : start + _MESSAGES_AT_ONCE]
-                self._read += _read_finished(store, session, some)
-            frames = [each.quarantined for each in self._read]
-        return pl.concat([pl.DataFrame(schema=_HASHES), *frames], rechunk=True)
+                known.update(self._read(session, unread[start : start + _MESSAGES_AT_ONCE]))
+            return pl.concat([_NONE, *known.values()], rechunk=True)
+
+    def _read(
+        self, session: Session, ids: Sequence[str]
+    ) -> Iterator[tuple[frozenset[str], pl.DataFrame]]:
+        stored = select(StoredMessage.id, StoredMessage.envelope, StoredMessage.result)
+        rows = session.exec(stored.where(among(session, StoredMessage.id, ids))).all()
+        results = {own_id: StoredResult.from_json(result) for own_id, _, result in rows if result}
+        for bundle in bundled(Envelope.from_json(text) for _, text, result in rows if result):
+            own, hashes = [message.id for message in bundle.messages], _NONE
+            parts = [part for message_id in own for part in results[message_id].records]
+            passed = self.store.payloads.joined(parts, {PASSED: pl.Boolean()})[PASSED]
+            if not passed.all():
+                names = names_in(self.store, bundle)
+                hashes = names.filter(~passed).select(pl.col(KEY, DIGEST).hash())
+            yield frozenset(own), hashes
 
 
-def _read_finished(store: RecordStore, session: Session, ids: Sequence[str]) -> Iterator[_Read]:
-    stored = select(StoredMessage.id, StoredMessage.envelope, StoredMessage.result)
-    envelopes, results = [], {}
-    for message_id, envelope, result in session.exec(
-        stored.where(among(session, StoredMessage.id, ids))
-    ):
-        if result is not None:
-            envelopes.append(Envelope.from_json(envelope))
-            results[message_id] = StoredResult.from_json(result)
-    for bundle in bundled(envelopes):
-        own = [message.id for message in bundle.messages]
-        parts = [part for message_id in own for part in results[message_id].records]
-        passed = store.payloads.joined(parts, {PASSED: pl.Boolean()})[PASSED]
-        hashes = pl.DataFrame(schema=_HASHES)
-        if not passed.all():
-            hashes = names_in(store, bundle).filter(~passed).select(pl.col(KEY, DIGEST).hash())
-        yield _Read(frozenset(own), hashes)
+@lru_cache(1024)
+def _read_so_far(
+    _store: RecordStore, _feed: str
+) -> tuple[threading.Lock, dict[frozenset[str], pl.DataFrame]]:
+    """Keep a feed's hashes by their messages' ids, so that each message is read only once."""
+    return threading.Lock(), {}

@@ -33,7 +33,7 @@ from fcd_runtime.storage.audit import Subject
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.database import Database
 
-Part = tuple[str, ...]
+_Dependency = tuple[str, ...]
 """It names something that a feed may use: its kind, and its key."""
 
 _ALWAYS_READ_AS_THE_FEED_SAYS = ("csv", "xlsx", "xls", "ods")
@@ -54,22 +54,25 @@ def refuse_stopped_feeds(
     edited: Collection[Subject],
 ) -> None:
     """Raise if a feed can no longer take its last message, unless the caller means to stop it."""
-    parts = set(_parts_of(session, edited))
-    if not parts:
+    changed = set(_dependencies_in(session, edited))
+    if not changed:
         return
-    stopped = {}
+    known, hidden = dict[str, FcdError](), dict[str, FcdError]()
     # The edit's own session may hold rows from before it had its turn.
     with Session(session.connection()) as after:
-        for feed in after.exec(_feeds_near(edited, parts)).all():
-            is_meant = feed.name in caller.may_stop and _is_known(caller, feed)
-            if not is_meant and (cause := _why_stopped(open_store, database, after, feed, parts)):
-                stopped[feed.name] = feed, cause
-    if stopped:
-        known = {name: cause for name, (feed, cause) in stopped.items() if _is_known(caller, feed)}
-        raise StoppedFeedsError(known, hidden=len(stopped) - len(known))
+        for feed in after.exec(_feeds_near(edited, changed)).all():
+            is_known = any(map(caller.may_see, feed.organizations))
+            if is_known and feed.name in caller.may_stop:
+                continue
+            for sent in _last_messages(after, feed):
+                if cause := _why_stopped(open_store(), database, after, feed, sent, changed):
+                    (known if is_known else hidden)[feed.name] = cause
+                    break
+    if known or hidden:
+        raise StoppedFeedsError(known, hidden=len(hidden))
 
 
-def _parts_of(session: Session, edited: Collection[Subject]) -> Iterator[Part]:
+def _dependencies_in(session: Session, edited: Collection[Subject]) -> Iterator[_Dependency]:
     for subject in edited:
         match subject.kind:
             case "feed" | "application":
@@ -83,10 +86,10 @@ def _parts_of(session: Session, edited: Collection[Subject]) -> Iterator[Part]:
         yield from (("vocabulary", name) for name in session.exec(naming.distinct()))
 
 
-def _feeds_near(edited: Collection[Subject], parts: set[Part]) -> SelectOfScalar[Feed]:
+def _feeds_near(edited: Collection[Subject], changed: set[_Dependency]) -> SelectOfScalar[Feed]:
     """Only a vocabulary may be used by the feeds of any organization."""
     feeds = select(Feed).filter_by(is_retired=False).order_by(Feed.name)
-    if any(part[0] == "vocabulary" for part in parts):
+    if any(kind == "vocabulary" for kind, *_ in changed):
         return feeds
     owners = {subject.organization for subject in edited}
     return feeds.where(
@@ -94,34 +97,15 @@ def _feeds_near(edited: Collection[Subject], parts: set[Part]) -> SelectOfScalar
     )
 
 
-def _is_known(caller: Caller, feed: Feed) -> bool:
-    return caller.may_see(feed.source_organization) or caller.may_see(feed.destination_organization)
-
-
 def _why_stopped(
-    open_store: Callable[[], RecordStore],
-    database: Database,
-    after: Session,
-    feed: Feed,
-    edited: set[Part],
-) -> FcdError | None:
-    """A feed that was refusing already is not stopped by the edit, which may be its repair."""
-    refusals = (
-        _why_refused(open_store, database, after, feed, sent, edited)
-        for sent in _last_messages(after, feed)
-    )
-    return next(filter(None, refusals), None)
-
-
-def _why_refused(
-    open_store: Callable[[], RecordStore],
+    store: RecordStore,
     database: Database,
     after: Session,
     feed: Feed,
     sent: RecentMessage,
-    edited: set[Part],
+    edited: set[_Dependency],
 ) -> FcdError | None:
-    store = open_store()
+    """Give the refusal that the edit causes. An edit may be the repair of a feed that refuses."""
     others = _others_rules(store, sent)
     if not _uses_any(after, feed, sent, others, edited):
         return None
@@ -132,7 +116,7 @@ def _why_refused(
         return None
     with database.read() as before:
         earlier = before.get(Feed, feed.name) or before.get_one(Feed, sent.feed)
-        if earlier.is_retired or not earlier.is_agreed:
+        if not earlier.is_open:
             return refusal if feed.is_agreed else None  # it is being opened, or stays closed
         return None if _refusal(store, before, earlier, sent, others) else refusal
 
@@ -167,12 +151,12 @@ def _others_rules(store: RecordStore, sent: RecentMessage) -> list[Party]:
 
 
 def _uses_any(
-    session: Session, feed: Feed, sent: RecentMessage, others: list[Party], edited: set[Part]
+    session: Session, feed: Feed, sent: RecentMessage, others: list[Party], edited: set[_Dependency]
 ) -> bool:
     route, provider = route_of_feed(session, feed), feed.source_organization
-    used: set[Part] = {("feed", name) for name in (feed.name, *_rivals(session, feed))}
+    used: set[_Dependency] = {("feed", name) for name in (feed.name, *_rivals(session, feed))}
     used |= {("application", feed.source), ("application", feed.destination)}
-    vocabularies = {each.vocabulary for each in (route.sender, route.receiver) if each}
+    vocabularies = set(route.vocabularies)
     vocabularies |= {party.rules.vocabulary or "" for party in others}
     for party in others:
         sources = (name.partition("#")[0].partition("@")[0] for name in party.rules.lists)
@@ -196,12 +180,7 @@ def _refusal(
     try:
         _refuse_settings(session, feed, sent)
         _find_lists_again(session, feed, others)
-        parties = planner.feeds_rules() + planner.own_rules(
-            planner.route.source,
-            Role.PROVIDER,
-            registered=sent.intake.get("rule_set"),
-            document=None,
-        )
+        parties = planner.feeds_and_providers_rules(sent.intake.get("rule_set"))
         program = planner.prepare(parties + others, sent.shape, {}).program
         _refuse_keyless(feed, sent, program)
         has_records = any(message.records for message in sent.envelope.messages)
@@ -235,16 +214,17 @@ def _refuse_settings(session: Session, feed: Feed, sent: RecentMessage) -> None:
         raise FcdError(f"it names no feed, and '{rivals[0]}' joins the same applications")
     if sent.intake.get("said_snapshot") and not feed.is_snapshot:
         raise FcdError("it is sent as a snapshot, and the feed would take only deltas")
-    came_as, wanted = sent.intake["reading"].get("format", ""), feed.reader.get("format", "")
-    is_bound = came_as in _ALWAYS_READ_AS_THE_FEED_SAYS and wanted in READERS
-    if is_bound and READERS[came_as] != READERS[wanted]:
+    reading, wanted = sent.intake["reading"], feed.reader.get("format", "")
+    if (came_as := reading.get("format", "")) not in _ALWAYS_READ_AS_THE_FEED_SAYS:
+        return
+    if wanted in READERS and READERS[came_as] != READERS[wanted]:
         raise FcdError(f"it is {came_as}, and the feed would read it as {wanted}")
-    for name, spelled in _READ_ALIKE.items() if came_as in _ALWAYS_READ_AS_THE_FEED_SAYS else ():
-        was, now = sent.intake["reading"].get(name), feed.reader.get(name)
+    for name, spelled in _READ_ALIKE.items():
+        was, now = reading.get(name), feed.reader.get(name)
         if was and now and spelled(str(now)) not in (None, spelled(str(was))):
             raise FcdError(f"it was read with the {name} {was!r}, and may not fit {now!r}")
     for name, usual in (("quote", '"'), ("escape", "")) if came_as == "csv" else ():
-        was, now = sent.intake["reading"].get(name, usual), feed.reader.get(name)
+        was, now = reading.get(name, usual), feed.reader.get(name)
         if now not in (None, was):
             raise FcdError(f"it was read with the {name} {was!r}, and may not fit {now!r}")
 

@@ -1,7 +1,6 @@
 """What a feed's past means for a message that is being admitted."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 
@@ -10,7 +9,6 @@ from sqlalchemy import String, bindparam, func, select, text
 from sqlmodel import Session, col
 
 from fcd.errors import count_of
-from fcd.scoring.plan import Plan
 from fcd.scoring.rulings import NO_RULINGS, RulingKind
 from fcd.scoring.scorer import Batches
 from fcd.tables.table import RECORD, Shape, Table
@@ -36,14 +34,14 @@ from fcd_manager.history.recording import absences, rekeying
 from fcd_manager.history.recording.upgrade import finish_upgrade
 from fcd_manager.history.storage import log_entries, revisions, stored_rulings
 from fcd_manager.history.tables import IN_FORCE, Case, Ruling
+from fcd_manager.publish.earlier_failures import EarlierFailures
 from fcd_manager.results.identity import DIGEST, KEY, identify, is_keyed, key_sources
 from fcd_runtime.storage.columns import microseconds
-from fcd_runtime.storage.database import Database
 
 _FEED = bindparam("feed", type_=String)
 _IS_COMPARED = (col(Case.feed) == _FEED, col(Case.compared_among).is_not(None))
 _IS_UNRECORDED = col(StoredMessage.sequence) > log.position_in_query(_FEED, Follower.HISTORY)
-_PAST = select(
+_SUMMARY = select(
     select(col(FeedLog.decisions)).filter_by(feed=_FEED).scalar_subquery(),
     select(col(Ruling.id)).filter_by(feed=_FEED, ended_at=IN_FORCE).exists(),
     select(col(StoredMessage.id)).filter_by(feed=_FEED, is_expired=True).exists(),
@@ -54,87 +52,111 @@ _PAST = select(
 )
 
 
-@dataclass(frozen=True)
-class HistorySummary:
-    """A glance at a feed's past, by which most messages are spared a closer look."""
+class HistoryChecks:
+    """The checks serve messages that arrive together, on one feed and under one plan.
 
-    has_rulings: bool = False
-    largest_batch: int = 0
-    """Of those in which a record has failed, or may turn out to have failed, a comparison."""
-    decisions: int | None = None
-    """If the log counts more when the message is appended, it may have missed a ruling."""
-    has_expired: bool = False
+    They begin with one query about the feed, by which most messages are spared a closer look.
+    """
 
-    @classmethod
-    def of(cls, session: Session, feed: str, prepared: BoundPlan) -> "HistorySummary":
-        checks = prepared.program.checks
-        if not (checks or is_keyed(prepared.plan)):
-            return cls()
-        found = session.connection().execute(_PAST, {"feed": feed}).one()
+    def __init__(
+        self,
+        logs: FeedLogs,
+        session: Session,
+        feed: str,
+        bound: BoundPlan,
+        bind: Callable[[Shape], BoundPlan],
+    ) -> None:
+        """`bind` binds the same rules to more columns, since a steward's fix may add one."""
+        self._logs, self._bound, self.bind = logs, bound, bind
+        self._failures = EarlierFailures(logs.database, logs.store, feed, bound.program)
+        self._has_rulings = self.has_expired = False
+        self._largest_batch = 0
+        """No larger batch has a record that has failed a comparison, or may turn out to have."""
+        self.decisions: int | None = None
+        """If the log counts more when a message is appended, that may have missed a ruling."""
+        checks, has_key = bound.program.checks, is_keyed(bound.plan)
+        if not (checks or has_key):
+            return
+        found = session.connection().execute(_SUMMARY, {"feed": feed}).one()
         decisions, has_rulings, has_expired, *sizes = found
+        self._has_rulings, self.has_expired = bool(has_rulings), bool(has_expired)
+        self.decisions = decisions or 0
         # A message replaces all the copies of its keys, so those are never held against it.
-        key = frozenset(term.identity for term in prepared.program.key if is_keyed(prepared.plan))
-        compares = any(check.grouping and check.identity != key for check in checks)
-        largest = max(size or 0 for size in sizes) if compares else 0
-        return cls(bool(has_rulings), largest, decisions or 0, bool(has_expired))
+        key = frozenset(term.identity for term in bound.program.key if has_key)
+        if any(check.grouping and check.identity != key for check in checks):
+            self._largest_batch = max(size or 0 for size in sizes)
 
-
-def rulings_and_claims_of(
-    logs: FeedLogs,
-    message: ArrivingMessage,
-    past: HistorySummary,
-    prepared: BoundPlan,
-    prepare_for: Callable[[Shape], BoundPlan],
-) -> RulingsAndClaims:
-    if message.is_snapshot:
-        refuse_if_keyless(message, prepared)
-    table, feed = message.table, message.feed
-    may_be_a_part = message.records < past.largest_batch and (
-        not message.is_snapshot or _lacks_too_many(logs.database, message, prepared.plan)
-    )
-    makes_claims = bool(claims.scoped_checks(prepared.program))
-    if not (past.has_rulings or may_be_a_part or makes_claims):
-        return RulingsAndClaims(table.shape, prepared, NO_RULINGS)
-    if may_be_a_part:
-        catch_up(logs, feed.name)
-    elif past.has_rulings:
-        finish_upgrade(logs.database, logs.store, feed.name)
-    names = identify(Batches(prepared.program, table, message.clock), [message.id])
-    keys = None if message.is_snapshot else names[KEY].to_list()
-    with logs.database.snapshot() as session:
-        new_keys = (
-            _respelt(logs.store, session, message, prepared, names) if past.has_rulings else {}
-        )
-        in_force = stored_rulings.in_force(session, feed.name, keys and [*keys, *new_keys])
-        in_force = _still_holding(logs.store, session, feed.name, in_force)
-        in_force = in_force.with_columns(pl.col(KEY).replace(new_keys)) if new_keys else in_force
-        ruled = _rows(table, names.join(in_force, on=KEY, how="semi", maintain_order="left"))
-        shape, rulings = stored_rulings.applying(
-            in_force, ruled, table.shape, microseconds(message.clock)
-        )
-        prepared = prepared if shape is table.shape else prepare_for(shape)
-
-        @cache
-        def lot() -> BoundRecords:
-            return BoundRecords.of(
-                prepared.program, shape, _rows(table, names), rulings, message.clock
+    def rulings_and_claims(self, message: ArrivingMessage) -> RulingsAndClaims:
+        logs, store, bound = self._logs, self._logs.store, self._bound
+        table, feed, clock = message.table, message.feed, message.clock
+        if message.is_snapshot:
+            refuse_if_keyless(message, bound)
+        may_be_a_part = self._may_be_a_part(message)
+        makes_claims = bool(claims.scoped_checks(bound.program))
+        if not (self._has_rulings or may_be_a_part or makes_claims):
+            return RulingsAndClaims(table.shape, bound, NO_RULINGS)
+        if may_be_a_part:
+            catch_up(logs, feed.name)
+        elif self._has_rulings:
+            finish_upgrade(logs.database, store, feed.name)
+        names = identify(Batches(bound.program, table, clock), [message.id])
+        keys = None if message.is_snapshot else names[KEY].to_list()
+        with logs.database.snapshot() as session:
+            new_keys = self._respelt(session, message, names) if self._has_rulings else {}
+            in_force = stored_rulings.in_force(session, feed.name, keys and [*keys, *new_keys])
+            in_force = _still_holding(store, session, feed.name, in_force)
+            if new_keys:
+                in_force = in_force.with_columns(pl.col(KEY).replace(new_keys))
+            ruled = _rows(table, names.join(in_force, on=KEY, how="semi", maintain_order="left"))
+            shape, rulings = stored_rulings.applying(
+                in_force, ruled, table.shape, microseconds(clock)
             )
+            bound = bound if shape is table.shape else self.bind(shape)
 
-        same = KEY if is_keyed(prepared.plan) else DIGEST
-        again = sent_again(session, message, names, same) if may_be_a_part else {}
-        has_fixed_keys = past.has_rulings and _has_fixed_keys(session, feed.name, keys, prepared)
-        clashes = []
-        for batch, resent in again.items():
-            subjects = lot() if same == KEY else lot().only(resent)
-            bench = Rescorer(logs.store, session, feed, message.clock)
-            found = clashes_in_batch(logs.store, session, bench, [subjects], batch, is_sent=True)
-            clashes.append(found.filter(resent))
-    wanted = claims.claims_of(feed, [lot()]) if makes_claims else None
-    every_ruling = pl.concat([rulings, *clashes])
-    own = None if keys is None else [*keys, *message.deleted]
-    return RulingsAndClaims(
-        shape, prepared, every_ruling, wanted, own, message.is_answer, has_fixed_keys
-    )
+            @cache
+            def records() -> BoundRecords:
+                return BoundRecords.of(bound.program, shape, _rows(table, names), rulings, clock)
+
+            same = KEY if is_keyed(bound.plan) else DIGEST
+            again = sent_again(session, message, names, same) if may_be_a_part else {}
+            has_fixed_keys = self._has_rulings and _has_fixed_keys(session, feed.name, keys, bound)
+            clashes = []
+            for batch, resent in again.items():
+                subjects = records() if same == KEY else records().only(resent)
+                rescorer = Rescorer(store, session, feed, clock)
+                found = clashes_in_batch(store, session, rescorer, [subjects], batch, is_sent=True)
+                clashes.append(found.filter(resent))
+        wanted = claims.claims_of(feed, [records()]) if makes_claims else None
+        own = None if keys is None else [*keys, *message.deleted]
+        applying = pl.concat([rulings, *clashes])
+        return RulingsAndClaims(
+            shape, bound, applying, wanted, own, message.is_answer, has_fixed_keys
+        )
+
+    def _may_be_a_part(self, message: ArrivingMessage) -> bool:
+        """Tell whether the message may bring back some of a batch, and must still fit the rest."""
+        if message.records >= self._largest_batch:
+            return False
+        if not message.is_snapshot:
+            return self._failures.may_include(message)
+        # If a snapshot lacks too many records, those will stay.
+        with self._logs.database.read() as session:
+            last, plan = last_snapshot(session, message.feed.name), self._bound.plan
+        absent = last.records - message.records - len(message.deleted) if last else 0
+        return bool(last and is_keyed(plan) and absences.broken_limit(plan, absent, last.records))
+
+    def _respelt(
+        self, session: Session, message: ArrivingMessage, names: pl.DataFrame
+    ) -> dict[str, str]:
+        """Map keys as they used to be spelt, under which rulings still stand, to the new ones."""
+        store, program = self._logs.store, self._bound.program
+        if (
+            before := rekeying.earlier_spelling(store, session, message.feed.name, program)
+        ) is None:
+            return {}
+        batches = Batches(before, message.table, message.clock)
+        old = identify(batches, [message.id], with_digests=False)
+        return {was: key for was, key in zip(old[KEY], names[KEY], strict=True) if was != key}
 
 
 def notice_of(rulings: pl.DataFrame) -> list[str]:
@@ -147,29 +169,6 @@ def notice_of(rulings: pl.DataFrame) -> list[str]:
     counts = dict(rulings["kind"].value_counts().iter_rows()) if rulings.height else {}
     told = [count_of(counts[kind], noun) for kind, noun in nouns.items() if kind in counts]
     return [f"stewards' decisions apply: {', '.join(told)}"] if told else []
-
-
-def _lacks_too_many(database: Database, message: ArrivingMessage, plan: Plan) -> bool:
-    """The records that this snapshot lacks will stay, so its own must still fit them."""
-    with database.read() as session:
-        last = last_snapshot(session, message.feed.name)
-    absent = last.records - message.records - len(message.deleted) if last else 0
-    return bool(last and is_keyed(plan) and absences.broken_limit(plan, absent, last.records))
-
-
-def _respelt(
-    store: RecordStore,
-    session: Session,
-    message: ArrivingMessage,
-    prepared: BoundPlan,
-    names: pl.DataFrame,
-) -> dict[str, str]:
-    """Until history has this message, rulings stand under the keys as they used to be spelt."""
-    before = rekeying.earlier_spelling(store, session, message.feed.name, prepared.program)
-    if before is None:
-        return {}
-    old = identify(Batches(before, message.table, message.clock), [message.id], with_digests=False)
-    return {was: key for was, key in zip(old[KEY], names[KEY], strict=True) if was != key}
 
 
 def _still_holding(
@@ -187,14 +186,14 @@ def _still_holding(
 
 
 def _has_fixed_keys(
-    session: Session, feed: str, keys: Sequence[str] | None, prepared: BoundPlan
+    session: Session, feed: str, keys: Sequence[str] | None, bound: BoundPlan
 ) -> bool:
     """A copy that the message no longer brings counts too."""
     if keys is None:
         return False
     fixed = revisions.with_copies(session, feed, keys).drop_nulls("fixes")[KEY]
     names = stored_rulings.in_force(session, feed, set(fixed))["name"] if len(fixed) else ()
-    return not key_sources(prepared.program).isdisjoint(map(name_key, names))
+    return not key_sources(bound.program).isdisjoint(map(name_key, names))
 
 
 def _rows(table: Table, names: pl.DataFrame) -> pl.DataFrame:

@@ -65,7 +65,9 @@ def deleted_keys(table: Table, program: Program, submission: Submission) -> pl.D
     return lasting.select(pl.col(KEY).unique(maintain_order=True).alias(RECORD_KEY))
 
 
-def completed(logs: FeedLogs, feed: str, table: Table, program: Program) -> tuple[Table, int]:
+def laid_over_last_sent(
+    logs: FeedLogs, feed: str, table: Table, program: Program
+) -> tuple[Table, int]:
     """Lay a partial update over the records that the provider last sent.
 
     Returns the whole records, and the last entry of the log that was taken into account.

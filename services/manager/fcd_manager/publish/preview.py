@@ -1,6 +1,5 @@
 """Takes a submission through admission without storing it, to learn what its feed would do."""
 
-from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -8,6 +7,7 @@ import polars as pl
 
 from fcd.errors import count_of
 from fcd.scoring.plan import Plan
+from fcd.scoring.program import Program
 from fcd.scoring.rulings import RulingKind
 from fcd.scoring.scorer import Batches
 from fcd.scoring.weights import Weights
@@ -51,90 +51,65 @@ class FeedPreview:
 
 def preview(intake: Intake, caller: Caller, submission: Submission) -> FeedPreview:
     """Refuse what the feed would refuse. Else give the records as the services would get them."""
-    arrival = submit.read_records(intake, caller, submission)
-    with intake.logs.database.read() as session:
-        planned = prepare.plan_for(intake, session, caller, arrival)
-    feed, submission = planned.route.feed, arrival.submission
-    catch_up(intake.logs, feed.name)
-    arrival = prepare.completed(intake.logs, arrival, planned)
-    table, source = arrival.table, submission.source
-    is_snapshot, notes = message_kinds.snapshot_or_delta(
-        feed, submission, table, arrival.head.is_snapshot
-    )
-    keys = message_kinds.deleted_keys(table, planned.prepared.program, submission)[
-        RECORD_KEY
-    ].to_list()
-    table = planned.answer.cut(table, source)[0] if planned.answer else table
-    table = Weights(planned.prepared.program, table, source.name).table
-    count = sum(batch.height for batch in within_limits(table, source, intake.logs.store.limits))
-    is_answer = planned.answer is not None
+    logs, parsed = intake.logs, submit.read_records(intake, caller, submission)
+    with logs.database.read() as session:
+        routed = prepare.plan_for(intake, session, caller, parsed)
+    feed, program, submission = routed.route.feed, routed.prepared.program, parsed.submission
+    catch_up(logs, feed.name)
+    table = prepare.with_whole_records(logs, parsed, routed).table
+    head, source, is_answer = parsed.head, submission.source, routed.answer is not None
+    is_snapshot, notes = message_kinds.snapshot_or_delta(feed, submission, table, head.is_snapshot)
+    keys = message_kinds.deleted_keys(table, program, submission)[RECORD_KEY].to_list()
+    table = routed.answer.cut(table, source)[0] if routed.answer else table
+    table = Weights(program, table, source.name).table
+    count = sum(batch.height for batch in within_limits(table, source, logs.store.limits))
     message = ArrivingMessage(new_id(), feed, table, count, now(), is_snapshot, is_answer, keys)
-    found = planned.precedents(intake.logs, message)[1]
-    warnings = [*table.warnings, *prepare.warnings_of(arrival, planned.route, found), *notes]
+    found = routed.rulings_and_claims(message)
+    warnings = [*table.warnings, *prepare.warnings_of(head, routed.route, found), *notes]
     return FeedPreview(
         replace(_widened(table, found.shape), warnings=warnings),
         found.prepared.plan,
         message.clock,
-        _named(
-            intake.logs.database,
-            intake.logs.store,
-            feed,
-            pl.concat(
-                [found.rulings, _clashes(intake.logs.database, intake.logs.store, feed, found)]
-            ),
-        ),
+        _rulings_and_clashes(logs.database, logs.store, feed, found),
         len(keys),
         message.is_part,
-        _vanishing(intake.logs.database, message, planned) if is_snapshot else None,
+        _vanishing(logs.database, message, program) if is_snapshot else None,
     )
 
 
-def _clashes(
+def _rulings_and_clashes(
     database: Database, store: RecordStore, feed: Feed, found: RulingsAndClaims
 ) -> pl.DataFrame:
-    """Meet the claims as an answer does, which makes none."""
-    if found.claims is None:
-        return found.rulings.clear()
-    with database.write(durable=False) as session:
-        claims.lock(session, feed.organization)
-        claims.bring_up_to_date(store, session, feed.organization)
-        clashes = replace(found, is_answer=True).make_claims(session, feed.name)
-        session.rollback()
-    return clashes
-
-
-def _named(
-    database: Database, store: RecordStore, feed: Feed, rulings: pl.DataFrame
-) -> pl.DataFrame:
-    """Name stored duplicates as the sender's result would."""
-    is_clash = pl.col("kind") == RulingKind.CLASH.value
+    """Meet the claims without making any, and name duplicates as the sender's result would."""
+    rulings, is_clash = found.rulings, pl.col("kind") == RulingKind.CLASH.value
+    if found.claims is not None:
+        with database.write(durable=False) as session:
+            claims.lock(session, feed.organization)
+            claims.bring_up_to_date(store, session, feed.organization)
+            clashes = replace(found, is_answer=True).make_claims(session, feed.name)
+            session.rollback()
+        rulings = pl.concat([rulings, clashes])
     with database.read() as session:
         names = DuplicateNames.for_application(store, session, feed.name, feed.source)
-        clashes = names.filled_in(rulings.filter(is_clash), "value")
-    return pl.concat([rulings.filter(~is_clash), clashes])
+        named = names.filled_in(rulings.filter(is_clash), "value")
+    return pl.concat([rulings.filter(~is_clash), named])
 
 
 def _widened(table: Table, shape: Shape) -> Table:
     """The columns that stewards' fixes add are empty."""
-
-    def parts(keys: Collection[str]) -> Iterator[pl.DataFrame]:
-        return table.batches(keys)
-
     if shape is table.shape:
         return table
     deletions = table.deletions and _widened(table.deletions, shape)
-    return replace(table, shape=shape, parts=parts, cells=None, deletions=deletions)  # type: ignore[arg-type]
+    return replace(table, shape=shape, parts=table.batches, cells=None, deletions=deletions)  # type: ignore[arg-type]
 
 
-def _vanishing(
-    database: Database, message: ArrivingMessage, planned: prepare.RoutedPlan
-) -> str | None:
-    plan, feed = planned.prepared.plan, message.feed
+def _vanishing(database: Database, message: ArrivingMessage, program: Program) -> str | None:
+    plan, feed = program.plan, message.feed
     with database.snapshot() as session:
         held = stored_records.current(session, feed.name).filter(pl.col(KEY) == FIRST_COPY)
         last = last_snapshot(session, feed.name)
     if is_keyed(plan) and held.height:
-        batches = Batches(planned.prepared.program, message.table, message.clock)
+        batches = Batches(program, message.table, message.clock)
         sent = identify(batches, [message.id], with_digests=False)
         lacking = held.join(sent, on=KEY, how="anti").filter(~pl.col(KEY).is_in(message.deleted))
         records, absent = held.height, lacking.height

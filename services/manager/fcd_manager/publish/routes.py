@@ -24,7 +24,7 @@ from fcd_manager.delivery.web import (
     wants_xml,
 )
 from fcd_manager.feeds.tables import MessageState
-from fcd_manager.feeds.web import Store
+from fcd_manager.feeds.web import Logs, Store
 from fcd_manager.publish.submit import submit
 from fcd_manager.submissions.handovers import Handover
 from fcd_manager.submissions.submission import ReceiptView, Submission
@@ -36,6 +36,7 @@ from fcd_runtime.web.requests import AnyApplication, Db, Pages, takes
 router = APIRouter(tags=["sending"])
 
 _EVENTS = TypeAdapter(tuple[ProvenanceEvent, ...])
+_PASSED_ON = {"to", "id", "feed", "request_id", "rule_set", "snapshot"}
 _BODIES = takes(
     XML, "text/csv", "application/json", "application/x-ndjson", "application/octet-stream"
 )
@@ -76,19 +77,15 @@ async def publish(
     202 means stored. A refusal stores nothing.
     """
     intake.throttle.count_call(caller.name)
-    parts = await receive_parts(request, sending.name, intake.logs.store.limits)
-    rules = parts.get("rules")
+    limits, blobs = intake.store.limits, intake.store.blobs
+    parts = await receive_parts(request, sending.name, limits)
+    rules, reference = parts.get("rules"), sending.reference
 
     def hand_in() -> ReceiptView:
-        source = parts["records"]
-        if sending.reference is not None:
-            source = Handover(intake.logs.store.blobs, caller, sending.reference)
         submission = Submission(
-            source,
-            **sending.model_dump(
-                include={"to", "id", "feed", "request_id", "rule_set", "snapshot"}
-            ),
-            rules=rules.unpacked(intake.logs.store.limits, "body_bytes") if rules else None,
+            parts["records"] if reference is None else Handover(blobs, caller, reference),
+            **sending.model_dump(include=_PASSED_ON),
+            rules=rules.unpacked(limits, "body_bytes") if rules else None,
             reader=ReaderSettings(**sending.model_dump(include=set(ReaderSettings.model_fields))),
             provenance=_events(parts.get("provenance")),
         )
@@ -120,18 +117,14 @@ def show_message(message_id: str, caller: AnyApplication, database: Db) -> outbo
     responses=ALSO_XML | NOTHING_YET,
 )
 async def show_result(
-    message_id: str,
-    request: Request,
-    caller: AnyApplication,
-    database: Db,
-    store: Store,
-    wait: Wait = 0,
+    message_id: str, request: Request, caller: AnyApplication, logs: Logs, wait: Wait = 0
 ) -> Response:
     """Your own result, in your own vocabulary."""
+    database, store = logs.database, logs.store
     find = partial(outbox.own_result, database, store, caller, message_id)
     if (result := await run_in_threadpool(find)) is None and wait:
         awaited = await run_in_threadpool(outbox.awaited_result, database, caller, message_id)
-        result = await long_poll(request, awaited, find, wait)
+        result = await long_poll(request, logs, awaited, find, wait)
     if result is None:
         return Response(status_code=204)
     if not wants_xml(request):
@@ -157,6 +150,5 @@ def _events(part: Source | None) -> tuple[ProvenanceEvent, ...]:
     try:
         return _EVENTS.validate_json(b"".join(part.chunks()))
     except ValidationError as error:
-        raise InputError(
-            f"'provenance' is no list of events: {error.errors()[0]['msg']}"
-        ) from error
+        cause = error.errors()[0]["msg"]
+        raise InputError(f"'provenance' is no list of events: {cause}") from error

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 
 from fcd.databases import TableAddress
 from fcd.errors import EncodingError, FcdError, InputError
@@ -14,16 +16,19 @@ from fcd.readers.options import ReadOptions
 from fcd.readers.xml.message import MESSAGE_START_BYTES, is_message
 from fcd.rules.document import Node
 from fcd.rules.lists import ReferenceList
-from fcd.rules.model import Role, Rule
+from fcd.rules.model import Rule
 from fcd.tables.table import Table, with_records_as_rows
 from fcd_dictionary.lists.reference_lists import list_finder
 from fcd_manager.alerts.alerts import alert_refusal
+from fcd_manager.feeds import log
 from fcd_manager.feeds.feeds import DETECTED
 from fcd_manager.feeds.planning import Planner
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.publish import prepare
-from fcd_manager.publish.append import sent_before
-from fcd_manager.publish.prepare import ParsedSubmission
+from fcd_manager.publish.append import append_all
+from fcd_manager.publish.prepare import ParsedSubmission, PreparedMessage, RoutedPlan
 from fcd_manager.requests import requests
+from fcd_manager.submissions.client_ids import sent_before
 from fcd_manager.submissions.handovers import Handover
 from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import (
@@ -36,15 +41,17 @@ from fcd_manager.submissions.submission import (
 )
 from fcd_runtime.attempts import ATTEMPTS, CrashedError
 from fcd_runtime.callers import Caller
+from fcd_runtime.runner import OutdatedError
 from fcd_runtime.storage.database import Database
 
-_ADMISSION = "admission"
+_STEP = "admission"
+"""Crashes are counted under this name."""
 _NESTED = re.compile(rb":[\s\[]*+{")
 _WITH_RECORDS = (MessageType.MEASURE130, MessageType.MEASURE140, MessageType.RES)
 
 
 def submit(intake: Intake, caller: Caller, submission: Submission) -> ReceiptView:
-    """Store it whole, or refuse it and store nothing."""
+    """Store the submission whole, or raise its refusal and store nothing."""
     (outcome,) = submit_all(intake, caller, [submission])
     if isinstance(outcome, FcdError):
         raise outcome
@@ -52,115 +59,171 @@ def submit(intake: Intake, caller: Caller, submission: Submission) -> ReceiptVie
 
 
 def submit_all(intake: Intake, caller: Caller, submissions: Sequence[Submission]) -> list[Outcome]:
-    """As `submit` for each, with a refusal in place of the receipt, but far faster for many."""
+    """Give each submission's receipt or refusal. For many, this is far faster than `submit`."""
     known = [(_known_as(caller, each), each) for each in submissions]
     outcomes: list[Outcome] = []
-    for run in ATTEMPTS.apart(_ADMISSION, known, lambda each: each[0]):
+    for run in ATTEMPTS.apart(_STEP, known, lambda each: each[0]):
         try:
-            with ATTEMPTS.at(_ADMISSION, [name for name, _ in run]):
+            with ATTEMPTS.at(_STEP, [name for name, _ in run]):
                 outcomes += _submit_together(intake, caller, [each for _, each in run])
         except CrashedError as error:
-            ((_, given),) = run
-            outcomes.append(refusal := InputError(error.cause, given.source.place))
-            way = {"to": given.to, "feed": given.feed, "request_id": given.request_id}
-            alert_refusal(intake.logs.database, caller, refusal, **way)
+            ((_, suspect),) = run
+            outcomes.append(refusal := InputError(error.cause, suspect.source.place))
+            _alert(intake.database, caller, suspect, refusal)
     return outcomes
-
-
-def _known_as(caller: Caller, submission: Submission) -> str:
-    """Its id plays no part, since a sender may try the same content again under another."""
-    content = or_refusal(lambda: submission.content_hash)
-    return f"{caller.name} {content[:32] if isinstance(content, str) else 'unreadable'}"
 
 
 def _submit_together(
     intake: Intake, caller: Caller, submissions: Sequence[Submission]
 ) -> list[Outcome]:
-    reader = _SubmissionReader(intake, caller, submissions)
-    read = [or_refusal(reader.read, each) for each in submissions]
+    with intake.database.read() as session:
+        earlier = sent_before(session, caller, (each.id for each in submissions))
+    parser = _Parser(intake.database, intake.store, caller)
+
+    def parse(submission: Submission) -> ParsedSubmission | ReceiptView:
+        if submission.source.is_compressed:
+            submission = _unpacked(submission, intake.store)
+        if repeated := earlier.get(checked_client_id(submission.id)):
+            return repeated_receipt(repeated, submission.content_hash)
+        return parser.parse(submission)
+
+    parsed = [or_refusal(parse, each) for each in submissions]
     steps = [
-        or_refusal(reader.take, each) if isinstance(each, ParsedSubmission) else each
-        for each in read
+        or_refusal(_dispatch, intake, caller, each) if isinstance(each, ParsedSubmission) else each
+        for each in parsed
     ]
-    arrivals = [step for step in steps if isinstance(step, ParsedSubmission)]
-    admitted = iter(prepare.admit_all(intake, caller, arrivals) if arrivals else ())
-    outcomes = [next(admitted) if isinstance(step, ParsedSubmission) else step for step in steps]
+    with_records = [step for step in steps if isinstance(step, ParsedSubmission)]
+    appended = iter(prepare_and_append(intake, caller, with_records))
+    outcomes = [next(appended) if isinstance(step, ParsedSubmission) else step for step in steps]
     if any(isinstance(getattr(each, "__cause__", None), OSError) for each in outcomes):
-        intake.logs.store.blobs.try_writing()  # a file that cannot be read may tell of an outage
-    for given, found, step, outcome in zip(submissions, read, steps, outcomes, strict=True):
+        intake.store.blobs.try_writing()  # a file that cannot be read may tell of an outage
+    for given, found, step, outcome in zip(submissions, parsed, steps, outcomes, strict=True):
         # A refused request is no message of a feed's sender.
         if isinstance(outcome, FcdError) and step is found:
             meant = found.submission if isinstance(found, ParsedSubmission) else given
-            way = {"to": meant.to, "feed": meant.feed, "request_id": meant.request_id}
-            alert_refusal(intake.logs.database, caller, outcome, **way)
+            _alert(intake.database, caller, meant, outcome)
     return outcomes
 
 
+def _dispatch(
+    intake: Intake, caller: Caller, parsed: ParsedSubmission
+) -> ParsedSubmission | ReceiptView:
+    """Open or decline a request, if the submission says so. Give back one that brings records."""
+    submission, head = parsed.submission, parsed.head
+    match head.type:
+        case kind if kind in _WITH_RECORDS:
+            return parsed
+        case MessageType.REQ1_2:
+            return requests.open_from_message(intake, caller, submission, parsed.table, head)
+        case MessageType.ERROR if submission.request_id and head.error:
+            receipt = requests.decline(intake.logs, caller, submission.request_id, head.error.cause)
+            return receipt.model_copy(update={"client_id": submission.id or receipt.id})
+        case MessageType.ERROR:
+            raise InputError("to decline a request, give its correlation-id and an <error>")
+        case _:
+            raise FcdError(f"only FCD sends {head.type}")
+
+
+def prepare_and_append(
+    intake: Intake, caller: Caller, messages: Sequence[ParsedSubmission]
+) -> list[Outcome]:
+    """Give each message's receipt, or why it is refused and nothing of it is stored."""
+    outcomes: list[Outcome] = []
+    # A partial update builds on those before it, so they must be in the log first.
+    for is_partial, alike in groupby(messages, lambda each: each.table.is_partial):
+        run = list(alike)
+        if not is_partial:
+            with suppress(OutdatedError):
+                outcomes += _in_one_transaction(intake, caller, run)
+                continue
+        for each in run:
+            outcomes.append(or_refusal(log.until_done, partial(_alone, intake, caller, each)))
+    return outcomes
+
+
+def _in_one_transaction(
+    intake: Intake, caller: Caller, messages: Sequence[ParsedSubmission]
+) -> list[Outcome]:
+    steps = [
+        or_refusal(prepare.prepare, intake.store, parsed, step)
+        if isinstance(step, RoutedPlan)
+        else step
+        for parsed, step in zip(messages, prepare.plan_all(intake, caller, messages), strict=True)
+    ]
+    prepared = [step for step in steps if isinstance(step, PreparedMessage)]
+    outcomes = iter(append_all(intake.logs, caller, prepared) if prepared else ())
+    return [next(outcomes) if isinstance(step, PreparedMessage) else step for step in steps]
+
+
+def _alone(intake: Intake, caller: Caller, parsed: ParsedSubmission) -> Outcome:
+    """Keep stewards' decisions waiting meanwhile, or a large message might never get past them."""
+    (routed,) = prepare.plan_all(intake, caller, [parsed])
+    if not isinstance(routed, RoutedPlan):
+        return routed
+    with log.decisions_held(intake.database, routed.route.feed.name):
+        whole = prepare.with_whole_records(intake.logs, parsed, routed)
+        return _in_one_transaction(intake, caller, [whole])[0]
+
+
 def read_records(intake: Intake, caller: Caller, submission: Submission) -> ParsedSubmission:
-    """Read it as `submit` does, but refuse a message that brings no records."""
+    """Parse a submission as `submit` does, but refuse one that brings no records."""
     with ATTEMPTS.at("preview", [_known_as(caller, submission)]):
-        submission = replace(
-            submission, source=submission.source.unpacked(intake.logs.store.limits)
-        )
-        table = _SubmissionReader(intake, caller, ()).table_of(submission)
-    if (head := _head_of(table)).type not in _WITH_RECORDS:
-        raise InputError(f"it is a {head.type}, which brings no records", submission.source.place)
-    return ParsedSubmission(_with_head(submission, head), table, head, submission.content_hash)
+        submission = _unpacked(submission, intake.store)
+        parsed = _Parser(intake.database, intake.store, caller).parse(submission)
+    if (kind := parsed.head.type) not in _WITH_RECORDS:
+        raise InputError(f"it is a {kind}, which brings no records", submission.source.place)
+    return parsed
 
 
-class _SubmissionReader:
-    """Serves the submissions that one sender hands in together."""
+def _unpacked(submission: Submission, store: RecordStore) -> Submission:
+    return replace(submission, source=submission.source.unpacked(store.limits))
 
-    def __init__(self, intake: Intake, caller: Caller, submissions: Sequence[Submission]) -> None:
-        self._intake, self._caller = intake, caller
-        with intake.logs.database.read() as session:
-            self._earlier = sent_before(session, caller, (each.id for each in submissions))
+
+def _known_as(caller: Caller, submission: Submission) -> str:
+    """Name a submission by its content, which its sender may try again under another id."""
+    content = or_refusal(lambda: submission.content_hash)
+    return f"{caller.name} {content[:32] if isinstance(content, str) else 'unreadable'}"
+
+
+def _alert(database: Database, caller: Caller, sent: Submission, refusal: FcdError) -> None:
+    alert_refusal(database, caller, refusal, to=sent.to, feed=sent.feed, request_id=sent.request_id)
+
+
+class _Parser:
+    """One parser reads the files that a sender hands in together, with their feeds' settings."""
+
+    def __init__(self, database: Database, store: RecordStore, caller: Caller) -> None:
+        self._database, self._store, self._caller = database, store, caller
         self._options = ReadOptions(
-            limits=intake.logs.store.limits,
-            find_list=partial(_find_list, intake.logs.database, caller),
+            limits=store.limits,
+            find_list=partial(_find_list, database, caller),
             small_batches=True,
             skip_result_rules=True,
             known_heads={},
         )
         self._options_for_xml = replace(self._options, format="xml")
 
-    def read(self, submission: Submission) -> ParsedSubmission | ReceiptView:
-        """One that has come before is not read again, and gets its receipt."""
-        intake = self._intake
-        if submission.source.is_compressed:
-            submission = replace(
-                submission, source=submission.source.unpacked(intake.logs.store.limits)
-            )
-        content_hash = submission.content_hash
-        if checked_client_id(submission.id) in self._earlier:
-            return repeated_receipt(self._earlier[submission.id], content_hash)
-        table = self.table_of(submission)
-        head = _head_of(table)
-        return ParsedSubmission(_with_head(submission, head), table, head, content_hash)
+    def parse(self, given: Submission) -> ParsedSubmission:
+        """Read the records, and take from the message's head what the submission leaves open.
 
-    def take(self, arrival: ParsedSubmission) -> ParsedSubmission | ReceiptView:
-        """Records go on to admission. Anything else is dealt with here."""
-        intake, caller = self._intake, self._caller
-        submission, table, head = arrival.submission, arrival.table, arrival.head
-        match head.type:
-            case kind if kind in _WITH_RECORDS:
-                return arrival
-            case MessageType.REQ1_2:
-                return requests.open_from_message(intake, caller, submission, table, head)
-            case MessageType.ERROR if submission.request_id and head.error:
-                receipt = requests.decline(
-                    intake.logs, caller, submission.request_id, head.error.cause
-                )
-                return receipt.model_copy(update={"client_id": submission.id or receipt.id})
-            case MessageType.ERROR:
-                raise InputError("to decline a request, give its correlation-id and an <error>")
-            case _:
-                raise FcdError(f"only FCD sends {head.type}")
+        The head's `origin` is never believed: the sender is whose token it is.
+        """
+        content_hash, table = given.content_hash, self.table_of(given)
+        head = _head_of(table)
+        submission = replace(
+            given,
+            to=given.to or head.destination,
+            id=given.id or checked_client_id(head.id) or given.default_id,
+            feed=given.feed or head.feed,
+            request_id=given.request_id or head.correlation_id,
+            rule_set=given.rule_set or head.rule_set,
+        )
+        return ParsedSubmission(submission, table, head, content_hash)
 
     def table_of(self, submission: Submission) -> Table:
         options = self._options_for(submission)
         try:
-            return self._read(submission, options)
+            return _read(submission, options)
         except EncodingError:
             # What looked like a program's own records was read without asking for its feed.
             is_named = options.encoding or submission.reader.encoding
@@ -168,19 +231,7 @@ class _SubmissionReader:
                 raise
             if (encoding := self._options_of_feed(submission).encoding) is None:
                 raise
-            return self._read(submission, replace(options, encoding=encoding))
-
-    def _read(self, submission: Submission, options: ReadOptions) -> Table:
-        source = submission.source
-        if submission.reader is not DETECTED:
-            options = replace(options, **submission.reader.model_dump(exclude_none=True))
-        if isinstance(source, Handover):
-            table = read_data_set(source.members, options)[0]
-        else:
-            table = read_table(source, options)
-        if "://" in source.name and TableAddress.parse(source.name):
-            return with_records_as_rows(table)  # a database's rows travel as XML
-        return table
+            return _read(submission, replace(options, encoding=encoding))
 
     def _options_for(self, submission: Submission) -> ReadOptions:
         source = submission.source
@@ -200,18 +251,26 @@ class _SubmissionReader:
         return self._options
 
     def _options_of_feed(self, submission: Submission) -> ReadOptions:
-        """With the rules' terms, by which a header is found."""
-        with self._intake.logs.database.read() as session:
+        """Give the feed's reader settings, and the rules' terms, by which a header is found."""
+        with self._database.read() as session:
             route, _request = prepare.route_of(session, self._caller, submission)
-            planner = Planner(self._intake.logs.store, session, route)
-            parties = planner.feeds_rules() + planner.own_rules(
-                route.source,
-                Role.PROVIDER,
-                registered=submission.rule_set,
-                document=submission.rules,
-            )
+            planner = Planner(self._store, session, route)
+            parties = planner.feeds_and_providers_rules(submission.rule_set, submission.rules)
         terms = frozenset(term for party in parties for term in party.rules.expected_terms)
         return replace(self._options, **route.feed.reader, expected_terms=terms)
+
+
+def _read(submission: Submission, options: ReadOptions) -> Table:
+    source = submission.source
+    if submission.reader is not DETECTED:
+        options = replace(options, **submission.reader.model_dump(exclude_none=True))
+    if isinstance(source, Handover):
+        table = read_data_set(source.members, options)[0]
+    else:
+        table = read_table(source, options)
+    if "://" in source.name and TableAddress.parse(source.name):
+        return with_records_as_rows(table)  # a database's rows travel as XML
+    return table
 
 
 def _head_of(table: Table) -> Message:
@@ -220,18 +279,6 @@ def _head_of(table: Table) -> Message:
         # It is being passed on. Its head and its rules were for its last exchange.
         return Message(head.type, provenance=head.provenance, is_snapshot=head.is_snapshot)
     return head
-
-
-def _with_head(submission: Submission, message: Message) -> Submission:
-    """The head's `origin` is never believed: the sender is whose token it is."""
-    return replace(
-        submission,
-        to=submission.to or message.destination,
-        id=submission.id or checked_client_id(message.id) or submission.default_id,
-        feed=submission.feed or message.feed,
-        request_id=submission.request_id or message.correlation_id,
-        rule_set=submission.rule_set or message.rule_set,
-    )
 
 
 def _find_list(

@@ -34,10 +34,12 @@ def with_limits_for_an_answer(party: Party, *, is_filtered: bool) -> Party:
 
 
 def on_selected_terms(selection: TermSelection) -> list[Party]:
-    return [replace(side.party, rules=_Cutter(selection, side).rules()) for side in selection.sides]
+    return [
+        replace(side.party, rules=_RuleCutter(selection, side).rules()) for side in selection.sides
+    ]
 
 
-class _Cutter:
+class _RuleCutter:
     def __init__(self, selection: TermSelection, side: Side) -> None:
         self._selection, self._side = selection, side
         self._scope, self._whole = side.scope, side.party.rules
@@ -111,12 +113,7 @@ class _Cutter:
     def _sensitive(self) -> tuple[Node, ...]:
         """What is derived from a sensitive term stays sensitive without it."""
         secret = {t.identity for node in self._whole.sensitive for t in self._scope.family(node)}
-        names = [
-            name
-            for offer, name in self._names.items()
-            if secret
-            & {offer.identity, *(offer.derivation.term.sources if offer.derivation else ())}
-        ]
+        names = [name for offer, name in self._names.items() if secret & offer.with_sources]
         # A steward's fix may yet fill a term that the answer lacks.
         others = [*self._whole.derive, *(name for name, _ in self._scope.unknown.values())]
         still_there = secret & self._readable

@@ -63,7 +63,7 @@ class Answer:
                 vocabulary=query["vocabulary"], terms=tuple(terms), sensitive=tuple(read)
             )
             asker = Party(request.requester, Role.REQUESTER, asking)
-            self._program = planner.bind([*whole, asker], shape)
+            self._program = planner.bind_leniently([*whole, asker], shape)
         if query["terms"]:
             self._selection = selection = TermSelection(self._program)
             self.parties = on_selected_terms(selection)
@@ -86,14 +86,14 @@ class Answer:
         meets = None if self._condition is None else self._test(self._condition, table, source)
         others = self._columns_left_out()
         left_out = {"records": 0 if meets is None else int((~meets[_IS_KEPT]).sum())}
-        told: dict[str, Any] = {
+        facts: dict[str, Any] = {
             "answer": {
                 "left_out": left_out | {"terms": len(others)},
                 "condition_tested": meets is not None if self._has_condition else None,
             }
         }
         if self._selection is None and meets is None:
-            return table, told
+            return table, facts
         columns = self._expressions(others)
 
         def build(frame: pl.LazyFrame) -> pl.LazyFrame:
@@ -110,11 +110,11 @@ class Answer:
                     yield self._program.run("answer", build, with_clock(batch, clock))
 
         # A reader's warnings may quote any name and any value of the file.
-        told["senders_warnings"] = table.warnings
-        return replace(table, shape=self.shape, parts=parts, cells=None), told
+        facts["senders_warnings"] = table.warnings
+        return replace(table, shape=self.shape, parts=parts, cells=None), facts
 
     def without_other_fixes(
-        self, found: RulingsAndClaims, prepare_for: Callable[[Shape], BoundPlan]
+        self, found: RulingsAndClaims, bind: Callable[[Shape], BoundPlan]
     ) -> RulingsAndClaims:
         """A steward's fix adds its term to a record that lacks it, even if nobody has asked."""
         selection = self._selection
@@ -126,7 +126,7 @@ class Answer:
         shape = replace(found.shape, columns=columns)
         is_theirs = (pl.col("kind") == RulingKind.FIX.value) & pl.col("name").is_in(others)
         rulings = found.rulings.filter(~is_theirs)
-        return replace(found, shape=shape, prepared=prepare_for(shape), rulings=rulings)
+        return replace(found, shape=shape, prepared=bind(shape), rulings=rulings)
 
     def _columns_left_out(self) -> list[Column]:
         if self._selection is None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -97,25 +97,16 @@ def open_request(
 ) -> ReceiptView:
     """`inside` and `content_hash` are those of a request that came as XML."""
     content_hash = content_hash or hash_of(new.model_dump())
-    intake.logs.store.limits.enforce("terms", len(new.terms))
-    with intake.logs.database.read() as session:
+    intake.store.limits.enforce("terms", len(new.terms))
+    with intake.database.read() as session:
         if earlier := _sent_before(session, caller, new.id):
             return repeated_receipt(earlier, content_hash)
         intake.throttle.refuse_if_behind(session, caller.name)
         route = find_route(session, caller, new.provider, caller.name, new.feed)
-        planner = Planner(intake.logs.store, session, route)
-        document = (
-            None if new.rules is None else Source("the rules", json.dumps(new.rules).encode())
-        )
-        parties = planner.own_rules(
-            route.destination,
-            Role.REQUESTER,
-            registered=new.rule_set,
-            document=document,
-            inside=inside,
-        )
-        levels = new.model_dump(include={"min_completeness", "min_accuracy"})
-        forwarded = forward(planner, parties, new.terms, new.where)
+        planner = Planner(intake.store, session, route)
+        rules = None if new.rules is None else Source("the rules", json.dumps(new.rules).encode())
+        parties = planner.own_rules(route.destination, Role.REQUESTER, new.rule_set, rules, inside)
+        demands, forwarded, gaps = _translated(planner, parties, new)
 
     request_id, waits = new_id(), new.expires_in or intake.request_seconds
     request = StoredRequest(
@@ -126,9 +117,9 @@ def open_request(
         provider=new.provider,
         feed=route.feed.name,
         expires_at=now() + timedelta(seconds=waits),
-        warnings=[gap.warning for gap in forwarded.gaps],
-        demands={"rules": forwarded.own_rules, "levels": levels, "query": forwarded.own_query},
-        forwarded={**forwarded.for_provider, **levels},
+        warnings=[gap.warning for gap in gaps],
+        demands=demands,
+        forwarded=forwarded,
     )
     delivery = Delivery(
         id=request_id,
@@ -139,12 +130,12 @@ def open_request(
         is_unannounced=True,
     )
     try:
-        with intake.logs.database.write() as session:
+        with intake.database.write() as session:
             route.store(session)
-            note_gaps(session, forwarded.gaps)
+            note_gaps(session, gaps)
             session.add_all([request, delivery])
     except RaceError:  # a retry overtook this call
-        with intake.logs.database.read() as session:
+        with intake.database.read() as session:
             if earlier := _sent_before(session, caller, new.id):
                 return repeated_receipt(earlier, content_hash)
         raise
@@ -260,19 +251,12 @@ def _sent_before(session: Session, caller: Caller, client_id: str | None) -> Sto
     return request
 
 
-@dataclass(frozen=True)
-class Forwarded:
-    for_provider: dict[str, Any]
-    own_rules: list[dict[str, Any]]
-    """Complete with their lists and their vocabulary, to judge the answer by."""
-    own_query: dict[str, Any]
-    """It has the terms and the condition as they were written, to cut the answer down by."""
-    gaps: list[Gap]
-
-
-def forward(
-    planner: Planner, parties: Sequence[Party], terms: Sequence[str], where: str | None
-) -> Forwarded:
+def _translated(
+    planner: Planner, parties: Sequence[Party], new: NewRequest
+) -> tuple[dict[str, Any], dict[str, Any], list[Gap]]:
+    """Give a request's `demands`, its `forwarded` form, and the gaps in its translation."""
+    terms, where = new.terms, new.where
+    levels = new.model_dump(include={"min_completeness", "min_accuracy"})
     requester = planner.route.receiver
     own = requester.vocabulary if requester else None
     parties = [
@@ -293,9 +277,11 @@ def forward(
         "where": translator.sql(where) if where else None,
         "rules": [rules.to_document() for rules in theirs],
         "vocabulary": plan.sender.vocabulary if plan.sender else None,
+        **levels,
     }
     query = {"terms": list(terms), "where": where, "vocabulary": own}
-    return Forwarded(for_provider, [party.rules.to_document() for party in parties], query, gaps)
+    documents = [party.rules.to_document() for party in parties]
+    return {"rules": documents, "levels": levels, "query": query}, for_provider, gaps
 
 
 def _gaps(plan: Plan, names: Sequence[str]) -> Iterator[Gap]:

@@ -35,6 +35,10 @@ class AvailableTerm:
     def identity(self) -> Hashable:
         return self.derivation.term.identity if self.derivation else self.column.key
 
+    @property
+    def with_sources(self) -> set[Hashable]:
+        return {self.identity, *(self.derivation.term.sources if self.derivation else ())}
+
 
 class TermSelection:
     """`program` is bound to the whole answer, and its last side stands for the request."""

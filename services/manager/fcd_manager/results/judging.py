@@ -3,9 +3,9 @@
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import accumulate
+from itertools import accumulate, chain
 
 import polars as pl
 
@@ -33,39 +33,63 @@ from fcd_manager.results.stored_results import (
 from fcd_runtime.bus.envelope import FCD110, MEASURE130, Envelope, EnvelopeMessage, folder_of
 from fcd_runtime.storage.payloads import Part, Payload, Payloads
 
-Broken = tuple[tuple[str, str], ...]
+_Broken = tuple[tuple[str, str], ...]
 """The id and the reason of each broken dataset limit."""
 
 
+_Messages = Mapping[int, EnvelopeMessage]
+"""Each message stands under the number of records that come before its own in the envelope."""
+
+
 @dataclass(frozen=True)
-class _Judged:
+class _JudgedBatch:
     scored: ScoredBatch
     records: pl.DataFrame
     findings: Mapping[ResultSide, pl.DataFrame]
 
 
-class Judging:
-    """Whether a message breaks a dataset limit shows only at its end. Then it is judged again."""
+class Judge:
+    """A judge makes the results of the messages in one envelope."""
 
     def __init__(self, store: RecordStore, envelope: Envelope) -> None:
         self._store, self._envelope = store, envelope
-        plans = self._store.plans
-        self._plan = plans.get(envelope.plan)
-        self._senders = self._receivers = self._store.program(envelope)
+        self._plan = store.plans.get(envelope.plan)
+        self._senders = self._receivers = store.program(envelope)
         if self._plan.receiver or self._plan.withhold:
-            self._receivers = plans.program(envelope.plan, envelope.shape, for_receiver=True)
-        self._layout = self._new_layout()
-        self._digest = self._layout.store(self._store.blobs)  # an unused one may be gone
-        self.passed: Counter[str] = Counter()
-        """By message, how many records passed."""
+            self._receivers = store.plans.program(envelope.plan, envelope.shape, for_receiver=True)
+        self.layout = self._new_layout()
+        self._digest = self.layout.store(store.blobs)  # an unused one may be gone
 
     def results(self) -> dict[str, StoredResult]:
-        if not self._envelope.is_small:
-            return {self._envelope.id: self._of_large(())}
-        return dict(self._of_small())
+        """Give the results by their messages' ids.
 
-    def _of_large(self, broken: Broken) -> StoredResult:
-        (message,) = self._envelope.messages
+        Whether a message breaks a dataset limit shows only at its end. It is then judged again.
+        """
+        offsets = accumulate((message.records for message in self._envelope.messages), initial=0)
+        messages = dict(zip(offsets, self._envelope.messages, strict=False))
+        judge = self._of_small if self._envelope.is_small else self._of_large
+        results = dict(judge(messages, ()))
+
+        @cache
+        def limits_broken(counts: tuple[int, ...], deleted: int, is_part: bool) -> _Broken:
+            tally = Tally(Counter(dict(zip(self.layout.counters, counts, strict=True))))
+            return tuple(broken_limits(self._senders, tally, deleted, is_part).items())
+
+        again: dict[_Broken, dict[int, EnvelopeMessage]] = defaultdict(dict)
+        for offset, message in messages.items():
+            result = results[message.id]
+            broken = limits_broken(result.counts, message.deleted, message.is_part)
+            if broken and not message.is_revision:
+                again[broken][offset] = message
+                parts = chain(result.records, *result.findings.values())
+                self._store.blobs.discard(part.blob for part in parts if part.blob)
+        for broken, some in again.items():
+            results.update(judge(some, broken))
+        return results
+
+    def _of_large(self, messages: _Messages, broken: _Broken) -> Iterator[tuple[str, StoredResult]]:
+        """Judge the batches of one message in parallel, and store each as it comes."""
+        (message,) = messages.values()
         total, examples = Tally(), {side: Tally() for side in ResultSide}
         records: list[Part] = []
         findings: dict[ResultSide, list[Part]] = {side: [] for side in ResultSide}
@@ -78,88 +102,54 @@ class Judging:
                 for side, found in judged.findings.items():
                     findings[side].append(put(found, is_first=is_first))
                     examples[side].add_examples(found)
-        limits = broken_limits(self._senders, total, message.deleted, message.is_part)
-        if limits and not (broken or message.is_revision):
-            parts = [*records, *(part for own in findings.values() for part in own)]
-            self._store.blobs.discard(part.blob for part in parts if part.blob)
-            return self._of_large(tuple(limits.items()))
-        self.passed[message.id] = total.passed
+        levels = tuple(total.completeness.items()), tuple(total.accuracy.items())
+        result = self._result(message, broken, records, findings, self._counts_of(total), levels)
+        yield message.id, replace(result, examples={s: t.examples for s, t in examples.items()})
+
+    def _of_small(self, messages: _Messages, broken: _Broken) -> Iterator[tuple[str, StoredResult]]:
+        """Judge the messages of one batch at once, and split the batch among them."""
+        (batch,) = self._measured()
+        if len(messages) < len(self._envelope.messages):
+            batch = batch.filter(pl.col(OFFSET).is_in(list(messages)))
+        judged, as_cells = self._judge(batch, broken), self._envelope.records[0].cells is not None
+        splitter = partial(BundleSplitter, self._store.payloads, as_cells=as_cells)
+        records, frame = splitter(judged.records), judged.scored.frame
+        findings = {side: splitter(found) for side, found in judged.findings.items()}
+        completeness, accuracy = frame[COMPLETENESS].to_list(), frame[ACCURACY].to_list()
+        all_counts = [self._counts_of(judged.scored.tally)]
+        if len(messages) > 1:
+            all_counts = counts_by_message(self._senders, frame, self.layout.counters)
+        stop = 0
+        for (offset, message), counts in zip(messages.items(), all_counts, strict=True):
+            start, stop = stop, stop + message.records
+            own = records.of(message, offset)
+            its_findings = {side: each.of(message, offset) for side, each in findings.items()}
+            levels = _counted(completeness[start:stop]), _counted(accuracy[start:stop])
+            yield message.id, self._result(message, broken, own, its_findings, counts, levels)
+
+    def _result(
+        self,
+        message: EnvelopeMessage,
+        broken: _Broken,
+        records: Iterable[Part],
+        findings: Mapping[ResultSide, Iterable[Part]],
+        counts: tuple[int, ...],
+        levels: tuple[Levels, Levels],
+    ) -> StoredResult:
         return StoredResult(
             self._digest,
             message.sha256,
             tuple(records),
             {side: tuple(parts) for side, parts in findings.items()},
-            self._counts_of(total),
-            tuple(total.completeness.items()),
-            tuple(total.accuracy.items()),
+            counts,
+            *levels,
             dict(broken),
             message.provenance,
-            {side: each.examples for side, each in examples.items()},
             format_version=FORMAT_VERSION,
         )
 
-    def _of_small(self) -> Iterator[tuple[str, StoredResult]]:
-        (batch,) = self._measured()
-        messages = self._envelope.messages
-        offsets = accumulate((message.records for message in messages), initial=0)
-        by_offset = dict(zip(offsets, messages, strict=False))
-
-        @cache
-        def limits_broken(counts: tuple[int, ...], deleted: int, is_part: bool) -> Broken:
-            tally = Tally(Counter(dict(zip(self._layout.counters, counts, strict=True))))
-            return tuple(broken_limits(self._senders, tally, deleted, is_part).items())
-
-        passed = self._layout.counters.index(PASSED)
-        again: dict[Broken, dict[int, EnvelopeMessage]] = defaultdict(dict)
-        for offset, result in self._split(batch, by_offset, ()):
-            message = by_offset[offset]
-            broken = limits_broken(result.counts, message.deleted, message.is_part)
-            if broken and not message.is_revision:
-                again[broken][offset] = message
-            else:
-                self.passed[message.id] = result.counts[passed]
-                yield message.id, result
-        for broken, some in again.items():
-            theirs = batch.filter(pl.col(OFFSET).is_in(list(some)))
-            for offset, result in self._split(theirs, some, broken):
-                yield some[offset].id, result
-
-    def _split(
-        self, batch: pl.DataFrame, messages: Mapping[int, EnvelopeMessage], broken: Broken
-    ) -> Iterator[tuple[int, StoredResult]]:
-        """Judge the messages of a batch at once, and give each its own, numbered from 1."""
-        judged = self._judge(batch, broken)
-        as_cells = self._envelope.records[0].cells is not None
-        cutter = partial(BundleSplitter, self._store.payloads, as_cells=as_cells)
-        records = cutter(judged.records)
-        findings = {side: cutter(found) for side, found in judged.findings.items()}
-        completeness, accuracy = (
-            judged.scored.frame[level].to_list() for level in (COMPLETENESS, ACCURACY)
-        )
-        all_counts = [self._counts_of(judged.scored.tally)]
-        if len(messages) > 1:
-            all_counts = counts_by_message(
-                self._senders, judged.scored.frame, self._layout.counters
-            )
-        stop = 0
-        for (offset, message), counts in zip(messages.items(), all_counts, strict=True):
-            start, stop = stop, stop + message.records
-            result = StoredResult(
-                self._digest,
-                message.sha256,
-                records.of(message, offset),
-                {side: found.of(message, offset) for side, found in findings.items()},
-                counts,
-                _counted(completeness[start:stop]),
-                _counted(accuracy[start:stop]),
-                dict(broken),
-                message.provenance,
-                format_version=FORMAT_VERSION,
-            )
-            yield offset, result
-
     def _counts_of(self, tally: Tally) -> tuple[int, ...]:
-        return tuple(tally.counts[name] for name in self._layout.counters)
+        return tuple(tally.counts[name] for name in self.layout.counters)
 
     def _measured(self) -> Iterator[pl.DataFrame]:
         """Each batch with the measurers' columns, and the receiver's values that go with it."""
@@ -173,18 +163,17 @@ class Judging:
                 batch = batch.with_columns(pl.lit(None, pl.Float64).alias(each) for each in levels)
             yield batch.hstack([*measured, *decoded])
 
-    def _judge(self, batch: pl.DataFrame, broken: Broken) -> _Judged:
+    def _judge(self, batch: pl.DataFrame, broken: _Broken) -> _JudgedBatch:
         senders, receivers = self._senders, self._receivers
         scored = ScoredBatch.of(senders, batch, (), dict(broken))
         own = scored.findings_for(senders)
         theirs = own if receivers is senders else scored.findings_for(receivers)
         if self._plan.withhold:
-            theirs = theirs.join(
-                scored.frame.filter(PASSED), on=RECORD, how="semi", maintain_order="left"
-            )
+            passed = scored.frame.filter(PASSED)
+            theirs = theirs.join(passed, on=RECORD, how="semi", maintain_order="left")
         findings = {ResultSide.SENDER: own, ResultSide.RECEIVER: theirs}
         keys = [keys_in(senders, batch)] if is_keyed(self._plan) else []
-        return _Judged(scored, scored.records.hstack([*_decoded(scored), *keys]), findings)
+        return _JudgedBatch(scored, scored.records.hstack([*_decoded(scored), *keys]), findings)
 
     def _layout_key(self) -> Hashable:
         own = self._envelope
@@ -193,14 +182,9 @@ class Judging:
     @cached_by_width(lambda layout: layout.width, _layout_key)
     def _new_layout(self) -> ResultLayout:
         envelope, senders = self._envelope, self._senders
-        sides = {
-            ResultSide.SENDER: SideTerms(
-                senders.columns, ReportOutline.of(senders), envelope.sender.organization
-            ),
-            ResultSide.RECEIVER: SideTerms(
-                envelope.decoded, ReportOutline.of(self._receivers), envelope.receiver.organization
-            ),
-        }
+        sender = SideTerms(senders.columns, ReportOutline.of(senders), envelope.sender.organization)
+        outline = ReportOutline.of(self._receivers)
+        receiver = SideTerms(envelope.decoded, outline, envelope.receiver.organization)
         return ResultLayout(
             envelope.plan,
             envelope.visited,
@@ -208,7 +192,7 @@ class Judging:
             envelope.shape.has_surplus,
             self._plan.withhold,
             tuple(counters(senders)),
-            sides,
+            {ResultSide.SENDER: sender, ResultSide.RECEIVER: receiver},
             is_keyed(self._plan),
         )
 

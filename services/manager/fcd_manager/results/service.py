@@ -16,7 +16,7 @@ from fcd_manager.feeds.tables import (
     MessageState,
     StoredMessage,
 )
-from fcd_manager.results.judging import Judging
+from fcd_manager.results.judging import Judge
 from fcd_runtime.bus.envelope import MANAGER, Envelope, folder_of
 from fcd_runtime.bus.service import WORK, Service
 from fcd_runtime.storage.bulk import AmongNames, update_all
@@ -36,7 +36,7 @@ def service(logs: FeedLogs) -> Service:
     def work(envelope: Envelope) -> Envelope:
         if envelope.failure is None:
             with logs.runner.bursts.handling(len(envelope.messages)):
-                _complete(logs, envelope)
+                _judge_and_store(logs, envelope)
         elif len(envelope.messages) == 1:
             fail(logs, envelope.id, envelope.failure)
         else:
@@ -90,15 +90,16 @@ def _retry_one_by_one(logs: FeedLogs, bundle: Envelope) -> None:
     logs.send([replace(envelope, is_sealed=True) for envelope in envelopes])
 
 
-def _complete(logs: FeedLogs, envelope: Envelope) -> None:
+def _judge_and_store(logs: FeedLogs, envelope: Envelope) -> None:
     if not envelope.is_small and _has_ended(logs.database, envelope.id):  # spare the work
         logs.store.blobs.remove(folder_of(envelope.id, WORK))
         return
-    judging = Judging(logs.store, envelope)
-    results = {message: result.to_json() for message, result in judging.results().items()}
+    judge = Judge(logs.store, envelope)
+    results = judge.results()
+    texts = {message_id: result.to_json() for message_id, result in results.items()}
     # If a power cut undoes this, the messages are still stored, and get the same results again.
     with logs.database.write(durable=False) as session:
-        ended = _store(session, results)
+        ended = _store(session, texts)
     for feed in set(ended.values()):
         logs.runner.wake(Follower.DELIVERY, feed)
     logs.store.blobs.remove(folder_of(envelope.id, WORK))
@@ -107,7 +108,7 @@ def _complete(logs: FeedLogs, envelope: Envelope) -> None:
     logs.notifier.wake(envelope.sender.application)
     moment = now()
     done = [message for message in envelope.messages if message.id in ended]
-    passed = sum(judging.passed[message.id] for message in done)
+    passed = sum(results[message.id].passed(judge.layout) for message in done)
     quarantined = sum(message.records for message in done) - passed
     metrics.messages.labels("done").inc(len(ended))
     metrics.records.labels("passed").inc(passed)

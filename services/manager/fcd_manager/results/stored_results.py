@@ -15,7 +15,7 @@ from fcd.messages.model import ProvenanceEvent
 from fcd.report.outline import ReportOutline
 from fcd.scoring.tally import Tally
 from fcd.tables.few import frame_of, joined
-from fcd.tables.table import Column
+from fcd.tables.table import PASSED, Column
 from fcd_runtime.bus.envelope import BYTES_AS_BASE64
 from fcd_runtime.storage.blobs import BlobRef, Blobs
 from fcd_runtime.storage.earlier_findings import findings_as_data
@@ -100,6 +100,9 @@ class StoredResult:
     examples: dict[ResultSide, dict[str, list[dict[str, Any]]]] = field(default_factory=dict)
     """Left out for a small message, whose findings are as quickly read."""
     format_version: int = field(kw_only=True)
+
+    def passed(self, layout: ResultLayout) -> int:
+        return self.counts[layout.counters.index(PASSED)]
 
     def tally(self, layout: ResultLayout) -> Tally:
         counts = Counter(dict(zip(layout.counters, self.counts, strict=True)))

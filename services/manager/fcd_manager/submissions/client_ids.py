@@ -2,9 +2,12 @@
 
 import hashlib
 import re
-from functools import lru_cache
+import threading
+from collections.abc import Iterable
 
-from sqlalchemy import Connection, Engine
+from cachetools import LRUCache, cached
+from sqlalchemy import bindparam
+from sqlalchemy.orm.attributes import set_committed_value
 from sqlmodel import Session, col, select
 
 from fcd.errors import NotFoundError
@@ -15,17 +18,19 @@ from fcd_manager.feeds.tables import (
     StoredMessage,
     StoredRequest,
 )
+from fcd_manager.submissions.submission import is_client_id
 from fcd_runtime.callers import Caller
+from fcd_runtime.storage.bulk import AmongNames
+from fcd_runtime.storage.database import RaceError
 
 _MADE_BY_FCD = re.compile(r"(erased|retry-of|drop)-[0-9a-f]{32}")
+_OWN = select(StoredMessage.id, StoredMessage.client_id).filter_by(sender=bindparam("sender"))
+_SENT = AmongNames(StoredMessage.client_id, _OWN.where)
 
 
 def erased_form(session: Session, client_id: str) -> str:
-    secret = _secrets(session.get_bind())
-    if not secret:
-        secret.append(bytes.fromhex(session.exec(select(Installation.secret)).one()))
     content = client_id.encode(errors="surrogatepass")
-    hashed = hashlib.blake2b(content, key=secret[0], person=b"client id", digest_size=16)
+    hashed = hashlib.blake2b(content, key=_secret(session), person=b"client id", digest_size=16)
     return f"erased-{hashed.hexdigest()}"
 
 
@@ -37,10 +42,29 @@ def is_senders_own(sent: StoredMessage | StoredRequest) -> bool:
     return sent.client_id != sent.id and not _MADE_BY_FCD.fullmatch(sent.client_id)
 
 
-@lru_cache(8)
-def _secrets(_database: Engine | Connection) -> list[bytes]:
-    """Every message needs the secret, so it is read once."""
-    return []
+@cached(LRUCache(8), lambda session: session.get_bind(), threading.Lock())
+def _secret(session: Session) -> bytes:
+    return bytes.fromhex(session.exec(select(Installation.secret)).one())
+
+
+def sent_before(
+    session: Session, caller: Caller, client_ids: Iterable[str | None]
+) -> dict[str | None, StoredMessage]:
+    """Find the caller's messages that have these ids, or had them until an erasure."""
+    given = [each for each in client_ids if each and is_client_id(each)]
+    meant = {form: each for each in given for form in stored_forms(session, each)}
+    found: dict[str | None, StoredMessage] = {}
+    for row in _SENT.rows(session, list(meant), {"sender": caller.name}):
+        message = found[meant[row.client_id]] = session.get_one(StoredMessage, row.id)
+        set_committed_value(message, "client_id", meant[row.client_id])
+    return found
+
+
+def refuse_erased_ids(session: Session, sender: str, client_ids: Iterable[str]) -> None:
+    """Refuse an id that was used and erased, which the table's own constraint no longer knows."""
+    forms = [erased_form(session, each) for each in client_ids]
+    if forms and list(_SENT.rows(session, forms, {"sender": sender})):
+        raise RaceError("a message with this id was sent before")
 
 
 def find_message(session: Session, caller: Caller, message_id: str) -> tuple[StoredMessage, Feed]:

@@ -10,7 +10,9 @@ from sqlmodel import Session, func, select
 
 from fcd.errors import BusyError, count_of
 from fcd_manager.feeds.feed_logs import FeedLogs
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import MessageState, RequestState, StoredMessage, StoredRequest
+from fcd_runtime.storage.database import Database
 
 _MESSAGES = select(func.count()).where(
     StoredMessage.sender == bindparam("sender"), StoredMessage.state == MessageState.ACCEPTED.value
@@ -64,3 +66,11 @@ class Intake:
     throttle: Throttle
     request_seconds: float
     """A request that names no end stays open for so long."""
+
+    @property
+    def database(self) -> Database:
+        return self.logs.database
+
+    @property
+    def store(self) -> RecordStore:
+        return self.logs.store

@@ -68,8 +68,11 @@ class ReceiptView(BaseModel):
         common = {name: getattr(stored, name) for name in ("id", "client_id", "accepted_at")}
         if isinstance(stored, StoredRequest):
             return cls(**common, warnings=stored.warnings)
-        warnings = with_skipped(stored.intake["warnings"], stored.intake["reading"])
-        return cls(**common, records=stored.records, warnings=warnings)
+        return cls(**common, records=stored.records, warnings=warnings_in(stored.intake))
+
+
+def warnings_in(intake: dict[str, Any]) -> list[str]:
+    return with_skipped(intake["warnings"], intake["reading"])
 
 
 Outcome = ReceiptView | FcdError
@@ -91,6 +94,10 @@ def repeated_receipt(earlier: StoredMessage | StoredRequest, content_hash: str) 
     return ReceiptView.of(earlier)
 
 
+def hash_of(content: Any) -> str:
+    return hashlib.sha256(_CANONICAL.encode(content).encode()).hexdigest()
+
+
 def is_client_id(text: str) -> bool:
     return 0 < len(text) <= LONGEST_CLIENT_ID and text.isprintable()
 
@@ -99,7 +106,3 @@ def checked_client_id(client_id: str | None) -> str | None:
     if client_id is not None and not is_client_id(client_id):
         raise FcdError(f"an id has 1 to {LONGEST_CLIENT_ID} printable characters")
     return client_id
-
-
-def hash_of(content: Any) -> str:
-    return hashlib.sha256(_CANONICAL.encode(content).encode()).hexdigest()

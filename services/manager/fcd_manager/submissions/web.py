@@ -33,7 +33,7 @@ async def receive_parts(request: Request, name: str | None, limits: Limits) -> d
         async for chunk in request.stream():
             upload.write(chunk)
         return {"records": upload.finish()}
-    form = _Form(options.get(b"boundary", b""), name, limits)
+    form = _MultipartForm(options.get(b"boundary", b""), name, limits)
     try:
         async for chunk in request.stream():
             form.parser.write(chunk)
@@ -54,7 +54,7 @@ def file_name_of(name: str | None) -> str:
     return "".join(filter(str.isprintable, PurePosixPath(name or "").name))[-200:]
 
 
-class _Form:
+class _MultipartForm:
     def __init__(self, boundary: bytes, name: str | None, limits: Limits) -> None:
         self.uploads: dict[str, Upload] = {}
         self.is_complete = False
