@@ -21,7 +21,7 @@ POISONED = 7
 # By step: the function, and how many records the messages have that it is called with.
 _STEPS = {
     "admission": (
-        "fcd_manager.publish.submit:_SubmissionReader.table_of",
+        "fcd_manager.publish.submit:_Parser.table_of",
         lambda _self, submission: [submission.source.whole().count(b"\n") - 1],
     ),
     "scoring": (
@@ -29,7 +29,7 @@ _STEPS = {
         lambda _self, envelope, _batches: [each.records for each in envelope.messages],
     ),
     "judging": (
-        "fcd_manager.results.service:_complete",
+        "fcd_manager.results.service:_judge_and_store",
         lambda _logs, envelope: [each.records for each in envelope.messages],
     ),
     "delivery": (

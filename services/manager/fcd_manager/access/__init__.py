@@ -1,1 +1,1 @@
-"""Organizations, their applications and people, and the audit log."""
+"""Applications and people belong to organizations, and the audit log says what they did."""

@@ -1,4 +1,4 @@
-"""Organizations, their applications, and the tokens by which those are known."""
+"""An application belongs to an organization, and is known by its tokens."""
 
 import secrets
 from collections.abc import Collection
@@ -27,15 +27,15 @@ class ApplicationSettings(BaseModel):
 
     vocabulary: str | None = None
     language: str | None = None
-    """In which it gets its terms, where the vocabulary has several."""
+    """It gets its terms in this language, where the vocabulary has several."""
     is_steward: bool | None = None
     uses_kafka: bool | None = None
-    """Whether it may use the mesh's front door, as it may at first."""
+    """A new application may use the mesh's front door."""
 
 
 class NewToken(BaseModel):
     token: str
-    """It is shown this once."""
+    """The token is shown only this once."""
 
 
 _IS_LIVE = or_(col(Token.ends_at).is_(None), col(Token.ends_at) > bindparam("now"))
@@ -72,7 +72,7 @@ def add_application(
     settings: ApplicationSettings,
     organization: str | None = None,
 ) -> str:
-    """Returns its first token. Only the token's hash is stored."""
+    """Add an application, and give its first token. Only the token's hash is stored."""
     if session.get(Application, checked_name(name, "an application")):
         raise ConflictError(f"the name '{name}' is taken; choose another")
     owner = ensure_organization(session, caller.owner(organization))
@@ -120,7 +120,7 @@ def is_application_of(caller: Caller, column: Any) -> ColumnElement[bool]:
 
 
 def live_tokens(session: Session, names: Collection[str]) -> dict[str, list[Token]]:
-    """Of applications that the caller has found, the newest first."""
+    """Give the applications' tokens, the newest first. The caller's access is not checked."""
     theirs = select(Token).where(col(Token.application).in_(names), _IS_LIVE)
     found: dict[str, list[Token]] = {name: [] for name in names}
     for token in session.exec(theirs.order_by(col(Token.created_at).desc()), params={"now": now()}):
@@ -129,7 +129,7 @@ def live_tokens(session: Session, names: Collection[str]) -> dict[str, list[Toke
 
 
 def rotate_token(session: Session, caller: Caller, name: str, grace_seconds: float = 0) -> str:
-    """A new token. The earlier ones last through the grace, so that programs can change over."""
+    """Give a new token. Earlier ones last through the grace, so programs can change over."""
     revoke_tokens(session, caller, name, grace_seconds)
     return _new_token(session, name)
 

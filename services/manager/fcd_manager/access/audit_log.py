@@ -1,4 +1,4 @@
-"""Verifies the audit log's chain, and erases what it says of one record."""
+"""The audit log's chain of hashes is verified here, and what it says of a record is erased."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -42,7 +42,7 @@ class EntryView(BaseModel):
     is_erased: bool
     hash: str
     key: str | None = None
-    """It is given with `handle` for an entry about a record, and is masked if it is sensitive."""
+    """An entry about a record has its key, masked if it is sensitive, and its `handle`."""
     handle: str | None = None
 
     @classmethod
@@ -55,12 +55,12 @@ class Verification(BaseModel):
     is_intact: bool
     entries: int
     head: str
-    """Keep it elsewhere. Whoever can write the database could otherwise forge a whole chain."""
+    """Keep this hash elsewhere, or whoever can write the database could forge a whole chain."""
     faults: list[str]
 
 
 def erase_details(session: Session, subject: Subject) -> int:
-    """The entry that tells of the erasure must follow, or verifying takes this for tampering."""
+    """Erase a record's details. An entry must tell of it, or `verify` reports tampering."""
     theirs = update(AuditEntry).filter_by(subject=subject.name)
     told = theirs.where(
         col(AuditEntry.action).startswith(f"{RECORD}."),

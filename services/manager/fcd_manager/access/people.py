@@ -1,4 +1,4 @@
-"""People: their roles, their passwords, and the tokens that they get by signing in."""
+"""A person has a role and a password, and gets a token by signing in."""
 
 import secrets
 import threading
@@ -93,7 +93,7 @@ def add_person(
 def change_person(
     session: Session, caller: Caller, name: str, settings: PersonSettings
 ) -> PersonView:
-    """A new password, or leaving, ends the person's sign-ins. A new role holds at once."""
+    """Change a person at once. A new password, or leaving, ends the person's sign-ins."""
     person = find_person(session, caller, name)
     is_oneself = (caller.kind, caller.name) == ("person", name)
     if is_oneself and (settings.is_active is False or settings.role not in (None, person.role)):
@@ -122,7 +122,7 @@ def list_people(session: Session, caller: Caller, paging: Paging) -> Page[Person
 
 
 def has_admin(session: Session) -> bool:
-    """Of any organization."""
+    """Tell whether any organization has an active admin."""
     admins = select(Person.name).filter_by(role="admin", is_active=True)
     return session.exec(admins.limit(1)).first() is not None
 
@@ -155,7 +155,7 @@ def sign_out(session: Session, token: str) -> None:
 
 
 def verified(database: Database, name: str, password: str) -> Person:
-    """An unknown name takes as long as a wrong password, and gets the same words."""
+    """Check a password. An unknown name takes as long as a wrong one, and gets the same words."""
     with database.read() as session:
         person = session.get(Person, name)
     attempts = _attempts_at(database.name, name)
@@ -207,5 +207,5 @@ def _hash(password: str) -> str:
 
 
 def _normal(password: str) -> str:
-    """Keyboards differ in how they spell an accent."""
+    """Normalize a password, since keyboards differ in how they spell an accent."""
     return unicodedata.normalize("NFKC", password)

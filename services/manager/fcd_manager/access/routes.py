@@ -1,4 +1,4 @@
-"""The routes for people, applications, their tokens and the audit log."""
+"""These routes keep people, applications and their tokens, and verify the audit log."""
 
 from typing import Annotated
 

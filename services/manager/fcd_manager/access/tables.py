@@ -1,4 +1,4 @@
-"""The tables of organizations, applications and people."""
+"""These tables hold organizations, applications and people."""
 
 from datetime import datetime
 from typing import ClassVar
@@ -10,13 +10,13 @@ from fcd_runtime.storage.columns import Moment, Name, column, created
 
 
 class Installation(SQLModel, table=True):
-    """One row, which the migration makes."""
+    """The table has one row, which the migration makes."""
 
     __tablename__ = "installation"
 
     id: str = column(Name(32), primary_key=True)
     secret: str = column(Name(64))
-    """The key of the hashes that stand for records."""
+    """The hashes that stand for records are keyed with this secret."""
 
 
 class Organization(SQLModel, table=True):
@@ -34,7 +34,7 @@ class Application(SQLModel, table=True):
     language: str | None = column(Name(35), default=None)
     is_steward: bool = False
     uses_kafka: bool = True
-    """In the mesh, it has an inbound and an outbound topic."""
+    """In the mesh, the application has an inbound and an outbound topic."""
 
     def audited_as(self, _session: Session) -> Subject:
         return Subject("application", self.name, self.organization)

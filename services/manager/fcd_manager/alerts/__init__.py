@@ -1,1 +1,1 @@
-"""Alerts, and the webhooks that they are posted to."""
+"""An alert tells stewards of trouble with a feed or a job, and is posted to their webhooks."""

@@ -1,4 +1,4 @@
-"""Which addresses the server calls for an organization's admin: none in its own network."""
+"""The server calls no address in its own network for an organization's admin."""
 
 import socket
 from collections.abc import Sequence

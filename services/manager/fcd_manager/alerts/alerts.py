@@ -1,4 +1,4 @@
-"""Alerts. Any process may raise one; a server then logs it and hands it to the webhooks."""
+"""Any process may raise an alert. A server then logs it, and hands it to the webhooks."""
 
 import logging
 from datetime import datetime
@@ -32,7 +32,7 @@ _log = logging.getLogger("fcd.alerts")
 
 
 class AlertKind(StrEnum):
-    """Those of feeds. FCD.120 has its own for jobs."""
+    """A feed's alerts have these kinds. FCD.120 has its own for jobs."""
 
     SILENT = "silent"
     REJECTED = "rejected"
@@ -46,12 +46,11 @@ class AlertKind(StrEnum):
 
 
 def raise_alert(session: Session, feed: Feed, kind: AlertKind, about: str, text: str) -> None:
-    """The text goes to other systems, so it holds no value of a record."""
+    """Store an alert once. Its text goes to other systems, and must hold no record's value."""
     insert_if_absent(session, Alert(feed=feed.name, kind=kind.value, about=about, text=text))
 
 
 def list_alerts(session: Session, caller: Caller, feed: str | None, paging: Paging) -> Page[Alert]:
-    """The newest first."""
     names = visible_feeds(caller).with_only_columns(col(Feed.name))
     query = select(Alert)
     if own := caller.organization:
@@ -108,7 +107,7 @@ def alert_refusal(
     feed: str | None = None,
     request_id: str | None = None,
 ) -> None:
-    """Raise it on each feed that the message may have been meant for."""
+    """Alert each feed that a refused message may be meant for, once a day for each cause."""
     if isinstance(refusal, BusyError | OutputError):
         return  # the same message will be taken later
     about = f"{now():%Y-%m-%d} {refusal.code}"
@@ -137,7 +136,7 @@ def _feeds_meant(
 
 
 def _cause(feed: Feed, refusal: FcdError) -> str:
-    """A refusal may quote the file, so only those about the stewards' own work are passed on."""
+    """Word the cause. A refusal may quote the file, so only those of stewards' work are quoted."""
     if not feed.is_agreed:
         return "the feed waits for the other organization's agreement"
     is_in_rules = isinstance(refusal, RuleError) and refusal.place == place_of(feed.rule_set or "")

@@ -1,4 +1,4 @@
-"""The routes for alerts and webhooks."""
+"""These routes list alerts, and keep webhooks."""
 
 from typing import Annotated
 

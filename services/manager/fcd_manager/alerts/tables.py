@@ -1,4 +1,4 @@
-"""The tables of levels, alerts and webhooks."""
+"""These tables hold alerts, webhooks, and the posts that are due."""
 
 from datetime import datetime
 from typing import ClassVar
@@ -18,14 +18,14 @@ class Alert(SQLModel, table=True):
 
     id: str = column(Name(32), primary_key=True, default_factory=new_id)
     feed: str = column(Name(140), default="")
-    """Empty if it is about a job, since a unique constraint would let nulls repeat."""
+    """A job's alert has an empty feed, since a unique constraint would let nulls repeat."""
     organization: str | None = column(Name(100), default=None)
-    """Whose job it is. A feed's alert is for both its ends."""
+    """A job's alert is for this organization. A feed's alert is for both its ends."""
     namespace: str | None = column(LongText(), default=None)
     job: str | None = column(LongText(), default=None)
     kind: str = column(Name(16))
     about: str = column(Name(64))
-    """Such as a message's id. One thing raises one alert of a kind."""
+    """One thing, such as a message, raises only one alert of a kind."""
     text: str = column(LongText())
     at: datetime = created()
     is_announced: bool = Field(default=False, index=True, exclude=True)
@@ -46,7 +46,7 @@ class Webhook(SQLModel, table=True):
     is_operators: bool = Field(default=False, sa_column_kwargs={"server_default": false()})
     """The operator has set its address, which may therefore be in the server's own network."""
     is_gone: bool = Field(default=False, sa_column_kwargs={"server_default": false()})
-    """It has answered 410."""
+    """The address has answered 410."""
 
     # The path of a chat service's address is a secret too.
     unaudited: ClassVar = ("secret", "url")
@@ -59,7 +59,7 @@ class Webhook(SQLModel, table=True):
 
 
 class WebhookPost(SQLModel, table=True):
-    """An alert that a webhook has yet to take."""
+    """A row stands for an alert that a webhook has yet to take."""
 
     __tablename__ = "webhook_posts"
     __table_args__ = (Index("ix_webhook_posts_due", "due_at"),)

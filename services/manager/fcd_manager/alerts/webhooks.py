@@ -1,4 +1,4 @@
-"""Posts alerts to the addresses that admins have set, signed as Standard Webhooks are."""
+"""Alerts are posted to the addresses that admins have set, signed as Standard Webhooks are."""
 
 import base64
 import hmac
@@ -35,7 +35,7 @@ _log = logging.getLogger("fcd.alerts")
 
 class NewSecret(BaseModel):
     secret: str
-    """It is shown this once."""
+    """The secret is shown only this once."""
 
 
 class _FailedPost(NamedTuple):
@@ -48,7 +48,7 @@ class _FailedPost(NamedTuple):
 def set_webhook(
     session: Session, caller: Caller, owner: str, name: str, url: str, allowed: Networks = ()
 ) -> NewSecret:
-    """Add it, or give it a new address and a new secret."""
+    """Add a webhook, or give it a new address and a new secret."""
     caller.require(Right.ADMIN)
     secret = _SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
     host = _host_of(url)
@@ -79,7 +79,7 @@ def list_webhooks(session: Session, caller: Caller, paging: Paging) -> Page[Webh
 
 
 def post_due(database: Database, allowed: Networks) -> None:
-    """At least once: a post is put off before it is tried, and removed when it is taken."""
+    """Post each due alert at least once: it is put off before the try, and removed after."""
     is_due = col(WebhookPost.due_at) <= now()
     with database.read() as session:
         hooks = session.exec(
@@ -134,7 +134,7 @@ def _try_to_post(database: Database, post: WebhookPost, allowed: Networks) -> bo
 
 
 def _send(hook: Webhook, alert: Alert, allowed: Networks) -> _FailedPost | None:
-    """No redirect is followed, and the answer's body is not read."""
+    """Sign and post an alert. No redirect is followed, and the answer's body is not read."""
     facts = alert.model_dump(mode="json")
     body = json.dumps({"type": f"alert.{alert.kind}", "timestamp": facts["at"], "data": facts})
     sent_at = str(int(now().timestamp()))
@@ -185,7 +185,7 @@ def _answer_to(
 
 
 def _seconds_until(retry_after: str) -> float:
-    """It is a number of seconds, or a date."""
+    """Read `Retry-After`, which is a number of seconds or a date."""
     with suppress(ValueError, TypeError, OverflowError):
         if retry_after.isdigit():
             return min(int(retry_after), _LONGEST_WAIT)

@@ -1,1 +1,1 @@
-"""Entries that mend the receiver's table after a rejection, held removals or a change of keys."""
+"""The receiver's table is mended after a rejection, held removals or a change of keys."""

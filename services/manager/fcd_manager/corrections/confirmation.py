@@ -32,7 +32,7 @@ class Confirmation(BaseModel):
 
 
 def confirm(logs: FeedLogs, caller: Caller, name: str, records: int | None = None) -> Confirmation:
-    """It is refused if `records` is given, and another number of records waits by now."""
+    """Let the kept records vanish, unless another number than `records` waits by now."""
     caller.require(Right.STEWARD)
     with logs.database.read() as session:
         feed = find_feed(session, caller, name)

@@ -1,4 +1,4 @@
-"""Delivers again what a receiver has rejected or never got, without undoing anything newer."""
+"""What a receiver has rejected or never got is delivered again, and undoes nothing newer."""
 
 from collections.abc import Callable
 
@@ -95,7 +95,10 @@ def _tell_of(entries: OwnEntryWriter, keys: list[str], removed: pl.DataFrame) ->
 def _can_go_back(
     store: RecordStore, session: Session, delivery: Delivery, message: StoredMessage
 ) -> bool:
-    """A snapshot without a key can, since all that followed it is then delivered again too."""
+    """Tell whether the item can return to its place in the inbox.
+
+    A snapshot without a key always can, since all that followed it is then delivered again too.
+    """
     if message.request_id:
         delivery.feed = None  # an answer is no part of the table, and needs no turn
         return True
@@ -109,7 +112,7 @@ def _can_go_back(
 
 
 def _is_superseded(session: Session, message: StoredMessage) -> bool:
-    """Without a key, a later snapshot is the only thing that is known to be newer."""
+    """Tell whether a later snapshot has come. Without a key, nothing else is known to be newer."""
     last = last_snapshot(session, message.feed)
     snapshot = last and session.get_one(StoredMessage, last.message_id)
     return bool(snapshot and snapshot.sequence > message.sequence)

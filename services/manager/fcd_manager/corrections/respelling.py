@@ -1,7 +1,7 @@
-"""Mends the receiver's rows after a change of keys.
+"""The receiver's rows are mended after a change of keys.
 
-A value map may give a record another key, or that of one which is gone. A feed's first key lets
-FCD name the records that decisions took back while there was none.
+A value map may give a record another key, or that of one which is gone. A feed's first key lets FCD
+name the records that decisions took back while there was none.
 """
 
 from collections.abc import Sequence
@@ -67,7 +67,7 @@ def _taken_back(session: Session, name: str, keys: Sequence[str]) -> pl.DataFram
 
 
 def _reopen_cases(logs: FeedLogs, name: str, keys: Sequence[str]) -> None:
-    """Where the latest revision was taken back, the record is to be judged without its ruling."""
+    """Judge again, without its ruling, each record whose latest revision was taken back."""
     with logs.database.snapshot() as session:
         feed, heads = session.get_one(Feed, name), writer.heads(session, name, keys)
         outdated = heads.join(retractions_of(session, name), on=REVISION)[KEY]

@@ -1,4 +1,4 @@
-"""The routes for rejected items, and for records that `max_vanished` has kept."""
+"""These routes put rejected items back, and let records go that `max_vanished` has kept."""
 
 from typing import Annotated
 

@@ -1,1 +1,1 @@
-"""Messages, items and Kafka records that got stuck, and how they are tried again or dismissed."""
+"""A failed message, a rejected item or a refused Kafka record is tried again or dismissed."""

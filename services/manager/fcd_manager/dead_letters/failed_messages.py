@@ -1,4 +1,4 @@
-"""A failed message is tried again as a new one, since its sender has been told of its end."""
+"""A failed message is tried again as a new one, since its sender and lineage know of its end."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -33,14 +33,14 @@ from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Page, Paging
 
 _RETRY = "retry-of-"
-"""With the failed message's id it is the new one's `client_id`, so there can be only one."""
+"""A retry's `client_id` is this prefix and the failed message's id, so there is only one."""
 _MOST_LATER_MESSAGES = 5000
 _LISTED = ("id", "feed", "sender", "receiver", "records", "finished_at", "error")
 _SEND_ANEW = "the provider must send its records anew"
 
 
 def list_failed(session: Session, caller: Caller, paging: Paging) -> Page[StoredMessage]:
-    """Those of the organization's applications that wait for a steward; the newest first."""
+    """List the organization's failed messages that wait for a steward, the newest first."""
     light = load_only(*(getattr(StoredMessage, name) for name in _LISTED))
     query = select(StoredMessage).options(light)
     query = query.filter_by(state=MessageState.FAILED.value, is_expired=False, dismissed_at=None)
@@ -62,7 +62,7 @@ def original_of(message: StoredMessage) -> str | None:
 
 
 def retry(intake: Intake, caller: Caller, message_id: str) -> str:
-    """Returns the new message's id. Retrying twice does no harm."""
+    """Send a failed message again, and give the new id. Retrying twice does no harm."""
     with intake.database.read() as session:
         message, feed = _own_failure(session, caller, message_id)
         if earlier := retry_of(session, message):
@@ -115,7 +115,7 @@ def _refuse_if_unfit(message: StoredMessage, feed: Feed) -> None:
 def _refuse_if_overtaken(
     store: RecordStore, session: Session, message: StoredMessage, envelope: Envelope
 ) -> None:
-    """Or the receiver would get older values after newer ones."""
+    """Refuse a retry by which the receiver would get older values after newer ones."""
     if not is_keyed(store.plans.get(envelope.plan)):
         return
     since = Span(message.feed, message.sequence, log.tip_of(session, message.feed).head)
@@ -138,7 +138,7 @@ def _deleted_by(store: RecordStore, message: StoredMessage) -> pl.DataFrame:
 
 
 class _ReadBefore(Source):
-    """The input is gone, and its records are stored."""
+    """This source stands for an input that is gone, and whose records are stored."""
 
     def __init__(self, name: str, envelope: Envelope) -> None:
         super().__init__(name, b"")
@@ -154,7 +154,7 @@ class _ReadBefore(Source):
 
 
 def _sent_again(intake: Intake, message: StoredMessage, envelope: Envelope) -> str:
-    """Under today's rules and rulings, one of which may be the cure."""
+    """Append the records anew under today's rules and rulings, which may be the cure."""
     sent = tuple(column for column in envelope.shape.columns if not column.is_added)
     envelope = replace(envelope, shape=replace(envelope.shape, columns=sent))
     program = intake.store.program_as_sent(envelope.plan, envelope.shape)

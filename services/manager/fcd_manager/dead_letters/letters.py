@@ -1,4 +1,4 @@
-"""What got stuck, of whichever kind: it is listed, tried again or dismissed."""
+"""The three kinds of dead letters are listed, tried again and dismissed in the same way."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -42,11 +42,11 @@ class Kind(StrEnum):
 class DeadLetterView(BaseModel):
     kind: Kind
     reference: str
-    """It names the letter in a retry or a dismissal."""
+    """A retry or a dismissal names the letter by this reference."""
     id: str
-    """This is the message's or the item's; on Kafka, the one that its sender knows."""
+    """The id is the message's or the item's; on Kafka, the one that its sender knows."""
     time: datetime | None
-    """It says when it got stuck."""
+    """The letter got stuck at this time."""
     feed: str | None
     sender: str | None
     receiver: str | None
@@ -56,13 +56,13 @@ class DeadLetterView(BaseModel):
     topic: str = ""
     place: str = ""
     can_be_retried: bool = True
-    """A record that was too large to keep cannot."""
+    """A record that was too large to keep cannot be retried."""
 
 
 def list_letters(
     database: Database, cluster: "Cluster | None", caller: Caller, kind: Kind, paging: Paging
 ) -> Page[DeadLetterView]:
-    """List those that are the caller's organization's to deal with."""
+    """List the dead letters of one kind that the caller's organization has to deal with."""
     if kind is Kind.KAFKA:
         return _page_of_refused(find_refused(database, cluster, caller), paging)
     with database.read() as session:
@@ -82,7 +82,7 @@ def settle(
     *,
     retry: bool,
 ) -> None:
-    """Take them off the list: with `retry` by trying them again, and else for good."""
+    """Take dead letters off the list: with `retry` by trying them again, and else for good."""
     caller.require(Right.STEWARD)
     if kind is Kind.KAFKA:
         settle_refused(intake.database, cluster, caller, set(references), retry=retry)
@@ -113,7 +113,7 @@ def _of_failed(message: StoredMessage) -> DeadLetterView:
 
 
 def _of_rejected(session: Session, items: list[Delivery]) -> list[DeadLetterView]:
-    """Only a result that keeps its turn has a feed of its own."""
+    """Look up each item's feed, which only a result that keeps its turn has itself."""
     subjects = {each.id: each.message_id or each.request_id or each.id for each in items}
     feeds: dict[str, str] = {}
     for table in (StoredMessage, StoredRequest):
@@ -150,7 +150,6 @@ def _of_refused(record: RefusedRecord) -> DeadLetterView:
 
 
 def _page_of_refused(records: list[RefusedRecord], paging: Paging) -> Page[DeadLetterView]:
-    """The newest come first."""
     views = {f"{each.time} {each.reference}": each for each in map(_of_refused, records)}
     rest = sorted((name for name in views if name < (paging.after or "~")), reverse=True)
     shown = rest[: paging.limit]

@@ -1,4 +1,4 @@
-"""What got stuck: failed messages, rejected items, and records that were refused on Kafka."""
+"""These routes list, retry and dismiss dead letters."""
 
 from fastapi import APIRouter
 

@@ -1,4 +1,4 @@
-"""Sees to it that every entry of a log ends, since all that follow it wait for that."""
+"""Every entry of a log must end, since all after it wait. One that is lost is sent again."""
 
 import math
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ def job(logs: FeedLogs, bus: Bus) -> FollowerJob:
 
 
 def resume(database: Database) -> None:
-    """What an earlier process left unfinished is due at once; downtime does not count."""
+    """Make due at once what an earlier process left unfinished. Downtime does not count."""
 
     def backlog() -> float:
         with suppress(*OUTAGES), database.read() as session:

@@ -1,4 +1,8 @@
-"""Puts a feed's results in its receiver's inbox, in the order of the log."""
+"""The deliverer puts a feed's results in its receiver's inbox, in the order of the log.
+
+An entry that can remove records is recorded in history first. A plain delta is delivered before it
+is recorded, since it removes nothing, and recording would double its latency.
+"""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -53,7 +57,7 @@ def deliver_ended(logs: FeedLogs, feed: str) -> None:
 
 
 def _next_of(session: Session, rest: Span) -> list[EndedMessage]:
-    """An entry that needs history's word goes alone, as a suspect does. Others go together."""
+    """Choose the entries to deliver together. One that needs history, or a suspect, goes alone."""
     ended = read_ended(session, log.next_ended(session, rest), with_envelopes=False)
     plain = list(takewhile(lambda message: not message.needs_history, ended))
     return ATTEMPTS.apart(Follower.DELIVERY, plain, lambda each: each.id)[0] if plain else ended[:1]

@@ -1,4 +1,4 @@
-"""The receiver's whole table, for a first load or after a mishap."""
+"""An export gives the receiver's whole table, for a first load or after a mishap."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -34,13 +34,13 @@ FORMATS = {"json": "application/json", **TABLE_TYPES}
 
 
 class _SpooledRecords:
-    """Frames of terms, kept without their empty columns, and given back with every term."""
+    """Frames are kept without their empty columns, and are given back with every term."""
 
     def __init__(self, none: pl.DataFrame) -> None:
         self.none = none
         self._spool = Spool()
         self.wanted: list[tuple[int, pl.Series]] = []
-        """These are the frames to give, each with the positions of its rows."""
+        """Only these frames are given back, and of each the rows at these positions."""
 
     def add(self, frame: pl.DataFrame) -> tuple[int, pl.Series]:
         if frame.schema != self.none.schema:
@@ -64,7 +64,7 @@ class TableExport:
     """The receiver goes on with the results after this one."""
     key: list[str]
     records: _SpooledRecords
-    """They have the receiver's terms and values, and none of FCD's own columns."""
+    """The records have the receiver's terms and values, and none of FCD's own columns."""
 
     @property
     def facts(self) -> dict[str, object]:
@@ -75,7 +75,7 @@ class TableExport:
         return sum(len(rows) for _, rows in self.records.wanted)
 
     def write(self, suffix: str, file: IO[bytes]) -> None:
-        """JSON and Parquet also hold the sequence and the key."""
+        """Write the table in one format. JSON and Parquet also hold the sequence and the key."""
         facts, none = json.dumps(self.facts), self.records.none
         if suffix == "parquet":
             write_parquet(self.records, none.schema, file, {"fcd": facts})
@@ -89,7 +89,7 @@ class TableExport:
 
 
 def export(logs: FeedLogs, caller: Caller, name: str) -> TableExport:
-    """It is for the feed's receiver, and for the stewards at either end."""
+    """Read the receiver's table, for the receiver itself or for a steward at either end."""
     with logs.database.read() as session:
         feed = find_feed(session, caller, name)
     receiver = ("application", feed.destination, feed.destination_organization)
@@ -126,7 +126,7 @@ def export(logs: FeedLogs, caller: Caller, name: str) -> TableExport:
 
 
 def _add_history(records: _SpooledRecords, table: ReceiversTable, key: list[str]) -> None:
-    """A value map may give several records one key. The receiver then has the latest."""
+    """Add the current records. Of several that a value map gives one key, the latest stays."""
     terms, places = set(map(name_key, key)), []
     for group in table.bind_versions(table.versions(None)):
         frame = table.as_received(group, group.program.columns)
@@ -147,7 +147,7 @@ def _add_history(records: _SpooledRecords, table: ReceiversTable, key: list[str]
 def _from_results(
     database: Database, store: RecordStore, newest_first: Iterable[StoredMessage]
 ) -> Iterator[Iterator[pl.DataFrame]]:
-    """Without a key, the table is what has passed since the last snapshot."""
+    """Give what has passed since the last snapshot, which without a key is the table."""
     for message in newest_first:
         if message.is_expired:
             raise ConflictError(

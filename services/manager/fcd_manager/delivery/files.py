@@ -1,4 +1,4 @@
-"""A result as the files that `fcd check` writes."""
+"""A result can be fetched as any of the files that `fcd check` writes."""
 
 import json
 import os
@@ -46,7 +46,7 @@ MEDIA_TYPES = {
 
 @dataclass
 class _OneFile:
-    """A folder that keeps only one of the files that a writer opens."""
+    """This folder keeps only one of the files that a writer opens."""
 
     name: str
     file: IO[bytes]
@@ -59,7 +59,7 @@ class _OneFile:
 
 
 def in_temporary_file(write: Callable[[IO[bytes]], object]) -> IO[bytes]:
-    """The caller closes it, and that removes it."""
+    """Write into a temporary file, which is removed when the caller closes it."""
     file = tempfile.TemporaryFile()  # noqa: SIM115
     try:
         write(file)

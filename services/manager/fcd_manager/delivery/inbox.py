@@ -1,4 +1,4 @@
-"""What waits for an application. An item comes again and again until it is acknowledged.
+"""An application's items wait in its inbox, and come again until they are acknowledged.
 
 A feed's results are leased only from the first one that waits, so they are dealt with in order.
 """
@@ -187,7 +187,7 @@ def receivers_result(
 
 
 def acknowledge(logs: FeedLogs, caller: Caller, *item_ids: str) -> None:
-    """All of them, or none. Also after the lease has run out, and twice."""
+    """Acknowledge all the items, or none. That may be done after the lease, and twice."""
     with logs.database.write() as session:
         named = among(session, Delivery.id, set(item_ids))
         own = update(Delivery).where(named, col(Delivery.recipient) + "" == caller.name)
@@ -198,7 +198,7 @@ def acknowledge(logs: FeedLogs, caller: Caller, *item_ids: str) -> None:
 
 
 def reject(logs: FeedLogs, caller: Caller, item_id: str, reason: str) -> None:
-    """Set it aside for a steward."""
+    """Set an item aside for a steward."""
     with logs.database.write() as session:
         delivery = _own(session, caller, item_id)
         if delivery.state == DeliveryState.ACKNOWLEDGED:
@@ -210,7 +210,7 @@ def reject(logs: FeedLogs, caller: Caller, item_id: str, reason: str) -> None:
 
 
 def extend_lease(database: Database, caller: Caller, item_id: str, seconds: float) -> None:
-    """From now, with the results that were leased behind it. With 0 seconds, they are free."""
+    """Hold an item, and the results leased behind it, for so long from now. 0 frees them."""
     with database.write() as session:
         delivery, until = _own(session, caller, item_id), now() + timedelta(seconds=seconds)
         if delivery.feed and delivery.leased_until:

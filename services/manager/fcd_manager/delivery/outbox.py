@@ -1,4 +1,4 @@
-"""What an application has sent, and what became of it."""
+"""An application's outbox tells what it has sent, and what became of that."""
 
 from datetime import datetime
 
@@ -50,7 +50,7 @@ def list_sent(
 
 
 def find_sent(database: Database, caller: Caller, message_id: str) -> StoredMessage:
-    """By FCD's id, or by the sender's own."""
+    """Find one of the caller's messages by FCD's id, or by the caller's own."""
     own = select(StoredMessage).filter_by(sender=caller.name)
     with database.read() as session:
         found = session.exec(own.filter_by(id=message_id)).first()
@@ -65,7 +65,7 @@ def find_sent(database: Database, caller: Caller, message_id: str) -> StoredMess
 def own_result(
     database: Database, store: RecordStore, caller: Caller, message_id: str
 ) -> ResultView | None:
-    """None while the message is under way."""
+    """Give the sender's result, or None while the message is under way."""
     message = find_sent(database, caller, message_id)
     if message.state == MessageState.ACCEPTED:
         return None

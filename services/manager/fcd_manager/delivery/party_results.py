@@ -1,4 +1,4 @@
-"""A finished message, as its sender and its receiver each see it."""
+"""The sender and the receiver each see a result in their own terms."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -47,33 +47,33 @@ class ResultView(BaseModel):
     """With an `error`, there are no records; and no report, unless a data set was held back."""
 
     id: str | None
-    """The message's; null if a request ended without one."""
+    """The id is the message's, and null if a request ended without one."""
     request_id: str | None
     sender: str
     receiver: str
     feed: str | None = None
     sequence: int | None = None
-    """This is its place in the feed, and only rises."""
+    """The result's place in its feed only rises."""
     error: str | None = None
     error_code: str | None = None
     report: dict[str, Any] | None = None
     rules: list[dict[str, Any]] = []
-    """Each party's `party`, `role` and `rules`, without the rows of their lists."""
+    """Each party has its `party`, `role` and `rules`, without the rows of their lists."""
     provenance: list[ProvenanceEvent] = []
     columns: list[ColumnView] = []
     has_surplus: bool = False
     withheld: bool = False
-    """Whether the quarantined records are left out."""
+    """The quarantined records are left out."""
     is_revision: bool = False
-    """A steward's action has made it, and not the provider."""
+    """A steward's action has made the result, and not the provider."""
     is_snapshot: bool = False
-    """It holds every record that the receiver should keep."""
+    """The result holds every record that the receiver should keep."""
     key: list[ColumnView] = []
     passed: list[dict[str, Any]] | None = None
-    """Null if there are too many; fetch the file then."""
+    """Too many records are given as null, and must be fetched as a file."""
     quarantined: list[dict[str, Any]] | None = None
     removed: list[dict[str, Any]] | None = []
-    """These are the keys of records that the receiver must drop. Null if there are too many."""
+    """The receiver must drop the records with these keys. Too many are given as null."""
     stale: list[dict[str, Any]] | None = []
     """The receiver keeps these records, although a newer version is held back."""
 
@@ -84,7 +84,7 @@ def result_without_records(message: StoredMessage, error: str | None, code: str)
 
 
 class FinishedMessage(NamedTuple):
-    """What a copy needs of a message's row, for those who read many."""
+    """A `PartyResult` needs only these columns of a message's row, which are faster to read."""
 
     id: str
     client_id: str
@@ -105,6 +105,8 @@ class FinishedMessage(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class StoredBatch:
+    """A batch of a result's records reads its findings only when a writer asks for them."""
+
     records: pl.DataFrame
     _findings: Part
     _result: "PartyResult"
@@ -119,7 +121,7 @@ class StoredBatch:
 
 
 class Perspective:
-    """How one side sees every result of one layout."""
+    """A perspective holds what one side sees alike in all the results of one layout."""
 
     def __init__(self, store: RecordStore, digest: str, side: ResultSide) -> None:
         self.layout = layout = ResultLayout.load(store.blobs, digest)
@@ -142,7 +144,7 @@ class Perspective:
         return Perspective(store, digest, side)
 
     def shown(self, records: pl.DataFrame) -> pl.DataFrame:
-        """Stored records with this side's values, and without those that are kept from it."""
+        """Give stored records with this side's values, without those that are kept from it."""
         records = self.decoded(records)
         return records.filter(PASSED) if self.withholds else records
 
@@ -160,7 +162,7 @@ class Perspective:
         return [{"party": p.name, "role": p.role.value, "rules": rules} for p, rules in documents]
 
     def _as_shown(self, party: Party) -> Party:
-        """A list, such as one of customers, does not go to another organization."""
+        """Leave out a party's lists, such as one of customers, for another organization."""
         own_role = Role.PROVIDER if self.side is ResultSide.SENDER else Role.REQUESTER
         organizations = {wording.organization for wording in self.layout.sides.values()}
         if party.role is own_role or len(organizations) == 1:
@@ -169,7 +171,7 @@ class Perspective:
 
 
 class PartyResult:
-    """One side's copy of a result."""
+    """A stored result is shown to one side: as a report, as JSON, or in batches for a file."""
 
     def __init__(
         self,
@@ -266,7 +268,7 @@ class PartyResult:
         return view
 
     def head(self, **more: Any) -> Message:
-        """The RES. Its levels and events are for the caller to add."""
+        """Make the head of the RES. Its levels and events are for the caller to add."""
         message, lexicon = self.message, self.perspective.lexicon
         keys: dict[str, Any] = {name: self.keys(name) for name in ("removed", "stale")}
         return Message(
@@ -299,7 +301,7 @@ class PartyResult:
         return int(getattr(self.changes, name).rows) if self._is_receivers else 0
 
     def _few_keys(self, name: str) -> list[dict[str, Any]] | None:
-        """Keys that were given under other terms than the message's come only as a file."""
+        """Give the keys, or None if they are many, or are under other terms than the message."""
         if not (count := self._count_of(name)):
             return []
         keys = self.keys(name) if count <= FEW_RECORDS else None
@@ -313,7 +315,7 @@ class PartyResult:
         return [f"{lacking}, more than max_vanished allows; they stay until a steward confirms"]
 
     def _why_no_records(self) -> str | None:
-        """A receiver that gets none must not take that for a provider that has none."""
+        """Say why the receiver gets no records, or it might think that the provider has none."""
         if self._is_held_back:
             return self._warnings()[0]
         if self.perspective.withholds and (broken := self.stored.broken):

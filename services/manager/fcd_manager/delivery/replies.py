@@ -1,4 +1,4 @@
-"""The manager's short replies as master data messages."""
+"""The manager's short replies can be written as master data messages."""
 
 from typing import cast
 
@@ -25,7 +25,7 @@ def error_xml(code: str, cause: str, *, id: str | None = None, about: str | None
 
 
 def item_xml(item: Item) -> bytes:
-    """Of an item without records: a request, or the news of a failure."""
+    """Write an item without records: a request, or the news of a failure."""
     if item.request:
         return _request_xml(item.request, item.recipient)
     news = cast(ResultView, item.result)

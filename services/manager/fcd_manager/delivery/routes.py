@@ -1,4 +1,4 @@
-"""The routes that export the receiver's table, and cancel a message that holds up its feed."""
+"""These routes lease an inbox's items, export the receiver's table, and cancel a message."""
 
 from functools import partial
 from typing import Annotated, Literal

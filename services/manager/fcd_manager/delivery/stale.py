@@ -1,7 +1,7 @@
-"""Finds the records that a receiver keeps although a delta brings a version that is held back.
+"""A record is stale if the receiver keeps it although a delta brings a version that is held back.
 
-This does not wait for history. In the entries that history has yet to take, no record has left
-the receiver's table, so it holds what history knows and what has passed since.
+Finding those does not wait for history. In the entries that history has yet to take, no record has
+left the receiver's table, so it holds what history knows and what has passed since.
 """
 
 from collections.abc import Sequence
@@ -62,13 +62,17 @@ def stale_in(
 
 
 class _RecentlyPassed:
-    """It keeps the keys that have passed in a feed's delivered entries, until history has them."""
+    """The keys that have passed in a feed's delivered entries are kept until history has them.
+
+    Only the thread that has the feed's turn at delivery uses them. They can be read anew at any
+    time.
+    """
 
     def __init__(self) -> None:
         self._passed, self._recorded, self._through = _NONE_PASSED, 0, 0
 
     def catch_up(self, store: RecordStore, session: Session, span: Span) -> None:
-        """Have just the entries between history and the span."""
+        """Hold the keys of just the entries between history and the span."""
         if (recorded := log.position(session, span.feed, Follower.HISTORY)) != self._recorded:
             self._passed = self._passed.filter(pl.col(_SEQUENCE) > recorded).rechunk()
             self._recorded = recorded

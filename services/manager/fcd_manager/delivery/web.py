@@ -1,4 +1,4 @@
-"""What the routes that carry records share."""
+"""The routes that carry records share long polls, the choice of XML or JSON, and downloads."""
 
 import io
 from collections.abc import Callable, Iterator
@@ -49,7 +49,7 @@ async def long_poll(
 
 
 def wants_xml(request: Request) -> bool:
-    """It asks for XML; or it sent XML, and takes anything."""
+    """Tell whether the caller asks for XML, or has sent XML and takes anything."""
     accept = request.headers.get("accept", "*/*")
     if accept == "*/*":
         return "xml" in request.headers.get("content-type", "")
@@ -57,7 +57,7 @@ def wants_xml(request: Request) -> bool:
 
 
 def as_json(view: BaseModel, status: int = 200) -> Response:
-    """FastAPI would validate the model again, which is a tenth of a small message's time."""
+    """Reply without FastAPI's second validation, which takes a tenth of a small message's time."""
     return Response(view.model_dump_json(), status, media_type="application/json")
 
 
@@ -66,7 +66,7 @@ def file_response(result: PartyResult, name: str) -> Response:
 
 
 def download(write: Callable[[IO[bytes]], object], name: str, media_type: str | None) -> Response:
-    """Written in full first, so that a fault is an error reply and never a cut-off file."""
+    """Write a file in full before it is sent, so that a fault never gives a cut-off file."""
     file = in_temporary_file(write)
     size = file.seek(0, io.SEEK_END)
     headers = {"content-length": str(size), "content-disposition": f'attachment; filename="{name}"'}

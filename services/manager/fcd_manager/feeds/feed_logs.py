@@ -1,4 +1,4 @@
-"""The feeds' logs as one process works on them: it appends entries, and sends them on."""
+"""A process appends to the feeds' logs, sends their entries on, and wakes those who wait."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,13 +16,13 @@ from fcd_runtime.storage.database import Database
 
 @dataclass
 class FeedLogs:
-    """Only what moves a log on takes this. What merely reads takes the database or the store."""
+    """Only what moves a log on takes these parts. What reads takes the database or the store."""
 
     database: Database
     store: RecordStore
     runner: Runner
     bus: Bus | None
-    """A command has none: what it accepts waits in the database for the server."""
+    """A command has no bus: what it appends waits in the database for the server."""
     deadline_seconds: float
     announces: bool
     """Results go to the applications' outbound topics too."""

@@ -1,4 +1,4 @@
-"""Feeds: the stewards' standing routes from one application to another."""
+"""Stewards add, change, agree to and retire feeds."""
 
 from datetime import timedelta
 from typing import Any, Literal
@@ -46,12 +46,12 @@ class NewFeed(FeedSettings):
     source: str
     destination: str
     source_organization: str | None = None
-    """Name it if the source is another organization's."""
+    """An end's organization must be named if it is another one."""
     destination_organization: str | None = None
 
 
 def add_feed(session: Session, caller: Caller, new: NewFeed) -> Feed:
-    """Between two organizations, the feed carries nothing until the other one agrees."""
+    """Add a feed. Between two organizations, it carries nothing until the other one agrees."""
     if session.get(Feed, checked_name(new.name, "a feed")):
         raise ConflictError(f"the name '{new.name}' is taken; choose another")
     source = _organization_of(session, caller, new.source, new.source_organization)
@@ -76,7 +76,7 @@ def add_feed(session: Session, caller: Caller, new: NewFeed) -> Feed:
 
 
 def change_feed(session: Session, caller: Caller, name: str, settings: FeedSettings) -> Feed:
-    """The other organization agreed to the feed as it was, so it must agree again."""
+    """Change a feed. Another organization agreed to it as it was, and must agree again."""
     feed = find_feed(session, caller, name)
     if not caller.may_see(feed.organization):
         raise ForbiddenError(f"only the stewards of '{feed.organization}' change the feed '{name}'")
@@ -97,7 +97,7 @@ def agree(session: Session, caller: Caller, name: str) -> Feed:
 
 
 def retire_feed(session: Session, caller: Caller, name: str) -> Feed:
-    """It carries no more messages. Those that it has carried stay."""
+    """Let a feed carry no more messages. Those that it has carried stay."""
     feed = find_feed(session, caller, name)
     feed.is_retired = True
     return feed
@@ -112,7 +112,7 @@ def find_feed(session: Session, caller: Caller, name: str) -> Feed:
 
 
 def readable_feed(session: Session, caller: Caller, name: str) -> Feed:
-    """For one who may see its records, and not only its settings."""
+    """Find a feed whose records the caller may see, and not only its settings."""
     feed = find_feed(session, caller, name)
     if not any(map(caller.may_see, feed.readers)):
         raise ForbiddenError(f"the feed '{name}' withholds records; its provider's people see them")
@@ -164,7 +164,7 @@ def _configure(session: Session, caller: Caller, feed: Feed, settings: FeedSetti
 
 
 def _check_durations(feed: Feed, stored: dict[str, Any]) -> None:
-    """A length of zero that is stored already blocks no other change."""
+    """Refuse a bad length of time. A zero that is stored already blocks no other change."""
     lengths = {}
     for name in ("schedule", "keep_payloads", "keep_history"):
         if (text := getattr(feed, name)) is not None:
@@ -179,7 +179,7 @@ def _check_durations(feed: Feed, stored: dict[str, Any]) -> None:
 
 
 def _pin_vocabularies(session: Session, feed: Feed) -> None:
-    """They are part of an agreement: with another, one side could rename terms past the rules."""
+    """Make the vocabularies part of an agreement, or a side could rename terms past the rules."""
     if feed.source_organization == feed.destination_organization:
         return
     for end in ("source", "destination"):

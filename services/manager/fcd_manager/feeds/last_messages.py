@@ -1,4 +1,4 @@
-"""What the feeds' senders have last sent, without the records."""
+"""A feed's last messages tell which columns its sender uses, without their records being read."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -18,8 +18,6 @@ _RECENT_MESSAGES = 20
 
 @dataclass(frozen=True)
 class RecentMessage:
-    """This is a message that a feed has accepted."""
-
     feed: str
     envelope: Envelope
     intake: Mapping[str, Any]
@@ -27,7 +25,7 @@ class RecentMessage:
 
     @property
     def shape(self) -> Shape:
-        """These are its columns, without those that stewards' fixes have added."""
+        """Give the message's columns, without those that stewards' fixes have added."""
         columns = tuple(each for each in self.envelope.shape.columns if not each.is_added)
         return replace(self.envelope.shape, columns=columns)
 

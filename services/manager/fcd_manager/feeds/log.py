@@ -26,7 +26,7 @@ from fcd_runtime.storage.database import Database, insert_if_absent
 Done = TypeVar("Done")
 
 ALL_FEEDS = ""
-"""It stands for the feed of a follower that works on all of them at once."""
+"""A follower that works on all the feeds at once has this name in place of a feed's."""
 
 MOST_ENTRIES = 1000
 _ATTEMPTS = 100
@@ -45,14 +45,14 @@ class Follower(StrEnum):
 
 
 class Tip(NamedTuple):
-    """This is the end of a log, as `FeedLog` describes it."""
+    """A log ends at its `head`, and has seen so many stewards' `decisions`; see `FeedLog`."""
 
     head: int = 0
     decisions: int = 0
 
 
 class Span(NamedTuple):
-    """These are the entries after one sequence number, up to and including another."""
+    """A span has the entries after one sequence number, up to and including another."""
 
     feed: str
     after: int
@@ -188,6 +188,7 @@ def delivered_ahead_of(session: Session, feed: str, follower: Follower) -> Span:
 
 
 def until_done(attempt: Callable[[], Done]) -> Done:
+    """Run an attempt again while another writer overtakes it, and at last give up as busy."""
     for _ in range(_ATTEMPTS):
         try:
             return attempt()

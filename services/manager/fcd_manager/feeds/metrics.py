@@ -1,4 +1,4 @@
-"""Prometheus metrics. They name no application, because `/metrics` needs no token."""
+"""The manager's metrics name no application, because `/metrics` needs no token."""
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 

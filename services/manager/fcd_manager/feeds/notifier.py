@@ -1,7 +1,7 @@
-"""Wakes the long polls of an application when there is news for it.
+"""The notifier wakes an application's long polls when there is news for it.
 
-Of the polls that wait for the same thing one is woken, and if it finds something, the next.
-One query looks for all of them, and so also sees what other processes have delivered.
+Of the polls that wait for the same thing one is woken, and if it finds something, the next. One
+query looks for all of them, and so also sees other processes' deliveries, on every database.
 """
 
 import asyncio
@@ -33,11 +33,10 @@ SECONDS_BETWEEN_LOOKS = 0.25
 
 
 class Awaited(NamedTuple):
-    """It is the result of a message that the application has sent, or else its next item."""
+    """A poll awaits the result of a message with FCD's id, or else the application's next item."""
 
     application: str
     message: str | None = None
-    """This is FCD's id of the message."""
 
 
 _FIRST = aliased(Delivery)
@@ -96,7 +95,7 @@ Found = TypeVar("Found")
 
 
 class Notifier:
-    """Any thread may ring it. All else happens in the server's event loop."""
+    """Any thread may call `wake`. All else happens in the server's event loop."""
 
     def __init__(self) -> None:
         self._polls: dict[str, dict[Awaited, deque[asyncio.Event]]] = {}
@@ -163,7 +162,7 @@ class Notifier:
             self._wake_one(awaited)
 
     async def _watch(self, database: Database) -> None:
-        """Nobody rings for what another process stores, or for a lease that runs out."""
+        """Look for what wakes nobody: another process's delivery, or a lease that runs out."""
         await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
         while due := {awaited for own in self._polls.values() for awaited in own}:
             if not self.is_closed:

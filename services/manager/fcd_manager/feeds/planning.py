@@ -1,4 +1,8 @@
-"""From the parties' rules and the dictionary to a plan."""
+"""The parties' rules and the dictionary give a plan, which is bound to a message's columns.
+
+What is parsed or bound is cached under all that it depends on, versions included, so no edit has to
+clear a cache.
+"""
 
 import threading
 from collections.abc import Collection, Hashable, Sequence
@@ -48,6 +52,8 @@ _KEPT = 128
 
 @dataclass(frozen=True)
 class BoundPlan:
+    """A plan has been bound to columns, and the gaps are the terms that it cannot translate."""
+
     plan: Plan
     program: Program
     gaps: Sequence[Gap]
@@ -55,13 +61,13 @@ class BoundPlan:
 
 @dataclass
 class Planner:
-    """Serves one call. What it parses and binds is kept for the calls that follow."""
+    """A planner serves one route during one session."""
 
     store: RecordStore
     session: Session
     route: Route
     rule_version: int | None = None
-    """Of the feed's rules, once they have been asked for."""
+    """`feeds_rules` notes here which version it has given."""
 
     def feeds_rules(self) -> list[Party]:
         feed = self.route.feed
@@ -85,13 +91,12 @@ class Planner:
         document: Source | None,
         inside: Sequence[RuleSet],
     ) -> list[Party]:
-        """An application's rules, whichever way it gave them. It cannot claim another's role."""
+        """Gather an application's rules, however it gave them. It cannot claim another's role."""
         organization, given = application.organization, list(inside)
         if document is not None:
             given.insert(0, self._written(organization, document))
         if registered is not None:
-            version = active_version(self.session, organization, registered)
-            given.insert(0, self.registered(organization, registered, version))
+            given.insert(0, self.registered(organization, registered))
         for rules in given:
             self._refuse_anothers_vocabulary(organization, rules.vocabulary)
         return [Party(application.name, role, rules) for rules in given]
@@ -142,12 +147,16 @@ class Planner:
         sender, receiver = self.route.sender, self.route.receiver
         return with_lexicons(self.session, plan, names, sender, receiver, receivers_names)
 
+    def registered(self, organization: str, name: str, version: int | None = None) -> RuleSet:
+        version = version or active_version(self.session, organization, name)
+        return self._registered(organization, name, version)
+
     def _rules_key(self, organization: str, *named: object) -> Hashable:
         digests = (each.sha256 if isinstance(each, Source) else each for each in named)
         return self.store, organization, count_list_versions(self.session, organization), *digests
 
     @cached(LRUCache(_KEPT), _rules_key, threading.Lock())
-    def registered(self, organization: str, name: str, version: int) -> RuleSet:
+    def _registered(self, organization: str, name: str, version: int) -> RuleSet:
         return active_rules(self.session, organization, name, version)
 
     @cached(LRUCache(_KEPT), _rules_key, threading.Lock())
@@ -196,7 +205,7 @@ def services_for(program: Program) -> tuple[str, ...]:
 
 
 def _refuse_unseen_derivations(program: Program) -> None:
-    """Others' rules do not see a provider's derived term, so it must not be one that they name."""
+    """Refuse a provider's derived term that others' rules name, since those do not see it."""
     for side in program.sides:
         if side.party.role is not Role.PROVIDER:
             continue

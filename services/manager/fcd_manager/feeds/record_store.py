@@ -1,4 +1,4 @@
-"""Stored records, with all that it takes to read and check them in the manager's own process."""
+"""The manager reads and checks stored records in its own process too."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from fcd_runtime.storage.blobs import Blobs
 
 
 class DecodedColumns(Protocol):
-    """It has a program's columns under the receiver's names, and the values that differ there."""
+    """The receiver has its own names for a program's columns, and some values of its own."""
 
     @property
     def columns(self) -> tuple[Column, ...]: ...
@@ -29,9 +29,10 @@ class DecodedColumns(Protocol):
 
 @dataclass(eq=False)
 class RecordStore(PayloadStore):
-    """The command line passes in the other services' functions, since no service imports another.
+    """The store holds the records and the plans, and the other services' functions for them.
 
-    What is cached for a store is keyed by the store itself, so a copy begins with nothing cached.
+    `fcd_app` passes those in, since no service imports another. What is cached for a store is keyed
+    by the store itself, so a copy begins with nothing cached.
     """
 
     blobs: Blobs
@@ -40,7 +41,7 @@ class RecordStore(PayloadStore):
     """FCD.110 tries a translation, so that what it would refuse is never accepted."""
     decode: Callable[[Program], DecodedColumns]
     stages: Sequence[Stage]
-    """These are the measurers' stages, with which stored records are checked again."""
+    """Stored records are checked again with the measurers' stages."""
 
     def __post_init__(self) -> None:
         super().__init__(self.blobs)

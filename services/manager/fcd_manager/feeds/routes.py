@@ -1,4 +1,4 @@
-"""The routes with which stewards keep their feeds."""
+"""Stewards keep their feeds through these routes."""
 
 from fastapi import APIRouter
 

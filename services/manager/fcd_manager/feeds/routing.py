@@ -1,4 +1,4 @@
-"""Which feed a message takes."""
+"""A message takes a steward's feed between its two applications, or else a plain one."""
 
 from dataclasses import dataclass
 
@@ -20,11 +20,13 @@ _FEEDS = select(Feed).where(
 
 @dataclass(frozen=True)
 class Route:
+    """A route is a feed together with the two applications at its ends."""
+
     feed: Feed
     source: Application
     destination: Application
     is_new: bool = False
-    """Its feed is stored only together with the first message."""
+    """A new plain feed is stored only together with its first message."""
 
     @property
     def sender(self) -> VocabularyChoice | None:
@@ -48,7 +50,7 @@ class Route:
 def find_route(
     session: Session, caller: Caller, source: str, destination: str, feed_name: str | None
 ) -> Route:
-    """The caller is one of the two ends."""
+    """Find the open feed between two applications, of which the caller is one."""
     other = destination if caller.name == source else source
     found = session.exec(_ENDS, params={"names": [source, destination]})
     ends = {application.name: application for application in found}
@@ -103,7 +105,7 @@ def _plain_feed(source: str, destination: str, organization: str) -> Feed:
 
 
 def _unknown(session: Session, caller: Caller, name: str) -> NotFoundError:
-    """The same words whether the application is another organization's or nobody's."""
+    """Word the error alike whether the application is another organization's or nobody's."""
     own = session.exec(select(Application.name).filter_by(organization=caller.organization))
     cause = f"there is no application '{name}' in your organization or on an agreed feed"
     return NotFoundError(cause + suggest(name, own))

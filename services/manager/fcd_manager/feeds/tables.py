@@ -1,4 +1,4 @@
-"""The tables of feeds and of what travels on them. A log's entries are the rows of `messages`."""
+"""These tables hold feeds and what travels on them. A log's entries are rows of `messages`."""
 
 import secrets
 import time
@@ -19,7 +19,7 @@ IS_BATCH = "records > 1"
 
 
 def new_id() -> str:
-    """Ids sort by the time they were made, and cannot be guessed."""
+    """Make an id that sorts by the time it was made, and cannot be guessed."""
     return f"{time.time_ns():016x}{secrets.token_hex(8)}"
 
 
@@ -43,7 +43,7 @@ class Feed(SQLModel, table=True):
 
     name: str = column(Name(140), primary_key=True)
     organization: str = column(Name(100))
-    """Whose stewards keep it, and whose rule set it names."""
+    """This organization's stewards keep the feed, and own the rule set that it names."""
     source: str = column(Name(64))
     source_organization: str = column(Name(100))
     destination: str = column(Name(64))
@@ -81,7 +81,7 @@ class Feed(SQLModel, table=True):
 
     @property
     def readers(self) -> set[str]:
-        """The organizations that may see its stored records, the quarantined ones included."""
+        """Name the organizations that may see its stored records, quarantined ones included."""
         return {self.source_organization} if self.withhold else set(self.organizations)
 
 
@@ -117,30 +117,30 @@ class StoredMessage(SQLModel, table=True):
     receiver: str = _application()
     feed: str = column(Name(140), foreign_key="feeds.name")
     sequence: int = Field(sa_type=sa.BigInteger, sa_column_kwargs={"server_default": "0"})
-    """This is its place in the feed's log, from 1 and without gaps."""
+    """The places in a feed's log count from 1, without gaps."""
     request_id: str | None = column(Name(32), default=None)
     state: str = column(Name(16), default=MessageState.ACCEPTED.value)
     records: int
     accepted_at: datetime = column(Moment())
     deadline: datetime | None = column(Moment(), default=None)
-    """Null until a server has sent it on its way."""
+    """The deadline is null until a server has sent the message on its way."""
     resent: int = 0
     came_by_kafka: bool = False
     is_snapshot: bool = _off_at_first()
     needs_history: bool = _off_at_first()
-    """It may take records out of the receiver's table, so it is recorded before it is delivered."""
+    """A message that may remove the receiver's records is recorded before it is delivered."""
     rule_set: str | None = column(Name(64), default=None)
     rule_version: int | None = None
     revised_by: str | None = column(Name(200), default=None)
-    """The steward whose decision made it, where the provider did not send it."""
+    """This steward's decision made the message, which the provider did not send."""
     is_expired: bool = _off_at_first()
-    """Its records and its result are gone. The envelope still tells what it was."""
+    """The records and the result are gone. The envelope still tells what the message was."""
     finished_at: datetime | None = column(Moment(), default=None)
     error: str | None = column(LongText(), default=None)
     dismissed_at: datetime | None = column(Moment(), default=None)
-    """It has failed, and a steward has taken it off the dead letters."""
+    """A steward has taken the failed message off the dead letters."""
     intake: dict[str, Any] = column(Document())
-    """What the report will say of the input: its name, how it was read, and warnings."""
+    """The report will say this of the input: its name, how it was read, and warnings."""
     envelope: str = column(LongText())
     result: str | None = column(LongText(), default=None)
     changes: str | None = column(LongText(), default=None)
@@ -176,9 +176,9 @@ class StoredRequest(SQLModel, table=True):
     expires_at: datetime = column(Moment())
     warnings: list[str] = column(Document())
     demands: dict[str, Any] = column(Document())
-    """The requester's rules and least levels, in the requester's vocabulary."""
+    """The requester's rules, least levels and query are kept in its own vocabulary."""
     forwarded: dict[str, Any] = column(Document())
-    """The request as the provider gets it."""
+    """The provider gets the request in this form."""
 
 
 class DeliveryKind(StrEnum):
@@ -192,9 +192,9 @@ class DeliveryState(StrEnum):
     ACKNOWLEDGED = "acknowledged"
     REJECTED = "rejected"
     REPLACED = "replaced"
-    """It was rejected, and a later entry of the log has taken its place."""
+    """The item was rejected, and a later entry of the log has taken its place."""
     DISMISSED = "dismissed"
-    """It was rejected, and a steward has taken it off the dead letters."""
+    """The item was rejected, and a steward has taken it off the dead letters."""
 
 
 class Delivery(SQLModel, table=True):
@@ -205,12 +205,12 @@ class Delivery(SQLModel, table=True):
     )
 
     id: str = column(Name(32), primary_key=True, default_factory=new_id)
-    """That of its request or its message; a failure has its own."""
+    """An item has the id of its request or its message. A failure has its own."""
     recipient: str = _application()
     sender: str = _application()
     kind: str = column(Name(16))
     feed: str | None = column(Name(140), default=None)
-    """With `sequence`, it gives a result its turn. Other items have none, and wait for nothing."""
+    """Feed and sequence give a result its turn. Other items have none, and wait for nothing."""
     sequence: int | None = Field(default=None, sa_type=sa.BigInteger)
     message_id: str | None = column(Name(32), default=None)
     request_id: str | None = column(Name(32), default=None)
@@ -224,7 +224,7 @@ class Delivery(SQLModel, table=True):
     is_unannounced: bool = Field(
         default=False, index=True, exclude=True, sa_column_kwargs={"server_default": false()}
     )
-    """It is a request or bad news, and has yet to be written to the recipient's outbound topic."""
+    """A request or bad news has yet to be written to the recipient's outbound topic."""
 
 
 IS_UNLEASED = col(Delivery.leased_until).is_(None) | (Delivery.leased_until <= sa.bindparam("now"))
@@ -237,8 +237,8 @@ class FeedLog(SQLModel, table=True):
 
     feed: str = column(Name(140), primary_key=True)
     head: int = Field(default=0, sa_type=sa.BigInteger)
-    """This is the sequence number of the last entry."""
+    """The last entry has this sequence number."""
     decisions: int = Field(default=0, sa_type=sa.BigInteger)
-    """It rises with each steward's decision, so an admission notices one that it has missed."""
+    """Each steward's decision raises the count, so a message notices one that it has missed."""
     held_until: datetime | None = column(Moment(), default=None)
     """Decisions wait until then, for a message that they have overtaken."""

@@ -1,4 +1,4 @@
-"""The parameters through which the manager's routes get what they use."""
+"""The manager's routes get what they use through these parameters."""
 
 from typing import Annotated, Any
 
@@ -9,4 +9,4 @@ from fcd_runtime.web.requests import provided
 Logs = Annotated[FeedLogs, provided("logs")]
 Store = Annotated[RecordStore, provided("store")]
 Kafka = Annotated[Any, provided("cluster")]
-"""It is the mesh's `Cluster`, or None. Naming that class would load the Kafka client."""
+"""The value is the mesh's `Cluster`, or None. Naming that class would load the Kafka client."""

@@ -1,4 +1,4 @@
-"""Appends admitted messages to their feeds' logs in one transaction, and sends them on."""
+"""Prepared messages enter their feeds' logs in one transaction, and are sent to the services."""
 
 import logging
 from collections.abc import Sequence
@@ -14,10 +14,7 @@ from fcd_manager.feeds.tables import RequestState
 from fcd_manager.history.checking import claims
 from fcd_manager.publish.prepare import PreparedMessage
 from fcd_manager.requests import requests
-from fcd_manager.submissions.client_ids import (
-    refuse_erased_ids,
-    sent_before,
-)
+from fcd_manager.submissions.client_ids import refuse_erased_ids, sent_before
 from fcd_manager.submissions.submission import (
     Outcome,
     ReceiptView,

@@ -1,8 +1,9 @@
-"""Spares a small message the wait for its feed's history, where that cannot concern it.
+"""A small message is spared the wait for its feed's history, where that cannot concern it.
 
 A record that has failed a comparison is checked against the same batch when it comes again in a
-smaller one. For that, history must have caught up, which after a large load takes a minute. But
-only a record that was quarantined can be one of them, and that is much more quickly known.
+smaller one. For that, history must have caught up, and after a large load every small message would
+wait seconds for it. But only a record that was quarantined can be such a one, and that is much more
+quickly known. `bench/shortcuts.py` measures the difference.
 """
 
 import threading

@@ -34,7 +34,7 @@ from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.database import Database
 
 _Dependency = tuple[str, ...]
-"""It names something that a feed may use: its kind, and its key."""
+"""A feed may depend on something that is edited, which is named by its kind and its key."""
 
 _ALWAYS_READ_AS_THE_FEED_SAYS = ("csv", "xlsx", "xls", "ods")
 # The file is not kept, so these options can only be compared. None stands for any value.
@@ -87,7 +87,7 @@ def _dependencies_in(session: Session, edited: Collection[Subject]) -> Iterator[
 
 
 def _feeds_near(edited: Collection[Subject], changed: set[_Dependency]) -> SelectOfScalar[Feed]:
-    """Only a vocabulary may be used by the feeds of any organization."""
+    """Select the feeds that the edit may concern. Only vocabularies cross organizations."""
     feeds = select(Feed).filter_by(is_retired=False).order_by(Feed.name)
     if any(kind == "vocabulary" for kind, *_ in changed):
         return feeds
@@ -122,7 +122,7 @@ def _why_stopped(
 
 
 def _last_messages(session: Session, feed: Feed) -> list[RecentMessage]:
-    """A feed that has taken the place of a plain one will get what that one got."""
+    """Give a feed's last messages, or those of the plain feed whose place it has taken."""
     found = last_sent(session, feed.name)
     if not found and not _rivals(session, feed):
         plain = select(Feed.name).filter_by(source=feed.source, destination=feed.destination)
@@ -140,7 +140,7 @@ def _rivals(session: Session, feed: Feed) -> list[str]:
 
 
 def _others_rules(store: RecordStore, sent: RecentMessage) -> list[Party]:
-    """These came with the message or its request. A registered rule set is left to be looked up."""
+    """Give the rules that came with the message or its request, except a registered set."""
     try:
         parties = store.plans.get(sent.envelope.plan).parties
     except (DamagedError, RuleError):  # a plug-in that is gone must not stop other feeds' edits
@@ -174,7 +174,7 @@ def _uses_any(
 def _refusal(
     store: RecordStore, session: Session, feed: Feed, sent: RecentMessage, others: list[Party]
 ) -> FcdError | None:
-    """Tell why admission would refuse the message, as far as that shows without its records."""
+    """Tell why the message would be refused, as far as that shows without its records."""
     # What is not committed must not be remembered: its version may be given to another edit.
     planner = Planner(replace(store), session, route_of_feed(session, feed))
     try:
@@ -230,7 +230,7 @@ def _refuse_settings(session: Session, feed: Feed, sent: RecentMessage) -> None:
 
 
 def _find_lists_again(session: Session, feed: Feed, others: list[Party]) -> None:
-    """The provider's own rules may name a registered list, which must still have their columns."""
+    """Raise if a registered list has lost a column that the provider's own rules read."""
     find = list_finder(session, feed.source_organization)
     for party in others:
         for rule in party.rules.rules if party.role is Role.PROVIDER else ():

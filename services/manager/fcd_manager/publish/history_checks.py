@@ -1,4 +1,4 @@
-"""What a feed's past means for a message that is being admitted."""
+"""A feed's history gives a new message its rulings, its clashes with batches, and its claims."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -160,7 +160,7 @@ class HistoryChecks:
 
 
 def notice_of(rulings: pl.DataFrame) -> list[str]:
-    """For the report, so that neither side takes a steward's value for the provider's."""
+    """Count the rulings for the report, so nobody takes a steward's value for the provider's."""
     nouns = {
         RulingKind.FIX: "fixed value",
         RulingKind.WAIVER: "waiver",
@@ -174,7 +174,7 @@ def notice_of(rulings: pl.DataFrame) -> list[str]:
 def _still_holding(
     store: RecordStore, session: Session, feed: str, in_force: pl.DataFrame
 ) -> pl.DataFrame:
-    """Without those that a message under way is about to end."""
+    """Leave out the rulings that a message under way is about to end."""
     keys = set(in_force.filter(~stored_rulings.IS_WAIVER)[KEY])
     messages = (
         log_entries.messages_in(session, log_entries.unrecorded(session, feed)) if keys else []
@@ -188,7 +188,7 @@ def _still_holding(
 def _has_fixed_keys(
     session: Session, feed: str, keys: Sequence[str] | None, bound: BoundPlan
 ) -> bool:
-    """A copy that the message no longer brings counts too."""
+    """Tell whether a fix has changed one of these keys, even of a copy that no longer comes."""
     if keys is None:
         return False
     fixed = revisions.with_copies(session, feed, keys).drop_nulls("fixes")[KEY]
@@ -197,7 +197,7 @@ def _has_fixed_keys(
 
 
 def _rows(table: Table, names: pl.DataFrame) -> pl.DataFrame:
-    """The named records with their values."""
+    """Give the named records with their values."""
     none = pl.DataFrame(schema={RECORD: pl.Int64(), **table.shape.schema})
     batches = chain([none], table.batches() if names.height else ())
     return pl.concat(batch.join(names, on=RECORD, maintain_order="left") for batch in batches)

@@ -1,4 +1,4 @@
-"""What kind of news a message brings: all records or some, deletions, or parts of records."""
+"""A message may bring all its sender's records or some, deletions, or parts of records."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,6 +1,8 @@
-"""FCD's own entries in a feed's log: what a steward's action changes in the receiver's table.
+"""What a steward's action changes in the receiver's table becomes an entry of the feed's log.
 
-Such an entry is in history already. It takes the way of any other message to the receiver.
+Such an entry is in history already. It takes the way of any other message to the receiver. Its turn
+comes after every message with the same records, or the receiver would get older values, fixed, on
+top of the provider's newer ones.
 """
 
 import time
@@ -46,7 +48,7 @@ _COPIED = (
     *("is_snapshot", "rule_set", "rule_version", "revised_by"),
 )
 TakeTurn = Callable[[Session], None]
-"""It locks the log, and raises if a message with the records has come meanwhile."""
+"""The function locks the log, and raises if a message with the records has come meanwhile."""
 
 _SECONDS_TO_WAIT = 10
 
@@ -74,7 +76,7 @@ def in_turn(
 
 
 def _wait_for_messages(logs: FeedLogs, feed: str, keys: Collection[str]) -> int:
-    """Returns how far the log has been looked through."""
+    """Wait until no unrecorded message has these keys, and tell how far the log was read."""
     give_up_at = time.monotonic() + _SECONDS_TO_WAIT
     while True:
         catch_up(logs, feed)
@@ -94,10 +96,7 @@ def _must_wait(store: RecordStore, session: Session, span: Span, keys: Collectio
 
 
 class OwnEntryWriter:
-    """It appends to the log within the caller's transaction, which has taken its turn there.
-
-    After the commit, the caller sends `envelopes`.
-    """
+    """The writer appends within the caller's transaction, which must have taken its turn."""
 
     def __init__(
         self, logs: FeedLogs, session: Session, author: Caller, feed: Feed, id: str | None = None
@@ -195,7 +194,7 @@ class OwnEntryWriter:
         return rulings.with_columns(pl.col("new").alias(RECORD)).drop("new").sort(RECORD, "id")
 
     def _without_records(self) -> tuple[Envelope, dict[str, Any]]:
-        """It has the columns of the provider's latest message."""
+        """Make an entry that has no records, and the columns of the provider's latest message."""
         own = select(StoredMessage).filter_by(feed=self._feed.name, request_id=None)
         own = own.filter_by(revised_by=None)
         latest = self._session.exec(own.order_by(col(StoredMessage.sequence).desc()).limit(1)).one()

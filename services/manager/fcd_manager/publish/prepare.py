@@ -1,4 +1,4 @@
-"""Admits providers' records: fixes their plans, stores them, and finds their rulings."""
+"""A parsed message gets its route, its plan and its rulings, and its records are stored."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -31,10 +31,7 @@ from fcd_manager.history.recording import first_key
 from fcd_manager.history.storage import log_entries
 from fcd_manager.history.storage.stored_records import names_in
 from fcd_manager.publish import message_kinds
-from fcd_manager.publish.history_checks import (
-    HistoryChecks,
-    notice_of,
-)
+from fcd_manager.publish.history_checks import HistoryChecks, notice_of
 from fcd_manager.requests import requests
 from fcd_manager.requests.answers import Answer
 from fcd_manager.results.changes import NO_CHANGES, RECORD_KEY, stored_keys

@@ -1,4 +1,4 @@
-"""Takes a submission through admission without storing it, to learn what its feed would do."""
+"""A preview prepares a submission without storing it, to learn what its feed would do."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -35,18 +35,18 @@ from fcd_runtime.storage.database import Database
 
 @dataclass(frozen=True)
 class FeedPreview:
-    """It holds all that the verdicts depend on."""
+    """A preview holds all that the verdicts depend on."""
 
     table: Table
     plan: Plan
     clock: datetime
     rulings: pl.DataFrame
     deleted: int | None = None
-    """It counts the keys that are deleted for good, where a feed has found them."""
+    """The message deletes so many keys for good, where a feed has found them."""
     is_part: bool = False
-    """It is a delta on a feed of snapshots."""
+    """The message is a delta on a feed of snapshots."""
     vanishing: str | None = None
-    """It says what would become of the feed's records that a snapshot lacks."""
+    """The sentence says what would become of the feed's records that a snapshot lacks."""
 
 
 def preview(intake: Intake, caller: Caller, submission: Submission) -> FeedPreview:
@@ -96,7 +96,7 @@ def _rulings_and_clashes(
 
 
 def _widened(table: Table, shape: Shape) -> Table:
-    """The columns that stewards' fixes add are empty."""
+    """Give the table the columns that stewards' fixes add, which are empty."""
     if shape is table.shape:
         return table
     deletions = table.deletions and _widened(table.deletions, shape)

@@ -1,4 +1,4 @@
-"""The routes that take messages, and tell their senders what became of them."""
+"""These routes take messages, and tell their senders what became of them."""
 
 from functools import partial
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Reads what a sender hands in, and passes it on by its type."""
+"""A submission is parsed. Its records are then prepared and appended, or its request is opened."""
 
 import re
 from collections.abc import Sequence

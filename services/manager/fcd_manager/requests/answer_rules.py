@@ -1,4 +1,4 @@
-"""Cuts each party's rules down to those that apply to an answer.
+"""Each party's rules are cut down to those that apply to an answer.
 
 The rules travel with the result, so they keep no name and no list of a term that is left out.
 """
@@ -24,7 +24,7 @@ _NOT_ASKED = "it reads a term that the request does not name"
 
 
 def with_limits_for_an_answer(party: Party, *, is_filtered: bool) -> Party:
-    """A feed's limits describe its whole data set, and a provider's all that it has sent."""
+    """Drop the limits that describe a feed's whole data set, or all that a provider has sent."""
     limits, rules = party.rules.dataset, party.rules.rules
     if party.role is Role.FEED:
         limits, rules = NO_LIMITS, tuple(replace(rule, max_failed=None) for rule in rules)
@@ -88,7 +88,7 @@ class _RuleCutter:
         return self._scope.term(name, NOWHERE).identity
 
     def _key(self) -> tuple[Node, ...]:
-        """A part of a key would take different records for one."""
+        """Keep the key whole or not at all, since a part would take different records for one."""
         key, delivered = self._whole.key, {offer.identity for offer in self._selection.delivered}
         if self._is_requesters:
             delivered = self._readable
@@ -97,7 +97,7 @@ class _RuleCutter:
         return key if all(self._identity(node.text()) in delivered for node in key) else ()
 
     def _terms(self) -> tuple[Node, ...]:
-        """The levels count these: the request's terms, whether or not the answer has them."""
+        """Name the terms that the levels count: the request's, even if the answer lacks them."""
         if self._is_requesters and (own := self._whole.terms) is not None:
             return tuple(node for node in own if self._identity(node.text()) in self._readable)
         selection, naming = self._selection, self._selection.naming
@@ -111,7 +111,7 @@ class _RuleCutter:
         return _nodes(names)
 
     def _sensitive(self) -> tuple[Node, ...]:
-        """What is derived from a sensitive term stays sensitive without it."""
+        """Name the sensitive terms, with those that are derived from one that is left out."""
         secret = {t.identity for node in self._whole.sensitive for t in self._scope.family(node)}
         names = [name for offer, name in self._names.items() if secret & offer.with_sources]
         # A steward's fix may yet fill a term that the answer lacks.
@@ -132,7 +132,7 @@ class _RuleCutter:
         return limits if self._is_requesters else replace(limits, columns=asked)
 
     def _entry(self, rule: Rule, *, has_key: bool) -> Rule | None:
-        """An entry that is left without checks may still say how to read its term."""
+        """Cut one rule down. Without any check, it may still say how to read its term."""
         with self._scope.watching() as used:
             for node in rule.terms:
                 self._scope.named(node)
@@ -150,7 +150,7 @@ class _RuleCutter:
         return all(term.identity in self._readable for term in used)
 
     def _declarations(self, kept: list[Rule]) -> Iterator[Rule]:
-        """A derived term that has become a column keeps its type and its spellings this way."""
+        """Declare the type and the spellings of each derived term that has become a column."""
         for own in filter(None, map(self._own, self._selection.computed)):
             term = own.term
             is_typed = any(
@@ -173,7 +173,7 @@ class _RuleCutter:
                 )
 
     def _about(self, key: tuple[Node, ...], entries: list[Rule | None]) -> Iterator[Rule]:
-        """The key comes unasked, so it keeps its compact form and the exceptions made for it."""
+        """Keep the compact form and the exceptions of a key that comes unasked."""
         identities = {self._identity(node.text()) for node in key}
         for rule, entry in zip(self._whole.rules, entries, strict=True):
             if entry or not identities.issuperset(map(self._identity, rule.names)):
@@ -192,7 +192,7 @@ class _RuleCutter:
                 yield Rule(rule.terms, unique, rule.id, rule.severity, switched_off=off)
 
     def _not_run(self, entries: list[Rule | None], terms: tuple[Node, ...]) -> Iterator[NotRun]:
-        """A requester hears of each check of its own that does not apply."""
+        """List the checks that are not run. A requester hears of each one of its own."""
         if not self._is_requesters:
             asked = tuple(f"{name_key(node.text())}." for node in terms)
             yield from (each for each in self._whole.not_run if name_key(each.id).startswith(asked))

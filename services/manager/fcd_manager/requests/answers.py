@@ -1,4 +1,4 @@
-"""Cuts an answer down to the terms and the records that were asked for, before it is stored."""
+"""An answer is cut down to the terms and the records that were asked for, before it is stored."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
@@ -39,7 +39,7 @@ _MEETS, _IS_KEPT = "meets the condition", "is kept"
 
 
 class Answer:
-    """Its `parties` and its `shape` are those by which the answer is judged."""
+    """An answer to one request is judged by its `parties`, and has the columns of its `shape`."""
 
     def __init__(
         self, planner: Planner, request: StoredRequest, parties: Sequence[Party], shape: Shape
@@ -116,7 +116,7 @@ class Answer:
     def without_other_fixes(
         self, found: RulingsAndClaims, bind: Callable[[Shape], BoundPlan]
     ) -> RulingsAndClaims:
-        """A steward's fix adds its term to a record that lacks it, even if nobody has asked."""
+        """Leave out the fixes that would add a term for which nobody has asked."""
         selection = self._selection
         added = [column for column in found.prepared.program.shape.columns if column.is_added]
         others = [column.key for column in added if selection and not selection.includes(column)]
@@ -135,7 +135,7 @@ class Answer:
         return [column for column in self._program.shape.columns if column.key not in delivered]
 
     def _test(self, condition: pl.Expr, table: Table, source: Source) -> pl.DataFrame:
-        """A misshapen row stays, to be quarantined: the condition may have read the wrong cell."""
+        """Test each record. A misshapen row stays, since the condition may read the wrong cell."""
         program, clock = self._program, now()
         is_misshapen = pl.col(SURPLUS).is_not_null() if table.shape.has_surplus else pl.lit(False)
         tests = {ROW: pl.col(ROW), _MEETS: condition, _IS_KEPT: condition | is_misshapen}

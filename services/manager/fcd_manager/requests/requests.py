@@ -1,4 +1,4 @@
-"""Requests: from the requester, through translation, to the provider's inbox."""
+"""A request is translated for its provider, and stays open until it is answered or ends."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -95,7 +95,7 @@ def open_request(
     inside: Sequence[RuleSet] = (),
     content_hash: str | None = None,
 ) -> ReceiptView:
-    """`inside` and `content_hash` are those of a request that came as XML."""
+    """Put a request in its provider's inbox. One in XML has rules `inside`, and a hash."""
     content_hash = content_hash or hash_of(new.model_dump())
     intake.store.limits.enforce("terms", len(new.terms))
     with intake.database.read() as session:
@@ -169,7 +169,7 @@ def open_from_message(
 
 
 def decline(logs: FeedLogs, caller: Caller, request_id: str, reason: str) -> ReceiptView:
-    """Declining again is harmless."""
+    """Close a request, and tell its requester why. Declining again is harmless."""
     with logs.database.write() as session:
         request = addressed_to(session, caller, request_id)
         if request.state != RequestState.DECLINED:
@@ -205,7 +205,7 @@ def refuse_if_closed(request: StoredRequest) -> None:
 
 
 def close(session: Session, request_id: str, state: RequestState) -> None:
-    """Of two who close a request at once, one is refused."""
+    """Close an open request. Of two who do so at once, one is refused."""
     if not _leave_open_state(session, request_id, state):
         refuse_if_closed(session.get_one(StoredRequest, request_id, populate_existing=True))
 

@@ -1,4 +1,4 @@
-"""The routes that send, list and decline requests."""
+"""These routes send, list and decline requests."""
 
 from fastapi import APIRouter
 

@@ -1,4 +1,4 @@
-"""Finds a request's terms, and the key, among all that an answer has or that rules derive."""
+"""A request's terms, and the key, are found among all that an answer has or that rules derive."""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from fcd.tables.table import Column
 from fcd.values.text import name_key
 
 _Alias = tuple[str, str]
-"""This is a name by which a term can be asked for, and whose name it is."""
+"""A term can be asked for by the requester's or the provider's name: whose it is, and the name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Derivation:
 
 @dataclass(frozen=True, eq=False)
 class AvailableTerm:
-    """This is a term that the answer could give: a column of it, or a derived term."""
+    """The answer could give this term, as a column of its own or as a derived term."""
 
     column: Column
     derivation: Derivation | None = None
@@ -41,7 +41,7 @@ class AvailableTerm:
 
 
 class TermSelection:
-    """`program` is bound to the whole answer, and its last side stands for the request."""
+    """A selection chooses an answer's terms. The last side of its `program` is the request."""
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -92,7 +92,7 @@ class TermSelection:
         return readable
 
     def _aliases(self, column: Column) -> set[_Alias]:
-        """A path is also asked for by its parents: `bank` gives `bank/iban`."""
+        """Give a column's names. A path also goes by its parents: `bank` gives `bank/iban`."""
         name = self.naming.name_of(column)
         return {
             *(("requester", self.naming.key(each)) for each in (name, *_parents(name))),
@@ -125,7 +125,7 @@ class TermSelection:
         return {term.identity for term in terms if sent & {term.identity, *term.sources}}
 
     def _must_be_computed(self, offer: AvailableTerm) -> bool:
-        """No other party's levels could count a term that only the provider's rules see."""
+        """Tell whether a derived term must become a column for other parties to count it."""
         if (derivation := offer.derivation) is None:
             return False
         side = derivation.side

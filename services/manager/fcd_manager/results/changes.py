@@ -1,4 +1,4 @@
-"""What a message does to the receiver's table beyond its passed records, as it is stored."""
+"""Beside its passed records, a result stores the keys that are deleted, removed or stale."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ class TableChanges:
     removed: Part = _NONE
     stale: Part = _NONE
     is_incomplete: bool = False
-    """It is a snapshot that lacks some of the records which the receiver is to keep."""
+    """The snapshot lacks some of the records which the receiver is to keep."""
     kept: int = 0
     """So many records stay although the snapshot lacks them, because of `max_vanished`."""
     is_confirmed: bool = False
@@ -42,7 +42,7 @@ class TableChanges:
         return filter(None, (getattr(self, name).blob for name in KEY_FRAMES))
 
     def to_json(self) -> str | None:
-        """Most messages change nothing more, and store nothing."""
+        """Give the text to store, or None for the many messages that change nothing more."""
         is_plain = self == NO_CHANGES
         return None if is_plain else _CHANGES.dump_json(self, exclude_defaults=True).decode()
 
@@ -60,7 +60,7 @@ _CHANGES = TypeAdapter(TableChanges)
 def stored_keys(
     payloads: Payloads, message_id: str, keys: pl.DataFrame, *, as_file: bool = False
 ) -> Part:
-    """Keys that are stored `as_file` can be removed without a trace in the database."""
+    """Store a frame of keys. Those `as_file` can be removed without a trace in the database."""
     return payloads.put(folder_of(message_id, "keys"), keys, is_first=not as_file)
 
 

@@ -1,4 +1,4 @@
-"""Which record is which: its key, and a digest by which a change of its values shows.
+"""A record is known by its key, and a change of its values shows in its digest.
 
 Both come from the record as it was sent, so a steward's fix changes neither.
 """
@@ -49,24 +49,24 @@ _IS_AWKWARD = (pl.col(KEY).str.len_bytes() > _LONGEST_AS_WRITTEN) | pl.col(KEY).
 _MAY_BE_RESPELLED = _IS_AWKWARD | pl.col(KEY).str.contains(" ~", literal=True)
 
 BY_DIGEST = "~" + pl.col(DIGEST).reinterpret(signed=False).cast(pl.String)
-"""This is the key of a record that has none."""
+"""A record without a key goes by its digest."""
 
 SHARED_KEY = pl.col(KEY).str.replace(_COPY_MARK, "")
-"""`shared_key` for a column."""
+"""The expression does for a column what `shared_key` does for one key."""
 
 FIRST_COPY = SHARED_KEY.str.replace(f"({_COPY_MARK})", "${1} ~1")
-"""This is the key of the first record that was sent under the same key as this one."""
+"""The expression gives the key of the first record that was sent under the same key."""
 
 
 def is_keyed(plan: Plan) -> bool:
-    """A requester's key would make the same record another one in each answer."""
+    """Tell whether the rules name a key. A requester's would differ from answer to answer."""
     return any(party.rules.key for party in plan.parties if party.role is not Role.REQUESTER)
 
 
 def identify(
     batches: Batches, message_ids: Sequence[str], *, with_digests: bool = True
 ) -> pl.DataFrame:
-    """For each record: its message, its number there, its key and its digest.
+    """Give each record's message, its number there, its key and its digest.
 
     Records of one message that share a key are told apart as `S1`, `S1 ~2`. One without a key is
     known by its digest.
@@ -172,7 +172,7 @@ def digests_of(program: Program, batch: pl.DataFrame) -> pl.Series:
 
 
 def digests(texts: pl.Series) -> pl.Series:
-    """64 bits of BLAKE2 for each text, because Polars' own hashes change with its version."""
+    """Hash each text to 64 bits of BLAKE2, because Polars' own hashes change with its version."""
     blake2b, contents = hashlib.blake2b, texts.fill_null("").cast(pl.Binary).to_list()
     joined = b"".join([blake2b(content, digest_size=8).digest() for content in contents])
     return pl.Series(texts.name, struct.unpack(f"<{len(contents)}q", joined), pl.Int64)
@@ -187,7 +187,7 @@ def value_digests(records: pl.DataFrame, shape: Shape, terms: Sequence[str]) -> 
 
 
 def text_of(column: Column) -> pl.Expr:
-    """A cell as one text, the same whether or not other records repeat the term. Blank is null."""
+    """Give a cell as one text, whether or not other records repeat the term. Blank is null."""
     text = _list_as_text(pl.col(column.key)) if column.repeated else pl.col(column.key)
     return pl.when(text != "").then(text)
 
@@ -197,24 +197,24 @@ def _list_as_text(values: pl.Expr) -> pl.Expr:
 
 
 def texts_of(shape: Shape) -> dict[str, pl.Expr]:
-    """Each term's text, under the sender's name."""
+    """Give each term's text, under the sender's name."""
     texts = {column.name: text_of(column) for column in shape.columns}
     return texts | ({SURPLUS_TERM: pl.col(SURPLUS)} if shape.has_surplus else {})
 
 
 def spellings_of(typed: str) -> list[str]:
-    """The stored keys that someone may mean by this one; the likelier first."""
+    """List the stored keys that someone may mean by this one, the likelier first."""
     key = _storable(clean_text(typed))
     return [key, f"{key} ~1"] if re.search(_COPY_MARK, key) else [key]
 
 
 def shared_key(key: str) -> str:
-    """The key as it was sent, which all its copies have in common."""
+    """Give the key as it was sent, which all its copies have in common."""
     return re.sub(_COPY_MARK, "", key) if " ~" in key else key
 
 
 def _content(shape: Shape) -> pl.Expr:
-    """Neither the order of the columns nor an empty one makes a difference."""
+    """Join a record's cells, so that neither the columns' order nor an empty one matters."""
     # Digests are stored, so the spelling of names in them is fixed.
     named = [(each.name, each.key) for each in shape.columns]
     named += [(SURPLUS_TERM, SURPLUS)] if shape.has_surplus else []
@@ -277,7 +277,7 @@ def _as_first_copy(key: str) -> str:
 
 
 def _with_copies_numbered(found: pl.DataFrame) -> pl.DataFrame:
-    """A key that happens to end like a copy's is marked as the first, so that none can collide."""
+    """Number the copies of a key. One that happens to end like a copy's gets `~1`."""
     key, copy = pl.col(KEY), pl.col("copy")
     hashes = found.select(KEY, OFFSET).hash_rows()
     suspects = found.filter(hashes.is_duplicated())

@@ -1,4 +1,10 @@
-"""Gives the verdicts on measured messages, and makes their results."""
+"""The measurers' columns give each record its verdict, and each message its result.
+
+A large message is judged batch by batch. Small ones come as a bundle in one batch, which is judged
+at once and must then be split among them. Records that came as plain lists are split and stored as
+plain lists, because making and encoding frames would be much of a one-record message's time.
+`bench/shortcuts.py` measures that.
+"""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -34,7 +40,7 @@ from fcd_runtime.bus.envelope import FCD110, MEASURE130, Envelope, EnvelopeMessa
 from fcd_runtime.storage.payloads import Part, Payload, Payloads
 
 _Broken = tuple[tuple[str, str], ...]
-"""The id and the reason of each broken dataset limit."""
+"""Each broken dataset limit has its id and its reason."""
 
 
 _Messages = Mapping[int, EnvelopeMessage]
@@ -152,7 +158,7 @@ class Judge:
         return tuple(tally.counts[name] for name in self.layout.counters)
 
     def _measured(self) -> Iterator[pl.DataFrame]:
-        """Each batch with the measurers' columns, and the receiver's values that go with it."""
+        """Give each batch with the measurers' columns, and with the receiver's values."""
         envelope, store = self._envelope, self._store
         for index, batch in enumerate(store.batches(envelope).plain()):
             added = {name: store.added(envelope, name, index) for name in envelope.added}
@@ -214,7 +220,7 @@ def _counted(levels: list[float | None]) -> Levels:
 
 
 class BundleSplitter:
-    """For a frame in record order."""
+    """A splitter cuts a frame, which is in the order of its records, into its messages' parts."""
 
     def __init__(self, payloads: Payloads, frame: pl.DataFrame, *, as_cells: bool) -> None:
         self._payloads, self._frame = payloads, frame
@@ -222,7 +228,7 @@ class BundleSplitter:
         self._numbers: list[int] = frame[RECORD].to_list()
 
     def of(self, message: EnvelopeMessage, offset: int) -> Payload:
-        """Its records are numbered from 1 again."""
+        """Store one message's rows, with its records numbered from 1 again."""
         start = bisect_right(self._numbers, offset)
         stop = bisect_right(self._numbers, offset + message.records)
         if start == stop:

@@ -1,4 +1,4 @@
-"""The end of a message's way: its result is stored, or its failure."""
+"""The manager is the last service on a message's route, and stores its result or its failure."""
 
 import logging
 from collections.abc import Mapping
@@ -82,7 +82,7 @@ def fail(logs: FeedLogs, message_id: str, cause: str) -> bool:
 
 
 def _retry_one_by_one(logs: FeedLogs, bundle: Envelope) -> None:
-    """The fault may be that of one message, which must not fail the others."""
+    """Send a failed bundle's messages alone, so that one's fault does not fail the others."""
     ids = [message.id for message in bundle.messages]
     stored = select(StoredMessage.envelope).where(col(StoredMessage.id).in_(ids), IS_UNFINISHED)
     with logs.database.read() as session:
@@ -125,7 +125,7 @@ def _has_ended(database: Database, message_id: str) -> bool:
 
 
 def _store(session: Session, results: Mapping[str, str]) -> dict[str, str]:
-    """The first end wins. Returns the messages that end here, each with its feed."""
+    """Store results where none is yet, and give the messages that end here with their feeds."""
     states = _LOCKED_STATES.rows(session, results.keys(), {})
     ending = {row.id: row.feed for row in states if row.state == MessageState.ACCEPTED}
     if ending:

@@ -1,4 +1,7 @@
-"""How a result is stored: what many results share in one blob, and the rest with the message."""
+"""A result is stored with its findings and counts, so reading it runs no check again.
+
+The rest of its report is the same for all results of a plan, and is stored once, as their layout.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -25,7 +28,7 @@ from fcd_runtime.storage.payloads import Part, Payload, Payloads
 FORMAT_VERSION = 2
 
 Levels = tuple[tuple[float, int], ...]
-"""Each level, and how many records have it."""
+"""Each level comes with the number of records that have it."""
 
 
 class ResultSide(StrEnum):
@@ -34,7 +37,7 @@ class ResultSide(StrEnum):
 
 
 def decoded_key(key: str) -> str:
-    """Where a batch holds the receiver's values of a column, beside the originals."""
+    """Name the column in which a batch holds the receiver's values, beside the originals."""
     return f"{key}.decoded"
 
 
@@ -44,7 +47,7 @@ def layout_file(digest: str) -> BlobRef:
 
 @dataclass(frozen=True)
 class SideTerms:
-    """What is in one side's terms."""
+    """One side has its own names for the columns and for the report's outline."""
 
     columns: tuple[Column, ...]
     outline: ReportOutline
@@ -53,7 +56,7 @@ class SideTerms:
 
 @dataclass(frozen=True)
 class ResultLayout:
-    """What all results share that have one plan, one list of columns and the same two ends."""
+    """Results share a layout if they have one plan, one list of columns and the same two ends."""
 
     plan: str
     services: tuple[str, ...]
@@ -90,15 +93,15 @@ class StoredResult:
     sha256: str
     records: Payload
     findings: dict[ResultSide, Payload]
-    """In the same batches as the records."""
+    """The findings are in the same batches as the records."""
     counts: tuple[int, ...]
-    """In the order of the layout's `counters`."""
+    """The counts are in the order of the layout's `counters`."""
     completeness: Levels
     accuracy: Levels
     broken: dict[str, str]
     provenance: tuple[ProvenanceEvent, ...]
     examples: dict[ResultSide, dict[str, list[dict[str, Any]]]] = field(default_factory=dict)
-    """Left out for a small message, whose findings are as quickly read."""
+    """A small message stores no examples, since its findings are as quickly read."""
     format_version: int = field(kw_only=True)
 
     def passed(self, layout: ResultLayout) -> int:

@@ -1,1 +1,1 @@
-"""What a sender hands in, be it records or a request, and the limits that it must keep."""
+"""A sender hands in records or a request as a submission, and must keep to the limits."""

@@ -1,4 +1,7 @@
-"""A sender's own id that names an erased record is kept as a keyed hash, so a retry is known."""
+"""A sender may give a message its own id, by which a repeat is known.
+
+An id that names an erased record is kept as a keyed hash, so a repeat is still known.
+"""
 
 import hashlib
 import re
@@ -13,11 +16,7 @@ from sqlmodel import Session, col, select
 from fcd.errors import NotFoundError
 from fcd_manager.access.tables import Application, Installation
 from fcd_manager.feeds.feeds import visible_feeds
-from fcd_manager.feeds.tables import (
-    Feed,
-    StoredMessage,
-    StoredRequest,
-)
+from fcd_manager.feeds.tables import Feed, StoredMessage, StoredRequest
 from fcd_manager.submissions.submission import is_client_id
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import AmongNames
@@ -76,7 +75,7 @@ def find_message(session: Session, caller: Caller, message_id: str) -> tuple[Sto
 
 
 def id_meant(session: Session, caller: Caller, typed: str) -> str:
-    """FCD's id, given as such, or as the one that an application of the caller's chose."""
+    """Give FCD's id of a message, from that id or from the one that its sender chose."""
     own = select(Application.name)
     own = own.filter_by(organization=caller.organization) if caller.organization else own
     sent = select(StoredMessage.id).where(col(StoredMessage.sender).in_(own))

@@ -1,4 +1,4 @@
-"""A data set that its provider has put in its own folder of the blob store, and only names."""
+"""A provider may put a data set in its own folder of the blob store, and only name it."""
 
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +17,7 @@ def folder_of(blobs: Blobs, application: str) -> AnyPath:
 
 
 class Handover(Source):
-    """It is read and stored as any message is, so the provider may remove it after the receipt."""
+    """A handover is read and stored as any message is, so it may be removed after the receipt."""
 
     def __init__(self, blobs: Blobs, caller: Caller, reference: str) -> None:
         folder = folder_of(blobs, caller.name)
@@ -51,7 +51,7 @@ _OUTSIDE = "name a file, a subfolder or a glob inside your own folder of the sto
 
 
 def _is_inside(member: DataFile, folder: AnyPath) -> bool:
-    """A link could lead anywhere on this machine, and a pipe would never end."""
+    """Tell whether it is a plain file in the folder. A link may lead out, and a pipe never ends."""
     path = member.path
     if not (isinstance(path, Path) and isinstance(folder, Path)):
         return True

@@ -1,4 +1,4 @@
-"""The intake, which holds each sender to its rate and its backlog."""
+"""The intake holds each sender to its rate and its backlog."""
 
 import math
 import threading
@@ -25,7 +25,7 @@ _BOTH = select(_MESSAGES.scalar_subquery() + _REQUESTS.scalar_subquery())
 
 class Throttle:
     def __init__(self, rate: float, backlog: int, counted: Executable = _BOTH) -> None:
-        """A sender may send a second's worth of `rate` at once. Each server counts for itself."""
+        """Let a sender send a second's worth of `rate` at once. Each server counts for itself."""
         self._rate, self._backlog, self._counted = rate, backlog, counted
         self._buckets: dict[str, tuple[float, float]] = {}
         self._lock = threading.Lock()
@@ -41,11 +41,11 @@ class Throttle:
             raise BusyError(cause, retry_after=math.ceil((1 - left) / self._rate))
 
     def for_senders_that_wait(self) -> "Throttle":
-        """Their messages are held back while they are ahead, so only open requests refuse them."""
+        """Count only open requests, for senders whose messages wait when they are ahead."""
         return Throttle(self._rate, self._backlog, _REQUESTS)
 
     def is_ahead(self, session: Session, sender: str) -> bool:
-        """By its messages, which end without its doing."""
+        """Tell whether the sender's messages alone, which end by themselves, fill its backlog."""
         return _count(session, _MESSAGES, sender) >= self._backlog
 
     def refuse_if_behind(self, session: Session, sender: str) -> None:

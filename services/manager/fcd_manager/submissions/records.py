@@ -1,4 +1,4 @@
-"""Stores a message's records, within the limits."""
+"""A message's records are stored within the limits, in the form that suits their size."""
 
 from collections.abc import Iterator
 from itertools import accumulate, chain, islice
@@ -22,7 +22,7 @@ _SMALL_BYTES = 2**16
 def stored_records(
     store: RecordStore, weights: Weights, source: Source, folder: str
 ) -> tuple[Payload, int]:
-    """Also give their weight."""
+    """Store the records, and give them with their weight."""
     payloads, table = store.payloads, weights.whole
     batches = within_limits(weights.table, source, store.limits)
     # A last line without a line break may come as a batch of its own.
@@ -46,7 +46,10 @@ def _has_no_long_value(table: Table, source: Source, limits: Limits) -> bool:
 
 
 def within_limits(table: Table, source: Source, limits: Limits) -> Iterator[pl.DataFrame]:
-    """Parquet is small until it is read, so its size is counted here. A handover's has no limit."""
+    """Give the batches, and raise as soon as they exceed a limit.
+
+    Parquet is small until it is read, so its size is counted here. A handover's has no limit.
+    """
     is_counted = not isinstance(source, Handover) and table.reading["format"] == "parquet"
     if not isinstance(source, Handover):
         _refuse_too_many_cells(table, source, limits)
@@ -66,7 +69,7 @@ def within_limits(table: Table, source: Source, limits: Limits) -> Iterator[pl.D
 
 
 def _refuse_too_many_cells(table: Table, source: Source, limits: Limits) -> None:
-    """An empty cell costs work, though it may take no room in the file. So it counts as a byte."""
+    """Count each cell as a byte, since an empty one costs work though it may take no room."""
     width = len(table.shape.columns)
     if width < MANY_COLUMNS or source.size * width <= limits.message_bytes:
         return
@@ -77,7 +80,7 @@ def _refuse_too_many_cells(table: Table, source: Source, limits: Limits) -> None
 
 
 def _texts_of(batch: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """For each column of text, its values beside their rows."""
+    """Give each column of text beside its rows' numbers."""
     for column in batch:
         if column.dtype == pl.String:
             yield pl.DataFrame([batch[ROW], column])

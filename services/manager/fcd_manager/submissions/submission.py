@@ -1,4 +1,4 @@
-"""What a sender hands in, and the receipt that it gets."""
+"""A sender hands in a submission, and gets a receipt or a refusal."""
 
 import hashlib
 import json
@@ -24,7 +24,7 @@ _CANONICAL = json.JSONEncoder(sort_keys=True, default=str)
 
 @dataclass(frozen=True)
 class Submission:
-    """Records in any format, or a master data message. What is given here overrides its head."""
+    """A submission holds records in any format, or a message, whose head its fields override."""
 
     source: Source
     to: str | None = None
@@ -36,10 +36,10 @@ class Submission:
     reader: ReaderSettings = DETECTED
     provenance: tuple[ProvenanceEvent, ...] = ()
     default_id: str | None = None
-    """For one that has no id, not even in its head."""
+    """This id serves if there is no other, not even in the head."""
     came_by_kafka: bool = False
     location: str | None = None
-    """The file's whole path, for lineage, where FCD itself has opened it."""
+    """Lineage gets the file's whole path, where FCD itself has opened it."""
     snapshot: bool | None = None
     """The sender says that it holds all its records, or only some."""
 
@@ -56,9 +56,9 @@ class ReceiptView(BaseModel):
     """Accepted means stored."""
 
     id: str
-    """FCD's id of the message or the request."""
+    """FCD has given the message or the request this id."""
     client_id: str
-    """The sender's own id, under which sending it again is harmless."""
+    """Sending the same content again under the sender's own id is harmless."""
     accepted_at: datetime
     records: int | None = None
     warnings: list[str] = []
@@ -79,7 +79,7 @@ Outcome = ReceiptView | FcdError
 
 
 def or_refusal(step: Callable[..., Done], *arguments: Any) -> Done | FcdError:
-    """What the step gives, or its refusal. An outage is no refusal, and is raised."""
+    """Give what the step gives, or its refusal. An outage is no refusal, and is raised."""
     try:
         return step(*arguments)
     except OutputError:

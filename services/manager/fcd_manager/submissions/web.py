@@ -1,4 +1,4 @@
-"""Takes a request's body as it streams in: the records alone, or a form with rules beside them."""
+"""An HTTP body is taken as it streams in: the records alone, or a form with rules beside them."""
 
 from pathlib import PurePosixPath
 from typing import Annotated
@@ -26,7 +26,7 @@ _SUFFIXES = {
 
 
 async def receive_parts(request: Request, name: str | None, limits: Limits) -> dict[str, Source]:
-    """By name: `records`, and from a form also `rules` and `provenance`."""
+    """Give the part `records`, and from a form also any `rules` and `provenance`."""
     kind, options = parse_options_header(request.headers.get("content-type"))
     if kind != b"multipart/form-data":
         upload = Upload(file_name_of(name) or f"message{_SUFFIXES.get(kind, '')}", limits)
@@ -45,7 +45,7 @@ async def receive_parts(request: Request, name: str | None, limits: Limits) -> d
 
 
 def file_name_of(name: str | None) -> str:
-    """It only labels messages, and tells the format. It never names a path.
+    """Make a name that only labels a message and tells its format, and never names a path.
 
     A table's address stays whole, without any password. The server never opens it.
     """
