@@ -17,7 +17,7 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Span
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage
-from fcd_manager.history.storage import stored_records, under_way
+from fcd_manager.history.storage import log_entries, stored_records
 from fcd_manager.publish.prepare import ParsedSubmission
 from fcd_manager.publish.submit import prepare_and_append
 from fcd_manager.results.changes import RECORD_KEY, TableChanges, keys_at
@@ -129,7 +129,7 @@ def _refuse_if_overtaken(
         raise ConflictError(f"it might undo what later messages have brought; {_SEND_ANEW}")
     brought, deleted = stored_records.names_in(store, envelope), _deleted_by(store, message)
     keys = [*brought[KEY], *deleted[RECORD_KEY]]
-    if under_way.concerns(store, session, since, keys):
+    if log_entries.concerns(store, session, since, keys):
         raise ConflictError(f"a later message holds some of the same records; {_SEND_ANEW}")
 
 

@@ -62,7 +62,7 @@ class EarlierFailures:
         """Hash the keys and digests of the quarantined records that history has yet to take."""
         lock, known = _read_so_far(self.store, self.feed)
         with self.database.read() as session, lock:
-            rows = log.read(session, under_way.unrecorded(session, self.feed), ("id",))
+            rows = log.read(session, log_entries.unrecorded(session, self.feed), ("id",))
             waiting = {row.id for row in rows}
             for recorded in [ids for ids in known if ids.isdisjoint(waiting)]:
                 del known[recorded]

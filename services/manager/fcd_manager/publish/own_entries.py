@@ -92,7 +92,7 @@ def _wait_for_messages(logs: FeedLogs, feed: str, keys: Collection[str]) -> int:
 
 def _must_wait(store: RecordStore, session: Session, span: Span, keys: Collection[str]) -> bool:
     is_held = log.are_decisions_held(session, span.feed)
-    return is_held or under_way.concerns(store, session, span, keys)
+    return is_held or log_entries.concerns(store, session, span, keys)
 
 
 class OwnEntryWriter:

@@ -115,7 +115,7 @@ class PreparedMessage:
             return False
         since = Span(self.route.feed.name, self.merged_through or 0, tip.head)
         keys = names_in(store, self.envelope)[KEY].to_list()
-        return under_way.concerns(store, session, since, keys)
+        return log_entries.concerns(store, session, since, keys)
 
 
 def plan_all(
