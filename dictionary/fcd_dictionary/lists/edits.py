@@ -50,16 +50,12 @@ def page_of_rows(rows: pl.DataFrame, text: str, paging: Paging) -> Page[tuple[in
     positions = is_wanted.arg_true().cast(pl.Int64)
 
     def positions_after(start: Sequence[Any] | None) -> Iterator[tuple[int]]:
-        return (
-            (each,) for each in (positions.filter(positions > start[0]) if start else positions)
-        )
+        rest = positions.filter(positions > start[0]) if start else positions
+        return ((each,) for each in rest)
 
     page = paging.of_walk([int], positions_after)
-    return Page(items=[(at, _cells_at(rows, at)) for (at,) in page.items], next=page.next)
-
-
-def _cells_at(rows: pl.DataFrame, position: int) -> Cells:
-    return tuple(cell or "" for cell in rows.row(position))
+    items = [(at, tuple(cell or "" for cell in rows.row(at))) for (at,) in page.items]
+    return Page(items=items, next=page.next)
 
 
 def edit_rows(

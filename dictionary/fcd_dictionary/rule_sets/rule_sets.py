@@ -48,12 +48,6 @@ class RuleSetView(BaseModel):
     compatibility: Compatibility
     versions: list[VersionView]
 
-    def page_of_versions(self, paging: Paging) -> Page[VersionView]:
-        """Give a page of the versions, the latest first."""
-        by_key = {f"{2**31 - each.version:010}": each for each in self.versions}
-        page = paging.of_keys(by_key)
-        return Page(items=[by_key[key] for key in page.items], next=page.next)
-
 
 def register_rules(
     session: Session,

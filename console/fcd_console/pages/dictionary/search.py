@@ -1,21 +1,21 @@
-"""These pages search for terms, list the unknown ones, and find the concept for a term."""
+"""These pages find terms and concepts, and list unknown terms. The others share their tabs."""
 
 from typing import Any
 
 from fastapi import APIRouter, Response
 from sqlmodel import Session
 
-from fcd_console.addresses import url
+from fcd_console import forms
+from fcd_console.addresses import local_or_home, url
 from fcd_console.page_requests import PageRequest, Steward, Viewer
-from fcd_console.pages.dictionary.shared import concept_address, section, way_back
 from fcd_dictionary.terms import edits, terms, unknown_terms
 from fcd_dictionary.terms.entries import Entry
 from fcd_dictionary.terms.search import search_terms, suggest_concepts
-from fcd_dictionary.terms.unknown_terms import SuggestionFilter
+from fcd_dictionary.terms.unknown_terms import SuggestionFilter, count_unknown
 from fcd_dictionary.terms.vocabularies import find_vocabulary
 from fcd_manager.feeds.last_messages import sent_together
 
-router = APIRouter()
+router = APIRouter(prefix="/dictionary")
 
 _SUGGESTIONS, _TERMS_A_PAGE = 8, 20
 
@@ -106,3 +106,20 @@ def dismiss(request: Steward, vocabulary: str, term: str) -> Response:
     request.write(unknown_terms.dismiss, vocabulary, term)
     notice = f"“{term}” is dismissed. It returns if it is sent again."
     return request.redirect(way_back(request, url("dictionary", "unknown")), notice)
+
+
+def section(request: PageRequest, template: str, **values: Any) -> Response:
+    """Render a page under the tabs, which show the length of the queue."""
+    values["waiting"] = request.read(count_unknown)
+    values["vocabularies"] = forms.vocabulary_names(request)
+    return request.page(f"dictionary/{template}.html", **values)
+
+
+def concept_address(identifier: str) -> str:
+    return url("dictionary", "concept", identifier=identifier)
+
+
+def way_back(request: PageRequest, otherwise: str) -> str:
+    """Lead back to the list that the steward is working through, if a link names one."""
+    asked = request.query.get("back")
+    return local_or_home(asked) if asked else otherwise

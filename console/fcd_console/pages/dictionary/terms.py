@@ -5,12 +5,12 @@ from fastapi import APIRouter, Response
 from fcd_console import forms
 from fcd_console.addresses import url
 from fcd_console.page_requests import PageRequest, Steward, Viewer
-from fcd_console.pages.dictionary.shared import concept_address, way_back
+from fcd_console.pages.dictionary.search import concept_address, way_back
 from fcd_dictionary.terms import edits, terms, value_maps
 from fcd_dictionary.terms.entries import Entry
 from fcd_dictionary.terms.vocabularies import checked_language
 
-router = APIRouter()
+router = APIRouter(prefix="/dictionary")
 
 
 @router.get("/term/new")

@@ -12,7 +12,7 @@ from fcd_console import forms
 from fcd_console.addresses import url
 from fcd_console.forms import mark_sent, uploaded_table
 from fcd_console.page_requests import PageRequest, Steward, Viewer
-from fcd_console.pages.dictionary.shared import section
+from fcd_console.pages.dictionary.search import section
 from fcd_dictionary.rule_sets import rule_sets
 from fcd_dictionary.terms import coverage, transfer, value_maps, vocabularies
 from fcd_dictionary.terms.coverage import Pair, Shown
@@ -22,7 +22,7 @@ from fcd_manager.access.applications import list_applications
 from fcd_manager.feeds.feeds import list_feeds
 from fcd_runtime.storage.pages import Page, every
 
-router = APIRouter()
+router = APIRouter(prefix="/dictionary")
 
 
 @router.get("/vocabularies")

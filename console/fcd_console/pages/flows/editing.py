@@ -28,7 +28,7 @@ from fcd_console.pages.flows.network import discovering, network_for
 from fcd_runtime.callers import Right
 from fcd_runtime.storage.edits import refuse_overtaken
 
-router = APIRouter()
+router = APIRouter(prefix="/flows")
 
 
 @router.get("/systems")

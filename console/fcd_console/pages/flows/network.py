@@ -24,7 +24,7 @@ from fcd_console.page_requests import PageRequest, Steward, Viewer
 from fcd_console.pages.flows.picture import MOST_DRAWN, FlowPicture
 from fcd_runtime.storage import edits
 
-router = APIRouter()
+router = APIRouter(prefix="/flows")
 
 Days = Annotated[int, Query(ge=1, le=MOST_DAYS)]
 

@@ -16,7 +16,7 @@ from fcd_console.pages.lineage.shared import described, page, when_of
 from fcd_dictionary.terms.search import search_terms
 from fcd_dictionary.terms.terms import ConceptView, show_concept, title_of
 
-router = APIRouter()
+router = APIRouter(prefix="/lineage")
 
 
 @router.get("/concepts")

@@ -27,7 +27,7 @@ from fcd_console.pages.lineage.picture import (
 from fcd_console.pages.lineage.shared import described, page, when_of
 from fcd_manager.history.lineage import DELIVERIES
 
-router = APIRouter()
+router = APIRouter(prefix="/lineage")
 
 _MOST_LISTED = 1000
 _DIRECTIONS: dict[str, Direction] = {"upstream": "up", "downstream": "down"}

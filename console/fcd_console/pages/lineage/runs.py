@@ -12,7 +12,7 @@ from fcd_120.lineage.queries.runs import child_runs, list_runs, run_details
 from fcd_console.page_requests import Viewer
 from fcd_console.pages.lineage.shared import RUN_BADGES, described, page, when_of
 
-router = APIRouter()
+router = APIRouter(prefix="/lineage")
 
 _LONGEST_FACET = 20_000
 

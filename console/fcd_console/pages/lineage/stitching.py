@@ -9,7 +9,7 @@ from fcd_console.addresses import local_or_home, url
 from fcd_console.page_requests import Steward, Viewer
 from fcd_console.pages.lineage.shared import described, page
 
-router = APIRouter(prefix="/stitching")
+router = APIRouter(prefix="/lineage/stitching")
 
 _SAYS = {
     "same": "is the same as",

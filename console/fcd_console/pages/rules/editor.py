@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from fastapi import APIRouter, Response
-from sqlmodel import Session
 
 from fcd.checks import KINDS
 from fcd.errors import FcdError, InputError, OvertakenError
@@ -17,12 +16,12 @@ from fcd_console.forms import number_in
 from fcd_console.page_requests import PageRequest, Steward
 from fcd_console.pages.rules.versions import feeds_to_try, try_on_feed
 from fcd_dictionary.rule_sets import edits, rule_sets
-from fcd_dictionary.rule_sets.edits import Review, RuleEdit
+from fcd_dictionary.rule_sets.edits import RuleEdit
 from fcd_dictionary.rule_sets.texts import with_rule
 from fcd_dictionary.web import Version
 from fcd_manager.reports.trial import Trial
 
-router = APIRouter()
+router = APIRouter(prefix="/rules")
 
 
 _FIRST_TEXT = """\
@@ -177,7 +176,11 @@ def _editor(
                     theirs = edits.difference_of(session, owner, name, edit.seen, active)
             edit = replace(edit, seen=active)
         try:
-            review = _review(request, session, name, edit)
+            if edit.base and not request.form:
+                review = edits.review_version(session, owner, name, edit.base)
+            else:
+                document = edits.document_of(session, owner, name, edit)
+                review = edits.review(session, request.caller, name, document, request.limits)
         except FcdError as error:
             fault = error
     return request.page(
@@ -191,10 +194,3 @@ def _editor(
         trial=trial,
         checks=offered_checks(),
     )
-
-
-def _review(request: PageRequest, session: Session, name: str, edit: RuleEdit) -> Review:
-    if edit.base and not request.form:
-        return edits.review_version(session, request.owner, name, edit.base)
-    document = edits.document_of(session, request.owner, name, edit)
-    return edits.review(session, request.caller, name, document, request.limits)

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Path, Response
 
 from fcd.errors import InputError, NotFoundError
 from fcd.rules.document import Node
+from fcd_120.lineage.listing import page_by_key
 from fcd_console.addresses import url
 from fcd_console.page_requests import PageRequest, Steward, Viewer
 from fcd_dictionary.rule_sets import edits, rule_sets
@@ -16,7 +17,7 @@ from fcd_manager.feeds.feeds import list_feeds
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.reports.trial import Trial, try_rules
 
-router = APIRouter()
+router = APIRouter(prefix="/rules")
 
 Number = Annotated[int, Path(ge=1, le=LAST_VERSION)]
 
@@ -37,11 +38,12 @@ def show_rule_set(name: str, request: Viewer) -> Response:
         text = edits.text_of_version(session, owner, name, rule_set.active_version)
         document = rule_sets.rules_document(session, owner, name)
         earlier = rule_sets.earlier_version(session, owner, name)
+    latest_first = {f"{LAST_VERSION - each.version:010}": each for each in rule_set.versions}
     return request.page(
         "rules/rule_set.html",
         rule_set=rule_set,
         earlier=earlier,
-        page=rule_set.page_of_versions(request.paging),
+        page=page_by_key(request.paging, latest_first),
         text=text,
         feeds=[feed.name for feed in _own_feeds(request) if feed.rule_set == name],
         lists=sorted(rule_sets.lists_in(document)),
