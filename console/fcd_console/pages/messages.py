@@ -36,8 +36,10 @@ def list_messages(request: Viewer, feed: str = "", state: str = "") -> Response:
 
 @router.get("/{message_id}")
 def show_message(message_id: str, request: Viewer) -> Response:
-    way = messages.message_details(request.db, request.store, request.caller, message_id)
-    return request.page("traffic/message.html", way=way, line=way.line, report=way.report)
+    details = messages.message_details(request.db, request.store, request.caller, message_id)
+    return request.page(
+        "traffic/message.html", details=details, line=details.line, report=details.report
+    )
 
 
 @router.post("/{message_id}/cancellation")

@@ -73,10 +73,10 @@ def feed_overview(name: str, request: Viewer) -> Response:
     with request.db.read() as session:
         figures = _figures(request, session, find_feed(session, request.caller, name), period)
         alerts = list_alerts(session, request.caller, name, Paging(limit=_ALERTS_SHOWN))
-        ledger = session.get(FeedHistory, name)
+        history = session.get(FeedHistory, name)
     return request.page(
         "overview/feed.html",
-        ledger=ledger,
+        history=history,
         figures=figures,
         checks=_worst(figures.checks),
         alerts=alerts.items,
