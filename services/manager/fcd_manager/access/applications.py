@@ -27,7 +27,7 @@ class ApplicationSettings(BaseModel):
 
     vocabulary: str | None = None
     language: str | None = None
-    """It gets its terms in this language, where the vocabulary has several."""
+    """The terms come in this language, where the vocabulary has several."""
     is_steward: bool | None = None
     uses_kafka: bool | None = None
     """A new application may use the mesh's front door."""

@@ -181,7 +181,7 @@ class PartyResult:
         side: ResultSide,
         stored: StoredResult | None = None,
     ) -> None:
-        """`stored` is the message's result, if it has been read already."""
+        """Read the message's result, unless it is given as `stored`."""
         self._database, self._store, self.message = database, store, message
         if message.result is None:
             raise ConflictError(f"the records of the message '{message.id}' have expired")

@@ -18,6 +18,8 @@ _RECENT_MESSAGES = 20
 
 @dataclass(frozen=True)
 class RecentMessage:
+    """A message that a feed has accepted still tells its columns and how it was sent."""
+
     feed: str
     envelope: Envelope
     intake: Mapping[str, Any]

@@ -101,7 +101,7 @@ class OwnEntryWriter:
     def __init__(
         self, logs: FeedLogs, session: Session, author: Caller, feed: Feed, id: str | None = None
     ) -> None:
-        """The first entry gets the `id` as its sender's own."""
+        """Let the first entry have the `id` as its sender's own."""
         self._logs, self._session, self._author, self._feed = logs, session, author, feed
         self._client_id, self.table = id, ReceiversTable(logs.store, session, feed)
         self.envelopes: list[Envelope] = []

@@ -44,7 +44,7 @@ class Answer:
     def __init__(
         self, planner: Planner, request: StoredRequest, parties: Sequence[Party], shape: Shape
     ) -> None:
-        """`parties` are the feed and the provider, and `shape` is that of all that was sent."""
+        """Take the feed's and the provider's rules, and the columns of all that was sent."""
         self._limits = planner.store.limits
         # A request of release 0.1.0 has kept its query only in the provider's words.
         query = request.demands.get("query", request.forwarded)

@@ -19,6 +19,8 @@ _Alias = tuple[str, str]
 
 @dataclass(frozen=True, eq=False)
 class Derivation:
+    """One party's rules derive a term under this name."""
+
     side: Side
     name: str
     term: Term

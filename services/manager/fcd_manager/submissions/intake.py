@@ -24,6 +24,8 @@ _BOTH = select(_MESSAGES.scalar_subquery() + _REQUESTS.scalar_subquery())
 
 
 class Throttle:
+    """The throttle refuses a sender that calls too often, or has too much unfinished."""
+
     def __init__(self, rate: float, backlog: int, counted: Executable = _BOTH) -> None:
         """Let a sender send a second's worth of `rate` at once. Each server counts for itself."""
         self._rate, self._backlog, self._counted = rate, backlog, counted

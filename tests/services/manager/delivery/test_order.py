@@ -2,6 +2,7 @@
 
 import pytest
 
+from fcd_manager.delivery import outbox
 from fcd_manager.publish import own_entries, prepare
 
 RULES = {"key": ["id"], "rules": [{"term": "n", "type": "integer"}]}
@@ -130,3 +131,20 @@ def test_a_steward_on_another_manager_cannot_overtake_a_message_twice(wall, crm,
     wall.accept("id,n\nA,x\nD,4\n")
     assert (statuses, crm.table()) == ([0, 2], {"A": "1", "D": "4"})
     assert wall.case("fix", "B", "--set", "n=1").status == 0
+
+
+def test_a_sender_gets_no_result_of_a_snapshot_that_ends_undelivered_as_it_asks(wall, monkeypatch):
+    wall.add_feed(RULES, "--snapshot")
+    receipt, find_sent = wall.accept("id,n\nA,1\n"), outbox.find_sent
+
+    def find_and_then_score(*arguments):
+        found = find_sent(*arguments)
+        while wall.waiting:
+            wall.step()
+        return found
+
+    monkeypatch.setattr(outbox, "find_sent", find_and_then_score)
+    assert wall.result(receipt) is None
+    assert wall.result(receipt) is None
+    wall.run()
+    assert wall.result(receipt).is_snapshot
