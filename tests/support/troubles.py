@@ -37,7 +37,7 @@ _STEPS = {
         lambda _database, _store, _span, messages: [each.records for each in messages],
     ),
     "history": (
-        "fcd_manager.history.recording.recorder:_leaves_a_trace",
+        "fcd_manager.history.recording.recorder:_changes_history",
         lambda _database, _store, _feed, run: [each.records for each in run],
     ),
     "answer": (
