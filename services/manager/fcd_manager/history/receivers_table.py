@@ -66,12 +66,12 @@ class ReceiversTable:
     """The table is worked out from one state of a feed's history. After a change, make another."""
 
     def __init__(self, store: RecordStore, session: Session, feed: Feed) -> None:
-        self._store, self._session, self.feed = store, session, feed
+        self.store, self.session, self.feed = store, session, feed
         self._has_mapped_keys = False
 
     def revisions_of(self, keys: Collection[str] | None) -> pl.DataFrame:
         """Read all the revisions that bear on these keys' rows; without keys, on any row."""
-        session, feed, fixed = self._session, self.feed.name, self._fixed_keys
+        session, feed, fixed = self.session, self.feed.name, self._fixed_keys
         if keys is None:
             return revisions.of_all(session, feed)
         return revisions.with_copies(session, feed, {*keys, *fixed[KEY], *fixed["fixed key"]})
@@ -110,8 +110,8 @@ class ReceiversTable:
         self, versions: pl.DataFrame, plan: PlanOf | None = None
     ) -> Iterator[BoundRecords]:
         """Bind the versions to a plan, or else today's, with the fixes that they passed with."""
-        session, clock = self._session, self.rescorer.clock
-        for stored in stored_records.values_of(self._store, session, self.feed.name, versions):
+        session, clock = self.session, self.rescorer.clock
+        for stored in stored_records.values_of(self.store, session, self.feed.name, versions):
             fixes = stored_rulings.fixes_of(session, stored.records)
             shape, rulings = stored_rulings.as_rulings(fixes, stored.shape)
             program = self._program_for(stored, shape, plan)
@@ -134,7 +134,7 @@ class ReceiversTable:
             keys = keys_in(bound.program, bound.ruled).alias(RECORD_KEY)
             if columns := key_columns(bound.program.plan, bound.program.columns):
                 frames.append(self.as_received(bound, columns).hstack([keys]))
-                mapped = self._store.decode(bound.program).values
+                mapped = self.store.decode(bound.program).values
                 self._has_mapped_keys |= any(column.key in mapped for column in columns)
         return stacked(frames).drop_nulls(RECORD_KEY) if frames else NO_KEYS
 
@@ -164,7 +164,7 @@ class ReceiversTable:
 
     def as_received(self, bound: BoundRecords, wanted: Sequence[Column]) -> pl.DataFrame:
         """Give some of the program's columns under the receiver's names and with its values."""
-        program, decoding = bound.program, self._store.decode(bound.program)
+        program, decoding = bound.program, self.store.decode(bound.program)
         values = if_passed(values_of(program.outputs) | dict(decoding.values))
         chosen = {column.key: values[column.key] for column in wanted}
         frame = program.run(
@@ -177,13 +177,13 @@ class ReceiversTable:
 
     @cached_property
     def rescorer(self) -> Rescorer:
-        return Rescorer(self._store, self._session, self.feed)
+        return Rescorer(self.store, self.session, self.feed)
 
     def _program_for(self, stored: StoredRecords, shape: Shape, plan: PlanOf | None) -> Program:
-        own = self._store.program_as_sent(stored.plan, shape)
+        own = self.store.program_as_sent(stored.plan, shape)
         with suppress(FcdError):  # other rules may not fit these columns
             if plan:
-                return self._store.program_as_sent(plan(stored), shape)
+                return self.store.program_as_sent(plan(stored), shape)
             todays = self.rescorer.prepared(stored.plan, shape).program
             if is_keyed(todays.plan) or not is_keyed(own.plan):
                 return todays
@@ -214,14 +214,14 @@ class ReceiversTable:
 
     @cached_property
     def _retracted(self) -> pl.DataFrame:
-        return retractions_of(self._session, self.feed.name)
+        return retractions_of(self.session, self.feed.name)
 
     @cached_property
     def _fixed_keys(self) -> pl.DataFrame:
         """Give the few revisions in which a fix changes the key, each with its new key."""
         if not (fixes := self._fixes_of_keys()):
             return _NO_FIXED_KEYS
-        theirs = revisions.of_keys(self._session, self.feed.name, set(fixes.values()))
+        theirs = revisions.of_keys(self.session, self.feed.name, set(fixes.values()))
         found = [_NO_FIXED_KEYS]
         for bound in self.bind_versions(theirs.filter(revisions.has_any_fix(fixes))):
             fixed = keys_in(bound.program, bound.ruled).alias("fixed key")
@@ -230,14 +230,14 @@ class ReceiversTable:
 
     def _fixes_of_keys(self) -> dict[str, str]:
         """Map the id of each fix of a term of the key to the key of its record."""
-        session, fixes = self._session, {"feed": self.feed.name, "kind": RulingKind.FIX.value}
+        session, fixes = self.session, {"feed": self.feed.name, "kind": RulingKind.FIX.value}
         if not (names := session.connection().scalars(_RULED_NAMES, fixes).all()):
             return {}
         blocks = select(ValueBlock.plan, ValueBlock.shape).filter_by(feed=self.feed.name)
         latest = session.exec(blocks.order_by(col(ValueBlock.number).desc()).limit(1)).first()
         if latest is None:
             return {}
-        sources = key_sources(self._store.program_as_sent(latest[0], shape_from_json(latest[1])))
+        sources = key_sources(self.store.program_as_sent(latest[0], shape_from_json(latest[1])))
         if not (names := [name for name in names if name_key(name) in sources]):
             return {}
         theirs = select(Ruling.id, Ruling.key).filter_by(**fixes)

@@ -2,13 +2,11 @@
 
 import polars as pl
 from sqlalchemy import func, select
-from sqlmodel import Session, col
+from sqlmodel import col
 
 from fcd.scoring.rulings import RulingKind
 from fcd.tables.table import RECORD
 from fcd.values.text import name_key
-from fcd_manager.feeds.record_store import RecordStore
-from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.receivers_table import ReceiversTable
 from fcd_manager.history.storage import revisions
 from fcd_manager.history.storage.revisions import REVISION
@@ -21,12 +19,7 @@ _SINCE = pl.Schema({KEY: pl.String, "name": pl.String, "since": pl.Int64})
 
 
 def retracted_by(
-    store: RecordStore,
-    session: Session,
-    feed: Feed,
-    ended: pl.DataFrame,
-    made: pl.DataFrame,
-    in_force: pl.DataFrame,
+    table: ReceiversTable, ended: pl.DataFrame, made: pl.DataFrame, in_force: pl.DataFrame
 ) -> pl.DataFrame:
     """Give the revisions that passed by a ruling which ends, or whose values are discarded.
 
@@ -35,37 +28,31 @@ def retracted_by(
     lost_fixes, lost_waivers = ended.filter(IS_FIX), ended.filter(IS_WAIVER)
     discards = made.filter(kind=RulingKind.DISCARD.value)
     keys = {*lost_fixes[KEY], *lost_waivers[KEY], *discards[KEY]}
-    passed = revisions.of_keys(session, feed.name, keys).filter(revisions.IS_PASSED)
+    passed = revisions.of_keys(table.session, table.feed.name, keys).filter(revisions.IS_PASSED)
     if passed.is_empty():
         return passed.select(REVISION)
     by_fix = passed.filter(revisions.has_any_fix(lost_fixes["id"].to_list()))
-    table = ReceiversTable(store, session, feed)
     # Where only a newer version is discarded, the receiver keeps the one that it has.
     delivered = table.versions_in(passed).join(discards.rename({"sent": DIGEST}), on=[KEY, DIGEST])
     by_discard = passed.join(delivered, on=KEY, how="semi")
-    by_waiver = _waived(session, table, passed, lost_waivers, in_force.filter(IS_WAIVER))
+    by_waiver = _waived(table, passed, lost_waivers, in_force.filter(IS_WAIVER))
     return pl.concat(each.select(REVISION) for each in (by_fix, by_discard, *by_waiver)).unique()
 
 
 def _waived(
-    session: Session,
-    table: ReceiversTable,
-    passed: pl.DataFrame,
-    lost: pl.DataFrame,
-    remaining: pl.DataFrame,
+    table: ReceiversTable, passed: pl.DataFrame, lost: pl.DataFrame, remaining: pl.DataFrame
 ) -> list[pl.DataFrame]:
     """Find the revisions that would have failed. A comparison with others cannot be repeated."""
     if lost.is_empty():
         return []
     first = select(col(Ruling.key), col(Ruling.name), func.min(Ruling.made_at))
     first = first.filter_by(feed=table.feed.name, kind=RulingKind.WAIVER.value)
-    first = first.where(among(session, Ruling.key, set(lost[KEY]))).group_by(
-        Ruling.key, Ruling.name
-    )
-    firsts = read_frame(session, first, _SINCE).join(lost, on=[KEY, "name"], how="semi")
+    first = first.where(among(table.session, Ruling.key, set(lost[KEY])))
+    first = first.group_by(Ruling.key, Ruling.name)
+    firsts = read_frame(table.session, first, _SINCE).join(lost, on=[KEY, "name"], how="semi")
     found = []
     for bound in table.bind_versions(passed.join(firsts, on=KEY, how="semi")):
-        outcomes = bound.scored(table.rescorer.store).frame
+        outcomes = bound.scored(table.store).frame
         checks = {name_key(check.id): check for check in bound.program.checks}
         others = remaining.join(bound.records.select(KEY, RECORD), on=KEY)
         covered = beside_values(others, bound.ruled, bound.shape).filter(COVERS)

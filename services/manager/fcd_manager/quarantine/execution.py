@@ -5,9 +5,8 @@ are stored in one transaction.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import polars as pl
 from sqlmodel import Session
@@ -58,35 +57,16 @@ def carry_out(
         claims.refresh(logs.database, logs.store, feed)
         with shown_to(logs.database, logs.store, caller, feed, reveal=reveal) as masking:
             recheck = Recheck(masking, by_key)
-            states = _states_of(recheck)
-            outcome = _outcome_of(masking, recheck, states)
+            outcome = _outcome_of(masking, recheck)
         if (recheck.orders or recheck.draft.ended) and not dry_run:
-            _store(logs, recheck, states, outcome, take_turn)
+            _store(logs, recheck, outcome, take_turn)
         return outcome
 
     return in_turn(logs, feed.name, by_key.keys(), attempt)
 
 
-class _NewState(NamedTuple):
-    revision: int
-    state: str
-    is_released: bool = False
-
-
-def _states_of(recheck: Recheck) -> dict[str, _NewState]:
-    """Tell what becomes of each record, by its key."""
-    states = {
-        key: _NewState(recheck.versions[key].number, recheck.versions[key].facts["state"])
-        for key in recheck.orders
-    }
-    for each in recheck.rejudged:
-        for key, number, state in each.changes.select(KEY, "number", "state").iter_rows():
-            states[key] = _NewState(number, state, state == RecordState.PASSED)
-    return states
-
-
-def _outcome_of(masking: Masking, recheck: Recheck, states: Mapping[str, _NewState]) -> Outcome:
-    versions, handles = recheck.versions, masking.handles
+def _outcome_of(masking: Masking, recheck: Recheck) -> Outcome:
+    versions, states, handles = recheck.versions, recheck.states, masking.handles
     records = {
         key: RecordOutcome(key=versions[key].title, handle=handle, **states[key]._asdict())
         for key, handle in zip(states, handles.of(list(states)), strict=True)
@@ -117,13 +97,7 @@ def _outcome_of(masking: Masking, recheck: Recheck, states: Mapping[str, _NewSta
     )
 
 
-def _store(
-    logs: FeedLogs,
-    recheck: Recheck,
-    states: Mapping[str, _NewState],
-    outcome: Outcome,
-    take_turn: TakeTurn,
-) -> None:
+def _store(logs: FeedLogs, recheck: Recheck, outcome: Outcome, take_turn: TakeTurn) -> None:
     draft, feed = recheck.draft, recheck.feed
     changing = [each for each in recheck.rejudged if each.changes.height]
     put = partial(BlockContent.stored, logs.store.payloads)
@@ -141,8 +115,8 @@ def _store(
             for each, content in zip(changing, contents, strict=True):
                 _enter(session, recheck, each, content)
             entries = OwnEntryWriter(logs, session, recheck.caller, feed)
-            _tell_receiver(entries, recheck, before, states, outcome)
-            audit.note(session, *_audit_changes(session, recheck, states))
+            _tell_receiver(entries, recheck, before, outcome)
+            audit.note(session, *_audit_changes(session, recheck))
     except OutdatedError:
         logs.store.blobs.discard(blob for content in contents for blob in content.blobs())
         raise
@@ -152,17 +126,14 @@ def _store(
 
 
 def _tell_receiver(
-    entries: OwnEntryWriter,
-    recheck: Recheck,
-    before: pl.DataFrame,
-    states: Mapping[str, _NewState],
-    outcome: Outcome,
+    entries: OwnEntryWriter, recheck: Recheck, before: pl.DataFrame, outcome: Outcome
 ) -> None:
     """Send the receiver the difference between its table before the decision and after it."""
     table = entries.table
     known = table.revisions_of(recheck.orders.keys())
     after = table.versions_in(known)
-    is_released = pl.col(KEY).is_in([key for key, new in states.items() if new.is_released])
+    released = [key for key, new in recheck.states.items() if new.is_released]
+    is_released = pl.col(KEY).is_in(released)
     put_back = after.join(before, on=REVISION, how="anti").filter(~is_released)
     versions = pl.concat([revisions.latest(known.filter(is_released)), put_back[known.columns]])
     gone = before.join(after, on=HELD_AS, how="anti")
@@ -208,11 +179,9 @@ def _enter(session: Session, recheck: Recheck, each: Rejudged, content: BlockCon
     writer.enter(session, recheck.history, placed, cause)
 
 
-def _audit_changes(
-    session: Session, recheck: Recheck, states: Mapping[str, _NewState]
-) -> Iterator[audit.Change]:
+def _audit_changes(session: Session, recheck: Recheck) -> Iterator[audit.Change]:
     token_of = tokenizer(session)
-    for key, new in states.items():
+    for key, new in recheck.states.items():
         order, old = recheck.orders[key], recheck.versions[key]
         if old.number == new.revision and order.cause in (Cause.RECHECKED, Cause.FIXED):
             continue

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 from sqlmodel import Session, col, select
@@ -15,6 +16,7 @@ from fcd_manager.feeds.tables import StoredMessage
 from fcd_manager.history.checking import claims, duplicates
 from fcd_manager.history.checking.batches import clashes_in_batch
 from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer
+from fcd_manager.history.receivers_table import ReceiversTable
 from fcd_manager.history.retractions import retracted_by
 from fcd_manager.history.showing.masking import Masking
 from fcd_manager.history.storage import revisions, stored_records, stored_rulings, writer
@@ -22,7 +24,7 @@ from fcd_manager.history.storage.revisions import REVISION
 from fcd_manager.history.storage.stored_cases import with_case_facts
 from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.writer import HistoryWriter
-from fcd_manager.history.tables import OPEN, Case, Cause, Ruling
+from fcd_manager.history.tables import OPEN, Case, Cause, RecordState, Ruling
 from fcd_manager.quarantine.draft import RulingDraft
 from fcd_manager.quarantine.orders import NotApplicableError, Order
 from fcd_manager.results.identity import DIGEST, FIRST_COPY, KEY, MESSAGE, NUMBER, is_keyed, keys_in
@@ -42,6 +44,12 @@ class Rejudged:
     changes: pl.DataFrame
     """The changes include their values."""
     findings: pl.DataFrame
+
+
+class _NewState(NamedTuple):
+    revision: int
+    state: str
+    is_released: bool = False
 
 
 class Recheck:
@@ -76,9 +84,16 @@ class Recheck:
         self.claims_met = claims.clashes_of(session, feed.name, self.claims, orders.keys())
         clashes = pl.concat([self._clashes_in_batches(session, all_bound), self.claims_met])
         self.rejudged = [self._judge(bound.with_clashes(clashes)) for bound in all_bound]
-        changing = pl.concat([heads[KEY].clear(), *(each.changes[KEY] for each in self.rejudged)])
-        unchanged = self.heads.filter(~pl.col(KEY).is_in(changing.implode()))
-        retracted = retracted_by(store, session, feed, ended, made, rulings)
+        changed = {
+            key: _NewState(number, state, state == RecordState.PASSED)
+            for each in self.rejudged
+            for key, number, state in each.changes.select(KEY, "number", "state").iter_rows()
+        }
+        before = ((key, self.versions[key]) for key in orders)
+        self.states = {key: _NewState(v.number, v.facts["state"]) for key, v in before} | changed
+        """This tells by key what becomes of each record."""
+        unchanged = self.heads.filter(~pl.col(KEY).is_in(list(changed)))
+        retracted = retracted_by(ReceiversTable(store, session, feed), ended, made, rulings)
         self.retracted = retracted.join(unchanged, on=REVISION, how="anti")
 
     def _rulings(self, in_force: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:

@@ -35,7 +35,13 @@ from fcd_manager.retention.descriptions import Descriptions
 from fcd_manager.retention.dropped_files import remove_dropped_files
 from fcd_manager.retention.redaction import redact, take_out_keys
 from fcd_manager.retention.rewriting import Rewriter
-from fcd_manager.retention.traces import Traces, find_shared_values, finish_search, traces_in
+from fcd_manager.retention.traces import (
+    Traces,
+    find_shared_values,
+    finish_search,
+    no_traces,
+    search,
+)
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage import audit
@@ -152,7 +158,9 @@ class Eraser:
         (meant,) = keys_meant(store, session, feed.name, [key])
         key = shared_key(spellings_of(key)[-1] if meant in spellings_of(key) else meant)
         terms, feeds = all_key_terms(store, session, feed), [feed, *earlier_feeds(session, feed)]
-        found = [traces_in(store, session, each, key, terms, damaged) for each in feeds]
+        found = [no_traces(store, session, each, key, terms, damaged) for each in feeds]
+        for traces in found:
+            search(session, traces)
         met = [each for each in found if each.is_found]
         if is_typed and met and all(each.may_mean_a_column for each in met):
             raise ConflictError(_ONLY_A_COLUMN)

@@ -94,7 +94,7 @@ def take_out_keys(session: Session, rewriter: Rewriter, traces: Traces) -> pl.Da
     is_own = pl.col(RECORD_KEY).is_in([*sent, *given])
     owed = [table.keys_of(held := table.versions_in(own))]
     if held.height and owed[0].is_empty():
-        owed[0] = _without_values(session, table, held)
+        owed[0] = _without_values(table, held)
     # The receiver may not have been told yet that the key is spelt otherwise.
     spelt_by = select(func.coalesce(FeedHistory.misspelt_by, FeedHistory.keyed_by))
     if plan := session.exec(spelt_by.where(FeedHistory.feed == feed.name)).first():
@@ -118,9 +118,9 @@ def take_out_keys(session: Session, rewriter: Rewriter, traces: Traces) -> pl.Da
     return stacked([owed[0], *filter(len, owed[1:])]).unique(maintain_order=True)
 
 
-def _without_values(session: Session, table: ReceiversTable, held: pl.DataFrame) -> pl.DataFrame:
+def _without_values(table: ReceiversTable, held: pl.DataFrame) -> pl.DataFrame:
     """Spell the versions' keys for the receiver, although the file with their values is damaged."""
-    plan = writer.last_plan(session, table.feed.name)
+    plan = writer.last_plan(table.session, table.feed.name)
     keys = [key for key in held[HELD_AS] if not is_digest(key)]
     terms = table.rescorer.program(plan, Shape()).key if plan and keys else []
     shape = Shape(tuple(Column(term.label, place) for place, term in enumerate(terms)))

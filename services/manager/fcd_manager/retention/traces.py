@@ -153,27 +153,18 @@ class Traces:
                 yield pl.concat_str(parts, separator=" + "), key
 
 
-def traces_in(
-    store: RecordStore,
-    session: Session,
-    feed: Feed,
-    key: str,
-    terms: set[KeyTerms],
-    damaged: Damaged,
-) -> Traces:
-    """Search the feed's history and its messages for the record with this key."""
-    traces = _no_traces(store, session, feed, key, terms, damaged)
-    traces.keys.update(former_keys.keys_fixed_to(session, feed.name, key, terms))
+def search(session: Session, traces: Traces) -> None:
+    """Search the feed's history and its messages for the record, and add what is found."""
+    feed = traces.feed
+    traces.keys.update(former_keys.keys_fixed_to(session, feed.name, traces.key, traces.key_terms))
     _look_in_history(session, traces)
     _look_in_messages(session, traces)
     traces.learn_headers()
     if traces.is_found and traces.headers.may_lack_names:
         traces.compares_rows = True
         _look_in_messages(session, traces)
-        _look_in_revisions(
-            session, traces, revisions.of_all(session, feed.name).filter(_HAS_NO_KEY)
-        )
-    return traces
+        keyless = revisions.of_all(session, feed.name).filter(_HAS_NO_KEY)
+        _look_in_revisions(session, traces, keyless)
 
 
 def finish_search(session: Session, traces: Traces) -> pl.DataFrame:
@@ -190,7 +181,7 @@ def finish_search(session: Session, traces: Traces) -> pl.DataFrame:
 
 def keys_held(store: RecordStore, session: Session, feed: Feed, keyed: Feed) -> Iterator[str]:
     """Give every text by which an erasure in the `keyed` feed may find something in this one."""
-    traces = _no_traces(
+    traces = no_traces(
         store, session, feed, "", former_keys.all_key_terms(store, session, keyed), set()
     )
     known = revisions.of_all(session, feed.name)
@@ -237,7 +228,7 @@ def _values_in(shape: Shape) -> pl.Expr:
     return pl.concat_str(pl.lit(""), *cells, separator=_BETWEEN).str.strip_chars_end(_BETWEEN)
 
 
-def _no_traces(
+def no_traces(
     store: RecordStore,
     session: Session,
     feed: Feed,
@@ -245,11 +236,10 @@ def _no_traces(
     terms: set[KeyTerms],
     damaged: Damaged,
 ) -> Traces:
+    """Read what the search needs to know of the feed."""
     head = log.tip_of(session, feed.name).head
-    headers, formats = (
-        headers_of(store, session, feed, terms),
-        former_keys.todays_formats(store, session, feed.name),
-    )
+    headers = headers_of(store, session, feed, terms)
+    formats = former_keys.todays_formats(store, session, feed.name)
     return Traces(store, damaged, feed, key, terms, formats, headers, head)
 
 

@@ -3,10 +3,7 @@
 from dataclasses import replace
 
 import polars as pl
-from sqlmodel import Session
 
-from fcd_manager.feeds.record_store import RecordStore
-from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.levels import last_snapshot
 from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, ReceiversTable
 from fcd_manager.history.recording import absences, rekeying
@@ -24,19 +21,11 @@ class ReceiverChanges:
     After a crash it comes out the same, since nothing vanishes before the last transaction.
     """
 
-    def __init__(
-        self,
-        store: RecordStore,
-        session: Session,
-        feed: Feed,
-        message: EndedMessage,
-        recording: Recording,
-    ) -> None:
-        self._has_first_key = not rekeying.had_key(store, session, feed.name)
-        payloads, self._at = store.payloads, microseconds(message.accepted_at)
-        self._table = table = ReceiversTable(store, session, feed)
+    def __init__(self, table: ReceiversTable, message: EndedMessage, recording: Recording) -> None:
+        self._table, self._at = table, microseconds(message.accepted_at)
+        payloads = table.store.payloads
         deleted = keys_at(payloads, message.changes.deleted)[RECORD_KEY].implode()
-        self.kept, count, self.reason = self._kept(session, message, recording, deleted)
+        self.kept, count, self.reason = self._kept(message, recording, deleted)
         absent = recording.absent.join(self.kept, on=KEY, how="anti")[KEY]
         # Most records that fail have never passed, and need not be read again.
         may_have_passed = (pl.col("number") > 1) | revisions.IS_PASSED
@@ -63,7 +52,7 @@ class ReceiverChanges:
         )
 
     def _kept(
-        self, session: Session, message: EndedMessage, recording: Recording, deleted: pl.Series
+        self, message: EndedMessage, recording: Recording, deleted: pl.Series
     ) -> tuple[pl.DataFrame, int, str]:
         """Find the absent records that `max_vanished` keeps, count them, and say why."""
         none = recording.absent.clear()
@@ -76,7 +65,9 @@ class ReceiverChanges:
         absent = recording.absent.filter(is_there, ~FIRST_COPY.is_in(deleted))
         lacking = absent.filter(is_first)[KEY]
         count = len(lacking)
-        if self._has_first_key and (last := last_snapshot(session, self._table.feed.name)):
+        session, feed = self._table.session, self._table.feed.name
+        had_key = rekeying.had_key(self._table.store, session, feed)
+        if not had_key and (last := last_snapshot(session, feed)):
             # History does not know the earlier records, but only how many they were.
             records, count, lacking = last.records, last.records - message.records, lacking.clear()
         if limit := absences.broken_limit(recording.plan, count, records):

@@ -18,7 +18,7 @@ from fcd_manager.feeds.log import Follower, Span, turn_at
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState
 from fcd_manager.history.levels import Turnover, add_levels, last_snapshot
-from fcd_manager.history.receivers_table import note_uncovered
+from fcd_manager.history.receivers_table import ReceiversTable, note_uncovered
 from fcd_manager.history.recording import absences, first_key, rekeying
 from fcd_manager.history.recording.comparison import Recording
 from fcd_manager.history.recording.receiver_changes import ReceiverChanges
@@ -58,7 +58,7 @@ def record_delivered(database: Database, store: RecordStore, feed: str) -> None:
             session.close()
             for some in ATTEMPTS.apart(Follower.HISTORY, messages, lambda message: message.id):
                 for run in runs_of(some):
-                    _record_run(database, store, history, run)
+                    _RunRecorder(database, store, history).record(run)
         return bool(messages)
 
     while behind and log.until_done(record_some):
@@ -76,41 +76,43 @@ def record_and_deliver(
             if log.position(session, entry.feed, Follower.HISTORY) != entry.after:
                 raise OutdatedError
             run = read_ended(session, entry)
-        _record_run(database, store, history, run, deliver)
-
-
-def _record_run(
-    database: Database,
-    store: RecordStore,
-    history: HistoryWriter,
-    run: Sequence[EndedMessage],
-    deliver: Deliver | None = None,
-) -> None:
-    recorder = _RunRecorder(database, store, history, deliver)
-    try:
-        with ATTEMPTS.at(Follower.HISTORY, [message.id for message in run]):
-            is_judged = run[0].is_sent and run[0].has_verdicts
-            if not (is_judged and _changes_history(database, store, history.feed, run)):
-                recorder.without_records(run)
-            elif not recorder.held_back_whole(run[0]):
-                for judged in JudgedEnvelope.all_of(store, run):
-                    recorder.with_records(judged)
-    except DamagedError as error:  # or every later message would wait behind it for good
-        recorder.pass_over([each for each in run if each.sequence > recorder.recorded], error)
+        _RunRecorder(database, store, history, deliver).record(run)
 
 
 @dataclass
 class _RunRecorder:
-    """Each of its methods ends the recording of some messages, in one transaction."""
+    """It records one run of messages. The last transaction also moves the cursor and delivers."""
 
     database: Database
     store: RecordStore
     history: HistoryWriter
-    deliver: Deliver | None
+    deliver: Deliver | None = None
     recorded: int = 0
     """Records have been entered up to this sequence."""
 
-    def without_records(self, run: Sequence[EndedMessage]) -> None:
+    def record(self, run: Sequence[EndedMessage]) -> None:
+        try:
+            with ATTEMPTS.at(Follower.HISTORY, [message.id for message in run]):
+                if not (run[0].is_sent and run[0].has_verdicts and self._changes_history(run)):
+                    self._without_records(run)
+                elif not self._held_back_whole(run[0]):
+                    for judged in JudgedEnvelope.all_of(self.store, run):
+                        self._with_records(judged)
+        except DamagedError as error:  # or every later message would wait behind it for good
+            self._pass_over([each for each in run if each.sequence > self.recorded], error)
+
+    def _changes_history(self, run: Sequence[EndedMessage]) -> bool:
+        """Tell whether the run bears on history. Without a key, only quarantined records do."""
+        layout = layout_of(self.store, run[0])
+        passed = layout.counters.index(PASSED)
+        has_cases = any(message.result.counts[passed] < message.records for message in run)
+        if has_cases or run[0].is_snapshot or is_keyed(self.store.plans.get(layout.plan)):
+            return True
+        with self.database.read() as session:
+            open_cases = select(Case.key).filter_by(feed=self.history.feed, closed_in=OPEN)
+            return session.exec(open_cases.limit(1)).first() is not None
+
+    def _without_records(self, run: Sequence[EndedMessage]) -> None:
         with self.database.write(durable=False) as session:
             self.history.advance(session)
             if run[0].is_sent and run[0].has_verdicts:
@@ -119,7 +121,7 @@ class _RunRecorder:
                 self._add_levels(session, run, Turnover())
             self._advance(session, run, run[0].changes)
 
-    def held_back_whole(self, message: EndedMessage) -> bool:
+    def _held_back_whole(self, message: EndedMessage) -> bool:
         """Hold back a snapshot without a key if it is too small, and tell whether it was."""
         database, store = self.database, self.store
         plan = store.plans.get(layout_of(store, message).plan)
@@ -141,7 +143,7 @@ class _RunRecorder:
             self._advance(session, [message], changes)
         return True
 
-    def with_records(self, judged: JudgedEnvelope) -> None:
+    def _with_records(self, judged: JudgedEnvelope) -> None:
         database, store, history, run = self.database, self.store, self.history, judged.messages
         first_key.take_in_earlier(database, store, history, judged)
         rekeying.follow_key(database, store, history, judged.envelope)
@@ -149,7 +151,8 @@ class _RunRecorder:
         turnover, message, after = recording.enter_changes(), run[0], None
         if self.deliver and is_keyed(recording.plan):
             with database.snapshot() as session:
-                after = ReceiverChanges(store, session, self._feed(session), message, recording)
+                table = ReceiversTable(store, session, self._feed(session))
+                after = ReceiverChanges(table, message, recording)
         vanished = after.vanished if after else recording.vanishings()
         with database.write(durable=False) as session:
             history.advance(session)
@@ -167,7 +170,7 @@ class _RunRecorder:
             self._advance(session, run, after.changes if after else message.changes)
         self.recorded = run[-1].sequence
 
-    def pass_over(self, run: Sequence[EndedMessage], error: DamagedError) -> None:
+    def _pass_over(self, run: Sequence[EndedMessage], error: DamagedError) -> None:
         with self.database.write() as session:
             self.history.advance(session)
             text = f"a message is missing from history: {error}"
@@ -196,20 +199,6 @@ class _RunRecorder:
             subject = audit.Subject("records", feed.name, feed.organization)
             told = {"first_message": first.id, "messages": len(run), **turnover._asdict()}
             audit.note(session, audit.Change(subject, "sent", after=told | {"sender": feed.source}))
-
-
-def _changes_history(
-    database: Database, store: RecordStore, feed: str, run: Sequence[EndedMessage]
-) -> bool:
-    """Tell whether the run bears on history. Without a key, only quarantined records have one."""
-    layout = layout_of(store, run[0])
-    passed = layout.counters.index(PASSED)
-    has_cases = any(message.result.counts[passed] < message.records for message in run)
-    if has_cases or run[0].is_snapshot or is_keyed(store.plans.get(layout.plan)):
-        return True
-    with database.read() as session:
-        open_cases = select(Case.key).filter_by(feed=feed, closed_in=OPEN)
-        return session.exec(open_cases.limit(1)).first() is not None
 
 
 def _has_made_claims(store: RecordStore, message: EndedMessage) -> bool:

@@ -41,7 +41,7 @@ def finish_upgrade(database: Database, store: RecordStore, name: str) -> None:
         if session.scalar(due) is not None:
             feed = session.get_one(Feed, name)
             _name_decisions(session, name)
-            _tie_waivers(ReceiversTable(store, session, feed), session)
+            _bind_waivers(ReceiversTable(store, session, feed), session)
             _end_outgrown_waivers(store, session, name)
             _retract(store, session, feed)
             _merge_keyless(store, session, name)
@@ -56,7 +56,7 @@ def _name_decisions(session: Session, feed: str) -> None:
         changed(session, theirs.values(decision=first))
 
 
-def _tie_waivers(table: ReceiversTable, session: Session) -> None:
+def _bind_waivers(table: ReceiversTable, session: Session) -> None:
     """Give each waiver the digest of the values that it was made for."""
     untied = stored_rulings.in_force(session, table.feed.name).filter(stored_rulings.IS_WAIVER)
     known = revisions.of_keys(session, table.feed.name, set(untied[KEY]))
@@ -125,5 +125,7 @@ def _retract(store: RecordStore, session: Session, feed: Feed) -> None:
     ended = rulings.filter(pl.col("at") != IN_FORCE).join(by_provider, on=[KEY, "at"], how="anti")
     discards = rulings.filter(kind=RulingKind.DISCARD.value)
     frames = (each.drop("at") for each in (ended, discards, rulings.filter(at=IN_FORCE)))
-    found, heads = retracted_by(store, session, feed, *frames), revisions.latest(known)
-    revisions.retract(session, feed.name, found.join(heads, on=REVISION, how="anti"))
+    found = retracted_by(ReceiversTable(store, session, feed), *frames)
+    revisions.retract(
+        session, feed.name, found.join(revisions.latest(known), on=REVISION, how="anti")
+    )

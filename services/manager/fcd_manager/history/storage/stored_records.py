@@ -1,7 +1,7 @@
 """A feed's stored records are read from its value blocks, or from its messages."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -24,7 +24,6 @@ from fcd_manager.results.identity import identify, is_keyed
 from fcd_manager.results.stored_results import read_findings
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.bulk import among
-from fcd_runtime.storage.payloads import Part
 
 _BLOCKS_AT_ONCE = 500
 _FEW_REVISIONS = 1000
@@ -59,8 +58,13 @@ def values_of(
     def read(blocks: Sequence[ValueBlock]) -> StoredRecords:
         shape = shape_from_json(blocks[0].shape)
         parts = [BlockContent.from_json(block.content).records for block in blocks]
-        placed = _read(store, blocks, parts, schema_of(shape), revisions)
-        records = placed.join(revisions, on=_PLACE, maintain_order="left")
+        if len(blocks) > 1 or revisions.height > _FEW_REVISIONS:
+            rows, heights = store.payloads.joined(parts, schema_of(shape)), [p.rows for p in parts]
+        else:  # a few revisions may lie in many large blocks, of which only their rows are read
+            wanted = revisions.filter(sheet=blocks[0].number)["position"].implode()
+            rows = store.payloads.some(parts[0], schema_of(shape), pl.col(RECORD).is_in(wanted))
+            heights = [rows.height]
+        records = _placed(rows, blocks, heights).join(revisions, on=_PLACE, maintain_order="left")
         if BlockContent.from_json(blocks[0].content).format_version == 1 and shape.columns:
             shape, records = _as_if_short(shape, records)
         return StoredRecords(blocks[0].plan, shape, records)
@@ -146,22 +150,6 @@ def _blocks_of(session: Session, feed: str, revisions: pl.DataFrame) -> Iterator
             cells[kind] += rows * len(shape_from_json(block.shape).columns)
             alike[block.number if is_large else (kind, cells[kind] // BATCH_CELLS)].append(block)
         yield from alike.values()
-
-
-def _read(
-    store: RecordStore,
-    blocks: Sequence[ValueBlock],
-    parts: Sequence[Part],
-    schema: Mapping[str, pl.DataType],
-    revisions: pl.DataFrame,
-) -> pl.DataFrame:
-    """Read at least the revisions' rows. If they are few, the rest of a large block is skipped."""
-    payloads = store.payloads
-    if len(blocks) > 1 or revisions.height > _FEW_REVISIONS:
-        return _placed(payloads.joined(parts, schema), blocks, [part.rows for part in parts])
-    positions = revisions.filter(sheet=blocks[0].number)["position"]
-    rows = payloads.some(parts[0], schema, pl.col(RECORD).is_in(positions.implode()))
-    return _placed(rows, blocks, [rows.height])
 
 
 def _placed(

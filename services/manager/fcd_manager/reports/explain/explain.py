@@ -74,7 +74,7 @@ def explain(
         by_number = {block.number: block for block in session.exec(blocks.where(theirs))}
         latest = versions[-1]
         rulings = _rulings_of(session, feed.name, latest.key, as_of)
-        explainer = ValueExplainer(logs.store, session, feed, versions, by_number, rulings, as_of)
+        explainer = ValueExplainer(masking, versions, by_number, rulings, as_of)
         values = explainer.stories(term)
         told = {check.id for story in explainer.stories(None) for check in story.checks}
         shown = {name_key(story.term) for story in values} if term else None
@@ -92,7 +92,7 @@ def explain(
             judgement=explainer.judgement,
             values=values,
             other_findings=[each for each in latest.findings if each.check not in told],
-            revisions=list(_timeline(session, feed, versions, by_number, shown)),
+            revisions=list(_timeline(masking, versions, by_number, shown)),
             rulings=list(map(RulingView.of, rulings)),
             copies=masking.titles(copies),
             copy_handles=others,
@@ -126,12 +126,12 @@ def _rulings_of(session: Session, feed: str, key: str, as_of: datetime) -> list[
 
 
 def _timeline(
-    session: Session,
-    feed: Feed,
+    masking: Masking,
     versions: Sequence[Version],
     blocks: dict[int, ValueBlock],
     terms: set[str] | None,
 ) -> Iterator[RevisionView]:
+    session, feed = masking.session, masking.feed
     for before, version in zip([None, *versions], versions, strict=False):
         facts, block = version.facts, blocks[version.facts["sheet"]]
         view = RevisionView(

@@ -20,10 +20,10 @@ from fcd.scoring.rulings import RulingKind
 from fcd.scoring.sensitive import MASK
 from fcd.tables.table import ACCURACY, COMPLETENESS, ROW, Column
 from fcd.values.text import clean_text, name_key
-from fcd_manager.feeds.record_store import RecordStore
-from fcd_manager.feeds.tables import Feed, StoredMessage
+from fcd_manager.feeds.tables import StoredMessage
 from fcd_manager.history.checking.rescoring import BoundRecords
 from fcd_manager.history.levels import last_snapshot
+from fcd_manager.history.showing.masking import Masking
 from fcd_manager.history.showing.versions import RulingView, Version
 from fcd_manager.history.storage import stored_rulings
 from fcd_manager.history.tables import IN_FORCE, Cause, RecordState, Ruling, ValueBlock
@@ -43,14 +43,13 @@ from fcd_runtime.storage.columns import microseconds, moment_at
 class ValueExplainer:
     def __init__(
         self,
-        store: RecordStore,
-        session: Session,
-        feed: Feed,
+        masking: Masking,
         versions: Sequence[Version],
         blocks: Mapping[int, ValueBlock],
         rulings: Sequence[Ruling],
         as_of: datetime,
     ) -> None:
+        store, session, feed = masking.store, masking.session, masking.feed
         self._versions = [each for each in versions if each.facts["state"] != RecordState.VANISHED]
         self._latest = latest = (self._versions or versions)[-1]
         self._sent = [
