@@ -13,7 +13,7 @@ from fcd.scoring.absent_terms import refuse_absent_terms
 from fcd.scoring.rulings import NO_RULINGS, RulingKind
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED, RECORD, Shape
 from fcd_manager.feeds.tables import StoredMessage
-from fcd_manager.history.checking import claims, duplicates
+from fcd_manager.history.checking import claims
 from fcd_manager.history.checking.batches import clashes_in_batch
 from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer
 from fcd_manager.history.receivers_table import ReceiversTable
@@ -114,7 +114,7 @@ class Recheck:
     def _mark_duplicates(self, session: Session) -> None:
         discards = [each for each in self.draft.made if each["kind"] == RulingKind.DISCARD]
         keys = [each["key"] for each in discards]
-        found = duplicates.with_duplicates(session, self.rescorer, keys) if keys else ()
+        found = claims.keys_with_duplicates(session, self.rescorer, keys) if keys else ()
         for discard in discards:
             discard["is_duplicate"] = discard["key"] in found
 
@@ -127,7 +127,7 @@ class Recheck:
             program = self.rescorer.prepared(plan, shape).program  # it raises if they do not fit
             if any(order.cause is not Cause.DISCARDED for order in orders.values()):
                 refuse_absent_terms(program, is_whole=False)
-        shared = duplicates.with_copies(session, self.feed.name, orders.keys())
+        shared = claims.keys_with_copies(session, self.feed.name, orders.keys())
         faults: list[FcdError] = []
         for key, order in orders.items():
             version = self.versions.get(key)

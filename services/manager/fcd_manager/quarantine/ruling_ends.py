@@ -16,7 +16,7 @@ from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import OPEN_FEEDS, Feed
-from fcd_manager.history.checking.duplicates import with_duplicates
+from fcd_manager.history.checking.claims import keys_with_duplicates
 from fcd_manager.history.checking.rescoring import Rescorer
 from fcd_manager.history.storage import stored_records, stored_rulings
 from fcd_manager.history.tables import IN_FORCE, Cause, FeedHistory, Ruling
@@ -69,7 +69,7 @@ def _alone(store: RecordStore, session: Session, feed: Feed) -> list[str]:
     if not (keys := session.exec(discards).all()):
         return []
     current = set(stored_records.current(session, feed.name, keys)[KEY])
-    return sorted(current - with_duplicates(session, Rescorer(store, session, feed), current))
+    return sorted(current - keys_with_duplicates(session, Rescorer(store, session, feed), current))
 
 
 def end_due_waivers(logs: FeedLogs) -> None:

@@ -1,4 +1,4 @@
-"""Claims make `unique` hold beyond one message.
+"""Claims make `unique` hold beyond one message, and help to find which records have a duplicate.
 
 A record claims its value when its message is accepted, since a `scope` that looked only at history
 would miss two messages that are under way at once.
@@ -26,11 +26,18 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import route_of_feed
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer, as_clashes
-from fcd_manager.history.storage import log_entries, stored_records, stored_rulings, writer
+from fcd_manager.history.storage import (
+    log_entries,
+    revisions,
+    stored_records,
+    stored_rulings,
+    writer,
+)
 from fcd_manager.history.storage.key_hashes import Handles
 from fcd_manager.history.storage.stored_records import StoredRecords
+from fcd_manager.history.storage.stored_rulings import IS_FIX
 from fcd_manager.history.tables import Claim, FeedHistory
-from fcd_manager.results.identity import DIGEST, KEY, digests
+from fcd_manager.results.identity import DIGEST, KEY, SHARED_KEY, digests, is_keyed
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.bulk import among, insert_frame, read_frame
 from fcd_runtime.storage.columns import microseconds, now
@@ -191,3 +198,43 @@ class RulingsAndClaims:
         if not self.is_answer:
             settle(session, feed, self.claims, self.keys)
         return clashes
+
+
+def keys_with_copies(session: Session, feed: str, keys: Collection[str]) -> set[str]:
+    """Name the current records that share their key with another, among these and their copies."""
+    kin = revisions.latest(revisions.with_copies(session, feed, keys))
+    there = kin.filter(~revisions.IS_VANISHED)
+    return set(there.filter(SHARED_KEY.is_duplicated())[KEY])
+
+
+def keys_with_duplicates(session: Session, rescorer: Rescorer, keys: Collection[str]) -> set[str]:
+    """Name those of the records that have a current duplicate, even one that is discarded."""
+    feed = rescorer.feed
+    rulings = stored_rulings.in_force(session, feed.name).filter(IS_FIX)
+
+    def bound_of(wanted: list[str] | None) -> Iterable[BoundRecords]:
+        current = stored_records.current_values(rescorer.store, session, feed.name, wanted)
+        return (rescorer.bind(stored, rulings) for stored in current)
+
+    found = keys_with_copies(session, feed.name, keys) & set(keys)
+    subjects = [each for each in bound_of(list(set(keys) - found)) if is_keyed(each.program.plan)]
+    values = [pair for bound in subjects for pair in _unique_values(bound).items()]
+    for bound in bound_of(None) if values else ():
+        theirs = _unique_values(bound)
+        for own, other in ((own, theirs[name]) for name, own in values if name in theirs):
+            pairs = own.join(other.group_by("value").head(2), on="value")
+            found.update(pairs.filter(pl.col(KEY) != pl.col(f"{KEY}_right"))[KEY])
+    for bound in subjects:
+        elsewhere = clashes_of(session, feed.name, claims_of(feed, [bound]), None)
+        found.update(bound.records.join(elsewhere, on=RECORD)[KEY])
+    return found
+
+
+def _unique_values(bound: BoundRecords) -> dict[str, pl.DataFrame]:
+    """Give each `unique` check's values. The key's own is left out: its copies need no values."""
+    key, found = frozenset(term.identity for term in bound.program.key), {}
+    for check in bound.program.checks:
+        if check.grouping and check.id.endswith(".unique") and check.identity != key:
+            value = pl.concat_str(list(check.grouping.keys), separator="\x1f")
+            found[check.id] = bound.compared_values(check).select(KEY, value=value).unique()
+    return found
