@@ -18,6 +18,7 @@ from fcd_dictionary.terms.tables import (
     Term,
     ValueMapping,
     Vocabulary,
+    without_nul,
 )
 from fcd_dictionary.terms.vocabularies import (
     checked_language,
@@ -202,7 +203,7 @@ class _Editor:
         refuse_retired(vocabulary)
         part = self._parts[name] = _VocabularyPart(vocabulary)
         entries = self._entries[name]
-        part.load(session, _storable(name_key(e.term) for e in entries), _identifiers(entries))
+        part.load(session, without_nul(name_key(e.term) for e in entries), _identifiers(entries))
         return part
 
     def _concept(self, entry: Entry, part: _VocabularyPart, owner: str) -> str:
@@ -265,12 +266,7 @@ def _facts(term: Term) -> dict[str, object]:
 
 
 def _identifiers(entries: Iterable[Entry]) -> set[str]:
-    return _storable(clean_text(entry.identifier) for entry in entries if entry.identifier)
-
-
-def _storable(texts: Iterable[str]) -> set[str]:
-    """Keep the texts without NUL. The others are refused later; PostgreSQL cannot look for them."""
-    return {text for text in texts if "\0" not in text}
+    return without_nul(clean_text(entry.identifier) for entry in entries if entry.identifier)
 
 
 def _checked(text: str, what: str, longest: int) -> str:

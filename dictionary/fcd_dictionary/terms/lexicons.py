@@ -10,9 +10,8 @@ from fcd.lexicon import Lexicon, owner_of
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import terms_of
 from fcd.values.text import clean_text, name_key
-from fcd_dictionary.terms.tables import Concept, Term, ValueMapping, Vocabulary
-
-_KEYS_IN_A_QUERY = 5000
+from fcd_dictionary.terms.tables import Concept, Term, ValueMapping, Vocabulary, without_nul
+from fcd_runtime.storage.bulk import among
 
 
 @dataclass(frozen=True)
@@ -43,15 +42,12 @@ def with_lexicons(
             used[vocabulary].update(terms_of(party))
     concepts = {each for name, terms in used.items() for each in _concepts(session, name, terms)}
     # A column may be named by its concept's identifier itself.
-    by_identifier = select(Concept.identifier).where(col(Concept.active))
-    identifiers = [
-        identifier
-        for chunk in _chunks(map(clean_text, names))
-        for identifier in session.exec(by_identifier.where(col(Concept.identifier).in_(chunk)))
-    ]
+    is_named = among(session, Concept.identifier, without_nul(map(clean_text, names)))
+    by_identifier = select(Concept.identifier).where(col(Concept.active), is_named)
+    identifiers = session.exec(by_identifier).all()
 
-    def lexicon(speaker: VocabularyChoice) -> Lexicon:
-        return _lexicon(session, speaker, {*concepts, *identifiers}, identifiers)
+    def lexicon(choice: VocabularyChoice) -> Lexicon:
+        return _lexicon(session, choice, {*concepts, *identifiers}, identifiers)
 
     named = sorted({party.rules.vocabulary for party in plan.parties if party.rules.vocabulary})
     return replace(
@@ -62,40 +58,35 @@ def with_lexicons(
     )
 
 
-def _concepts(session: Session, vocabulary: str, terms: Iterable[str]) -> list[str]:
-    query = select(Term.identifier).where(Term.vocabulary == vocabulary)
-    with_owners = (name for term in terms for name in (term, owner_of(term)))
-    return [
-        identifier
-        for chunk in _chunks(map(name_key, with_owners))
-        for identifier in session.exec(query.where(col(Term.folded).in_(chunk)))
-    ]
+def _concepts(session: Session, vocabulary: str, terms: Iterable[str]) -> Sequence[str]:
+    folded = without_nul(name_key(name) for term in terms for name in (term, owner_of(term)))
+    named = select(Term.identifier).where(among(session, Term.folded, folded))
+    return session.exec(named.filter_by(vocabulary=vocabulary)).all()
 
 
 def _lexicon(
     session: Session,
-    speaker: VocabularyChoice,
+    choice: VocabularyChoice,
     concepts: Collection[str],
     identifiers: Sequence[str],
 ) -> Lexicon:
-    vocabulary = session.get_one(Vocabulary, speaker.vocabulary)
+    vocabulary = session.get_one(Vocabulary, choice.vocabulary)
     terms = select(Term, Concept.active).join(Concept).where(Term.vocabulary == vocabulary.name)
     mappings = select(ValueMapping).where(ValueMapping.vocabulary == vocabulary.name)
     active: list[Term] = []
     inactive: dict[str, str] = {}
     values: dict[str, dict[str, str]] = {}
-    for chunk in _chunks(concepts):
-        for term, concept_is_active in session.exec(terms.where(col(Term.identifier).in_(chunk))):
-            if term.active and concept_is_active:
-                active.append(term)
-            else:
-                inactive[term.folded] = term.identifier
-        chosen = mappings.where(col(ValueMapping.identifier).in_(chunk))
-        for each in session.exec(chosen.order_by(col(ValueMapping.position))):
-            values.setdefault(each.identifier, {})[each.value] = each.shared_value
+    for term, is_active in session.exec(terms.where(among(session, Term.identifier, concepts))):
+        if term.active and is_active:
+            active.append(term)
+        else:
+            inactive[term.folded] = term.identifier
+    chosen = mappings.where(among(session, ValueMapping.identifier, concepts))
+    for each in session.exec(chosen.order_by(col(ValueMapping.position))):
+        values.setdefault(each.identifier, {})[each.value] = each.shared_value
 
     def rank(term: Term) -> tuple[bool, bool, bool, str, str]:
-        is_foreign = term.language != speaker.language, term.language != vocabulary.language
+        is_foreign = term.language != choice.language, term.language != vocabulary.language
         return *is_foreign, not term.preferred, term.language, term.folded
 
     active.sort(key=rank)
@@ -109,8 +100,3 @@ def _lexicon(
         inactive=dict(sorted(inactive.items())),
         values=values,
     )
-
-
-def _chunks(keys: Iterable[str]) -> list[list[str]]:
-    ordered = sorted(set(keys))
-    return [ordered[at : at + _KEYS_IN_A_QUERY] for at in range(0, len(ordered), _KEYS_IN_A_QUERY)]

@@ -1,5 +1,6 @@
 """These tables hold concepts, vocabularies, terms, value maps and the search index."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from sqlmodel import Index, Session, SQLModel
@@ -116,3 +117,8 @@ class UnknownTerm(SQLModel, table=True):
     identifier: str | None = column(Name(LONGEST_IDENTIFIER), default=None)
     times_seen: int = 0
     last_seen: datetime = column(Moment())
+
+
+def without_nul(texts: Iterable[str]) -> set[str]:
+    """Keep the texts that can be looked up. No name holds a NUL, and PostgreSQL refuses one."""
+    return {text for text in texts if "\0" not in text}

@@ -15,7 +15,7 @@ from fcd.lexicon import Gap
 from fcd.values.text import name_key
 from fcd_dictionary.terms.likeness import similarity
 from fcd_dictionary.terms.search import LikelyConcept, suggest_concepts
-from fcd_dictionary.terms.tables import LONGEST_TERM, Term, UnknownTerm
+from fcd_dictionary.terms.tables import LONGEST_TERM, Term, UnknownTerm, without_nul
 from fcd_dictionary.terms.vocabularies import find_vocabulary, visible_names
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.audit import Change, Subject, note
@@ -85,7 +85,7 @@ class SuggestionFilter:
 
     def _find_meanings(self, sent: SentTogether) -> dict[str, str]:
         """As in encoding, the first vocabulary that knows a name gives its concept."""
-        names = [name_key(name) for name in sent.names if "\0" not in name]
+        names = without_nul(map(name_key, sent.names))
         named = select(Term.folded, Term.identifier).where(
             col(Term.active), among(self._session, Term.folded, names)
         )
