@@ -110,9 +110,11 @@ def test_a_failed_message_names_its_service_to_its_sender_and_is_retried(console
         stalled = HandCrankedMesh(stored, Settings()).manager
         source = Source("night.json", json.dumps([supplier("S2")]).encode())
         sender = Caller(held.sender.name, console.organization)
-        message_id = submit.submit(stalled, sender, Submission(source, held.receiver.name)).id
+        message_id = submit.submit(
+            stalled.intake, sender, Submission(source, held.receiver.name)
+        ).id
         assert steps_of(steward.get(f"/messages/{message_id}"))[-1] == "Under way"
-        service.fail(stalled, message_id, "measure130: the disk is odd")
+        service.fail(stalled.logs, message_id, "measure130: the disk is odd")
 
     page = steward.get(f"/messages/{message_id}")
     states = [each.partition(": ")[2] for each in page.texts("//ol[@class='stations']//small")]
