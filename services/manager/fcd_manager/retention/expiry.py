@@ -81,8 +81,10 @@ def _expire_payloads(
     logs: FeedLogs, feed: Feed, before: datetime, expiry: Expiry, damaged: Damaged
 ) -> None:
     followers = [Follower.HISTORY, Follower.LINEAGE, *[Follower.ANNOUNCEMENTS] * logs.announces]
-    old = select(StoredMessage.id, StoredMessage.sequence, Delivery.state)
-    due = old.filter_by(feed=feed.name, is_expired=False).where(StoredMessage.accepted_at < before)
+    due = select(StoredMessage.id, StoredMessage.sequence, Delivery.state)
+    due = due.filter_by(is_expired=False).where(
+        StoredMessage.feed == feed.name, StoredMessage.accepted_at < before
+    )
     waiting = select(func.min(Delivery.sequence)).filter_by(
         recipient=feed.destination, state=DeliveryState.WAITING.value, feed=feed.name
     )
