@@ -51,6 +51,7 @@ bench: install
 	$(BIN)/python bench/lineage.py
 	PYTHONPATH=. $(BIN)/python bench/flows.py
 	PYTHONPATH=. $(BIN)/python bench/mesh.py
+	PYTHONPATH=. $(BIN)/python bench/shortcuts.py
 	$(BIN)/python bench/release.py 108b8f1
 	PYTHONPATH=. $(BIN)/python bench/spark.py
 	PYTHONPATH=. $(BIN)/python bench/steady.py embedded

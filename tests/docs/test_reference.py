@@ -72,6 +72,13 @@ def anchors_of(page):
 def test_the_source_files_that_a_page_names_exist(page):
     prose = re.sub(r"Write\s`.*?`", "", text(page))  # those are for the reader to make
     named = re.findall(r"`((?:fcd\w*|app|tests)/[\w./-]*)`", prose)
-    tops = [ROOT, ROOT / "app", ROOT / "console", ROOT / "dictionary", *ROOT.glob("services/*")]
+    tops = [
+        ROOT,
+        ROOT / "app",
+        ROOT / "console",
+        ROOT / "dictionary",
+        ROOT / "runtime",
+        *ROOT.glob("services/*"),
+    ]
     assert named
     assert [name for name in named if not any((top / name).exists() for top in tops)] == []
