@@ -16,19 +16,16 @@ from fcd.rule_files import load_rules
 from fcd.rules.model import Party, Role
 from fcd.scoring.plan import Plan
 from fcd.scoring.typed_outputs import CheckedTexts
-from fcd.tables.deletions import is_mark, with_deletions_apart
+from fcd.tables.deletions import with_deletions_apart
 from fcd.tables.frames import table_of_frame
-from fcd.tables.table import OWN_COLUMNS, PASSED, refuse_repeated_names
-from fcd.values.text import name_key
-from fcd.writers.target import ResultBatch, no_records, tagged
+from fcd.tables.table import refuse_repeated_names
+from fcd.writers.target import ResultBatch
 from fcd_app.checking import Input, TableCheck, clock_of
-from fcd_app.checking.engines import StageRunner
+from fcd_app.checking.frame_columns import VERDICT, additions_of, kept_positions
 
 Frame = TypeVar("Frame")
 Rules = str | Path | Mapping[str, Any]
 
-VERDICT = ""
-"""No term has this name."""
 _NAME = "the DataFrame"
 
 
@@ -66,22 +63,6 @@ def check_frame(
     else:
         raise FcdError(f"a Polars, pandas or Spark DataFrame is needed, not {type(frame).__name__}")
     return cast(Checked[Frame], checked)
-
-
-def additions_of(scorer: StageRunner, records: pl.DataFrame | None = None) -> pl.DataFrame:
-    """Give what scoring adds to a frame: derived terms, the `dq_` columns, and last the verdict."""
-    program = scorer.program
-    if records is None:
-        records = no_records(program.columns, has_surplus=program.shape.has_surplus)
-    named = tagged(records, program.columns[len(program.shape.columns) :])
-    return named.hstack([records[PASSED].alias(VERDICT)])
-
-
-def kept_positions(names: Sequence[object], additions: pl.DataFrame) -> list[int]:
-    """Choose the input's columns that stay: not an earlier result's own, nor `dq_delete`."""
-    replaced = {*OWN_COLUMNS, *map(name_key, filter(None, additions.columns))}
-    texts = enumerate(map(str, names))
-    return [at for at, name in texts if name_key(name) not in replaced and not is_mark(name)]
 
 
 class _CollectingWriter:

@@ -19,7 +19,7 @@ from fcd.spark.session import explained
 from fcd.writers.target import Writer
 from fcd_app.checking import Input, TableCheck
 from fcd_app.checking.engines import StageRunner
-from fcd_app.checking.frames import VERDICT, additions_of, kept_positions
+from fcd_app.checking.frame_columns import VERDICT, additions_of, kept_positions
 from fcd_app.checking.spark import SparkEngine
 
 

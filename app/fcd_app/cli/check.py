@@ -89,7 +89,7 @@ and 3 if a dataset limit is broken.
     from fcd.scoring.program import verify
     from fcd.writers import writer_for
     from fcd_app.checking import Outputs, TableCheck, clock_of
-    from fcd_app.inputs import open_input, open_on_spark, refuse_if_replaced
+    from fcd_app.cli.inputs import open_input, open_on_spark, refuse_if_replaced
 
     checked_engine(engine)
     _refuse_odd_outputs(out, output_format, split_by, findings=findings)
@@ -100,7 +100,7 @@ and 3 if a dataset limit is broken.
     emitter = _emitter(file, job, is_wanted=lineage)
     find_list = None
     if sender:  # only vocabularies need the database, which is slow to load
-        from fcd_app import translating
+        from fcd_app.cli import translating
 
         find_list = translating.registered_list
     paths = map(Path, rules or ())

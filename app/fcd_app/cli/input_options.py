@@ -132,7 +132,7 @@ class InputOptions(FileOptions):
         progress: Progress = silent,
     ) -> "Input":
         from fcd.readers.options import ReadOptions
-        from fcd_app.inputs import open_input
+        from fcd_app.cli.inputs import open_input
 
         options = ReadOptions(**self.given, expected_terms=expected_terms)
         return open_input(location, options, table=self.table, query=self.query, progress=progress)

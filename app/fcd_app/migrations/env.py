@@ -6,7 +6,9 @@ from sqlmodel import SQLModel
 import fcd_120.exchanges.tables as _exchanges  # noqa: F401
 import fcd_120.flows.tables as _flows  # noqa: F401
 import fcd_120.lineage.tables as _lineage  # noqa: F401
-import fcd_dictionary.terms.tables as _dictionary  # noqa: F401
+import fcd_dictionary.lists.tables as _lists  # noqa: F401
+import fcd_dictionary.rule_sets.tables as _rule_sets  # noqa: F401
+import fcd_dictionary.terms.tables as _terms  # noqa: F401
 import fcd_manager.access.tables as _access  # noqa: F401
 import fcd_manager.alerts.tables as _alerts  # noqa: F401
 import fcd_manager.connectors.front_door.tables as _front_door  # noqa: F401
