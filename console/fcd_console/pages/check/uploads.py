@@ -156,7 +156,7 @@ def refuse_other_reading(
     if checked.chosen.rules == f"feed:{submission.feed}":
         return
     shown = checked.records.table.reading
-    theirs = read_records(request.intake, provider, submission).table.reading
+    theirs = read_records(request.intake.logs, provider, submission).table.reading
     if any(theirs.get(name) != value for name, value in shown.items()):
         cause = f"the feed '{submission.feed}' reads this file as {how_it_was_read(theirs)}"
         raise ConflictError(f"{cause}, unlike this report; check it as on that feed first")
@@ -172,7 +172,7 @@ def _as_on_feed(request: PageRequest, source: Source, chosen: CheckOptions) -> F
     with request.db.read() as session:
         parties = Planner(request.store, session, route).feeds_rules()
     with request.reading([source], is_sensitive=any(party.rules.sensitive for party in parties)):
-        return preview(request.intake, *as_providers(route.feed, source, chosen.reader))
+        return preview(request.intake.logs, *as_providers(route.feed, source, chosen.reader))
 
 
 def _by_itself(

@@ -83,4 +83,4 @@ def _let_vanish(
     if level := session.get(Level, (feed.name, state.kept_by)):
         level.vanished += vanished.height
     gone = before.filter(~pl.col(HELD_AS).is_in(entries.table.versions(keys)[HELD_AS].implode()))
-    entries.tell(removed=entries.removal_of(gone))
+    entries.deliver(removed=entries.removal_of(gone))

@@ -89,7 +89,7 @@ def _tell_of(entries: OwnEntryWriter, keys: list[str], removed: pl.DataFrame) ->
     table = entries.table
     versions = table.versions_under(keys)
     still_gone = removed.filter(~pl.col(RECORD_KEY).is_in(versions[HELD_AS].implode()))
-    entries.tell(versions, still_gone, table.keys_of(versions.filter(~pl.col(IS_LATEST))))
+    entries.deliver(versions, still_gone, table.keys_of(versions.filter(~pl.col(IS_LATEST))))
 
 
 def _can_go_back(

@@ -54,7 +54,7 @@ def _uncover(logs: FeedLogs, name: str) -> None:
             if changed(session, done.filter_by(feed=name)):
                 held = entries.table.versions_under(keys)
                 gone = _taken_back(session, name, keys).join(held, on=KEY, how="anti")
-                entries.tell(held, entries.removal_of(gone))
+                entries.deliver(held, entries.removal_of(gone))
         entries.send()
 
     if keys:
@@ -91,7 +91,7 @@ def _respell(logs: FeedLogs, name: str) -> None:
             take_turn(session)
             entries = OwnEntryWriter(logs, session, FCD_ITSELF, feed)
             if is_ours and keys:
-                entries.tell(*_difference(entries.table, plan))
+                entries.deliver(*_difference(entries.table, plan))
         entries.send()
 
     in_turn(logs, name, keys, action)

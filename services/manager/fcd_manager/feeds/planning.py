@@ -118,8 +118,8 @@ class Planner:
             shape,
         )
 
-    @cached_by_width(lambda prepared: prepared.program.width, _plan_key)
-    def prepare(self, parties: Sequence[Party], shape: Shape, levels: dict[str, Any]) -> BoundPlan:
+    @cached_by_width(lambda bound: bound.program.width, _plan_key)
+    def bind(self, parties: Sequence[Party], shape: Shape, levels: dict[str, Any]) -> BoundPlan:
         plan = self.plan(parties, [column.name for column in shape.columns], levels)
         program, gaps = self.store.examine(plan, shape)
         _refuse_unseen_derivations(program)

@@ -184,7 +184,7 @@ class ReceiversTable:
         with suppress(FcdError):  # other rules may not fit these columns
             if plan:
                 return self.store.program_as_sent(plan(stored), shape)
-            todays = self.rescorer.prepared(stored.plan, shape).program
+            todays = self.rescorer.bound_plan(stored.plan, shape).program
             if is_keyed(todays.plan) or not is_keyed(own.plan):
                 return todays
         return own

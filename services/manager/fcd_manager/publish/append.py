@@ -81,7 +81,7 @@ def _append(
     messages = _with_claims_made(logs.store, session, messages)
     for request_id in filter(None, (each.row["request_id"] for each in messages)):
         requests.close(session, request_id, RequestState.ANSWERED)
-    note_gaps(session, (gap for each in messages for gap in each.rulings_and_claims.prepared.gaps))
+    note_gaps(session, (gap for each in messages for gap in each.rulings_and_claims.bound.gaps))
     common = {"deadline": logs.next_deadline()}
     for feed in sorted(routes):
         own = [each for each in messages if each.route.feed.name == feed]

@@ -181,7 +181,7 @@ def _refusal(
         _refuse_settings(session, feed, sent)
         _find_lists_again(session, feed, others)
         parties = planner.feeds_and_providers_rules(sent.intake.get("rule_set"))
-        program = planner.prepare(parties + others, sent.shape, {}).program
+        program = planner.bind(parties + others, sent.shape, {}).program
         _refuse_keyless(feed, sent, program)
         has_records = any(message.records for message in sent.envelope.messages)
         refuse_absent_terms(program, is_whole=has_records and not sent.is_answer)

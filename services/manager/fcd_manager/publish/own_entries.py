@@ -106,7 +106,7 @@ class OwnEntryWriter:
         self._client_id, self.table = id, ReceiversTable(logs.store, session, feed)
         self.envelopes: list[Envelope] = []
 
-    def tell(
+    def deliver(
         self,
         versions: pl.DataFrame | None = None,
         removed: pl.DataFrame = NO_KEYS,

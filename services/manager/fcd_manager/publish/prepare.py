@@ -72,7 +72,7 @@ class RoutedPlan:
     """Messages with the same feed, rules and columns share a route, a plan and their checks."""
 
     route: Route
-    prepared: BoundPlan
+    bound: BoundPlan
     rule_version: int | None
     history: HistoryChecks
     answer: Answer | None
@@ -136,11 +136,11 @@ def plan_all(
         key = (given.to, given.feed, given.request_id, rules, shape)
         if key not in plans:
             intake.throttle.refuse_if_behind(session, caller.name)
-            plans[key] = plan_for(intake, session, caller, parsed)
+            plans[key] = plan_for(intake.logs, session, caller, parsed)
         routed = plans[key]
         if (flat := table.flat_names) is not None:
             # A program's own records are read before their feed's terms are known.
-            hold_misplaced_objects(table, routed.prepared.plan.expected_terms, flat)
+            hold_misplaced_objects(table, routed.bound.plan.expected_terms, flat)
             if table.shape != shape:
                 return plan(parsed)
         _refuse_unfit_columns(intake.database, table, routed)
@@ -152,10 +152,9 @@ def plan_all(
 
 
 def plan_for(
-    intake: Intake, session: Session, caller: Caller, parsed: ParsedSubmission
+    logs: FeedLogs, session: Session, caller: Caller, parsed: ParsedSubmission
 ) -> RoutedPlan:
     """Plan a message, whatever its sender has sent before, and whatever still waits."""
-    logs = intake.logs
     store, submission, shape = logs.store, parsed.submission, parsed.table.shape
     route, request = route_of(session, caller, submission)
     store.limits.enforce("terms", len(shape.columns), submission.source.place)
@@ -169,9 +168,9 @@ def plan_for(
 
     def bind(wider: Shape) -> BoundPlan:
         with logs.database.read() as later:
-            return Planner(store, later, route).prepare(parties, wider, levels)
+            return Planner(store, later, route).bind(parties, wider, levels)
 
-    bound = planner.prepare(parties, shape, levels)
+    bound = planner.bind(parties, shape, levels)
     history = HistoryChecks(logs, session, route.feed.name, bound, bind)
     may_lack = history.has_expired and is_keyed(bound.plan) and not answer
     needs_snapshot = may_lack and first_key.lacks_earlier(store, session, route.feed.name)
@@ -196,14 +195,14 @@ def route_of(
 
 
 def _refuse_unfit_columns(database: Database, table: Table, routed: RoutedPlan) -> None:
-    program = routed.prepared.program
+    program = routed.bound.program
     only_deletes = bool(table.deletions) and next(table.batches(()), None) is None
     is_whole = not (routed.answer or table.is_partial or only_deletes)
     try:
         refuse_absent_terms(program, is_whole=is_whole)
     except AbsentTermError:  # a steward can mend it by mapping the near name
         near = near_names(program)
-        if gaps := [gap for gap in routed.prepared.gaps if gap.term in near]:
+        if gaps := [gap for gap in routed.bound.gaps if gap.term in near]:
             with database.write(durable=False) as session:
                 note_gaps(session, gaps)
         raise
@@ -214,7 +213,7 @@ def with_whole_records(
     logs: FeedLogs, parsed: ParsedSubmission, routed: RoutedPlan
 ) -> ParsedSubmission:
     """Make whole records of a partial update. Any other message stays as it is."""
-    feed, program = routed.route.feed.name, routed.prepared.program
+    feed, program = routed.route.feed.name, routed.bound.program
     if not (parsed.table.is_partial and is_keyed(program.plan)) or routed.answer:
         return parsed
     table, head = message_kinds.laid_over_last_sent(logs, feed, parsed.table, program)
@@ -224,7 +223,7 @@ def with_whole_records(
 def prepare(store: RecordStore, parsed: ParsedSubmission, routed: RoutedPlan) -> PreparedMessage:
     """Store a message's records, plan and rulings, and make its envelope and its row."""
     submission, table, head = parsed.submission, parsed.table, parsed.head
-    route, program, source = routed.route, routed.prepared.program, submission.source
+    route, program, source = routed.route, routed.bound.program, submission.source
     feed, message_id, clock, is_answer = route.feed, new_id(), now(), routed.answer is not None
     is_snapshot, notes = message_kinds.snapshot_or_delta(feed, submission, table, head.is_snapshot)
     if (deleted := parsed.deleted) is None:
@@ -250,12 +249,12 @@ def prepare(store: RecordStore, parsed: ParsedSubmission, routed: RoutedPlan) ->
             weight=weight,
         )
         envelope = new_envelope(
-            store, route, found.prepared.program, message, found.shape, records, feed.engine
+            store, route, found.bound.program, message, found.shape, records, feed.engine
         )
     except BaseException:
         store.blobs.remove(folder_of(message_id))
         raise
-    gaps = [gap.warning for gap in found.prepared.gaps]
+    gaps = [gap.warning for gap in found.bound.gaps]
     warnings = [*table.warnings, *gaps, *warnings_of(head, route, found), *notes]
     about_input = {"input": source.name, "reading": table.reading, "warnings": warnings}
     row = {

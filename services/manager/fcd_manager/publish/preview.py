@@ -13,6 +13,7 @@ from fcd.scoring.scorer import Batches
 from fcd.scoring.weights import Weights
 from fcd.tables.table import Shape, Table
 from fcd_manager.delivery.deliverer import catch_up
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, new_id
 from fcd_manager.history.checking import claims
@@ -25,7 +26,6 @@ from fcd_manager.history.storage import stored_records
 from fcd_manager.publish import message_kinds, prepare, submit
 from fcd_manager.results.changes import RECORD_KEY
 from fcd_manager.results.identity import FIRST_COPY, KEY, identify, is_keyed
-from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.records import within_limits
 from fcd_manager.submissions.submission import Submission
 from fcd_runtime.callers import Caller
@@ -49,12 +49,12 @@ class FeedPreview:
     """The sentence says what would become of the feed's records that a snapshot lacks."""
 
 
-def preview(intake: Intake, caller: Caller, submission: Submission) -> FeedPreview:
+def preview(logs: FeedLogs, caller: Caller, submission: Submission) -> FeedPreview:
     """Refuse what the feed would refuse. Else give the records as the services would get them."""
-    logs, parsed = intake.logs, submit.read_records(intake, caller, submission)
+    parsed = submit.read_records(logs, caller, submission)
     with logs.database.read() as session:
-        routed = prepare.plan_for(intake, session, caller, parsed)
-    feed, program, submission = routed.route.feed, routed.prepared.program, parsed.submission
+        routed = prepare.plan_for(logs, session, caller, parsed)
+    feed, program, submission = routed.route.feed, routed.bound.program, parsed.submission
     catch_up(logs, feed.name)
     table = prepare.with_whole_records(logs, parsed, routed).table
     head, source, is_answer = parsed.head, submission.source, routed.answer is not None
@@ -68,7 +68,7 @@ def preview(intake: Intake, caller: Caller, submission: Submission) -> FeedPrevi
     warnings = [*table.warnings, *prepare.warnings_of(head, routed.route, found), *notes]
     return FeedPreview(
         replace(_widened(table, found.shape), warnings=warnings),
-        found.prepared.plan,
+        found.bound.plan,
         message.clock,
         _rulings_and_clashes(logs.database, logs.store, feed, found),
         len(keys),

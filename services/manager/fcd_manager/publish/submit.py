@@ -21,6 +21,7 @@ from fcd.tables.table import Table, with_records_as_rows
 from fcd_dictionary.lists.reference_lists import list_finder
 from fcd_manager.alerts.alerts import alert_refusal
 from fcd_manager.feeds import log
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.feeds import DETECTED
 from fcd_manager.feeds.planning import Planner
 from fcd_manager.feeds.record_store import RecordStore
@@ -165,11 +166,11 @@ def _alone(intake: Intake, caller: Caller, parsed: ParsedSubmission) -> Outcome:
         return _in_one_transaction(intake, caller, [whole])[0]
 
 
-def read_records(intake: Intake, caller: Caller, submission: Submission) -> ParsedSubmission:
+def read_records(logs: FeedLogs, caller: Caller, submission: Submission) -> ParsedSubmission:
     """Parse a submission as `submit` does, but refuse one that brings no records."""
     with ATTEMPTS.at("preview", [_known_as(caller, submission)]):
-        submission = _unpacked(submission, intake.store)
-        parsed = _Parser(intake.database, intake.store, caller).parse(submission)
+        submission = _unpacked(submission, logs.store)
+        parsed = _Parser(logs.database, logs.store, caller).parse(submission)
     if (kind := parsed.head.type) not in _WITH_RECORDS:
         raise InputError(f"it is a {kind}, which brings no records", submission.source.place)
     return parsed

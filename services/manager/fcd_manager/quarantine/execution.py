@@ -141,7 +141,7 @@ def _tell_receiver(
     newly_stale = after.filter(~pl.col(IS_LATEST)).join(
         before, on=[*REVISION, IS_LATEST], how="anti"
     )
-    entries.tell(versions, removed, table.keys_of(newly_stale))
+    entries.deliver(versions, removed, table.keys_of(newly_stale))
     outcome.removed = removed.height
     if gone.height and not any(each.bound.program.key for each in recheck.rejudged):
         cause = "the rules name no key, so the receiver cannot be told to drop a record"

@@ -124,7 +124,7 @@ class Recheck:
         programs = {n: self.rescorer.program(each.plan, each.shape) for n, each in batches.items()}
         decided = (v for key, v in self.versions.items() if orders[key].cause not in _ENDINGS)
         for plan, shape in {(each.stored.plan, each.stored.shape) for each in decided}:
-            program = self.rescorer.prepared(plan, shape).program  # it raises if they do not fit
+            program = self.rescorer.bound_plan(plan, shape).program  # it raises if they do not fit
             if any(order.cause is not Cause.DISCARDED for order in orders.values()):
                 refuse_absent_terms(program, is_whole=False)
         shared = claims.keys_with_copies(session, self.feed.name, orders.keys())

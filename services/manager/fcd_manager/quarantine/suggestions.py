@@ -153,7 +153,7 @@ def suggestions_for(masking: Masking, versions: Sequence[Version]) -> Suggestion
     for alike in by_batch.values():
         try:
             rescorer = Rescorer(masking.store, masking.session, masking.feed)
-            program = rescorer.prepared(alike[0].stored.plan, alike[0].stored.shape).program
+            program = rescorer.bound_plan(alike[0].stored.plan, alike[0].stored.shape).program
         except FcdError:
             continue
         found |= _Suggester(masking.caller, masking.feed, program).suggest(alike)

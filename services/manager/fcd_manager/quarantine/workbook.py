@@ -112,7 +112,7 @@ def import_cases(
         seen = {(v.key, v.number): v for v in versions_of(logs.store, session, feed, theirs)}
         latest = dict(writer.heads(session, feed.name, set(theirs[KEY]))[REVISION].iter_rows())
         rescorer = Rescorer(logs.store, session, feed)
-        program_of = cache(lambda plan, shape: rescorer.prepared(plan, shape).program)
+        program_of = cache(lambda plan, shape: rescorer.bound_plan(plan, shape).program)
         orders = []
         for place, row in rows:
             if (version := seen.get((row[_KEY], row[_REVISION]))) is None:

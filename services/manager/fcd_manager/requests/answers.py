@@ -118,7 +118,7 @@ class Answer:
     ) -> RulingsAndClaims:
         """Leave out the fixes that would add a term for which nobody has asked."""
         selection = self._selection
-        added = [column for column in found.prepared.program.shape.columns if column.is_added]
+        added = [column for column in found.bound.program.shape.columns if column.is_added]
         others = [column.key for column in added if selection and not selection.includes(column)]
         if not others:
             return found
@@ -126,7 +126,7 @@ class Answer:
         shape = replace(found.shape, columns=columns)
         is_theirs = (pl.col("kind") == RulingKind.FIX.value) & pl.col("name").is_in(others)
         rulings = found.rulings.filter(~is_theirs)
-        return replace(found, shape=shape, prepared=bind(shape), rulings=rulings)
+        return replace(found, shape=shape, bound=bind(shape), rulings=rulings)
 
     def _columns_left_out(self) -> list[Column]:
         if self._selection is None:

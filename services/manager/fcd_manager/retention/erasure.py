@@ -216,7 +216,7 @@ class Eraser:
             unknown_terms.forget(session, chain.from_iterable(traces.headers.renamed.values()))
             counts = {"messages": len(messages), "revisions": past.height, "requests": requests}
             entries = OwnEntryWriter(logs, session, self._caller, feed)
-            entries.tell(removed=removed, hides_keys=True)
+            entries.deliver(removed=removed, hides_keys=True)
             removal = next((envelope.id for envelope in entries.envelopes), None)
             audited = _leave_tombstones(session, self._caller, traces, counts, removal)
             alert_damage(session, feed, damaged, "an erasure has removed what was left of it")

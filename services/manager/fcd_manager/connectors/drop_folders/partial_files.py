@@ -144,17 +144,17 @@ def submit_unless_a_rest(
 
 def _keys_of_snapshot(intake: Intake, sender: Caller, submission: Submission) -> pl.Series:
     """Give their hashes. The rest of a delta does no harm as a message of its own."""
-    with intake.logs.database.read() as session:
+    with intake.database.read() as session:
         if not prepare.route_of(session, sender, submission)[0].feed.is_snapshot:
             return _NO_KEYS
-    arrival = submit.read_records(intake, sender, submission)
-    with intake.logs.database.read() as session:
-        planned = prepare.plan_for(intake, session, sender, arrival)
-    program = planned.prepared.program
-    is_snapshot, _ = snapshot_or_delta(planned.route.feed, submission, arrival.table, None)
+    parsed = submit.read_records(intake.logs, sender, submission)
+    with intake.database.read() as session:
+        routed = prepare.plan_for(intake.logs, session, sender, parsed)
+    program = routed.bound.program
+    is_snapshot, _ = snapshot_or_delta(routed.route.feed, submission, parsed.table, None)
     if not (is_snapshot and is_keyed(program.plan)):
         return _NO_KEYS
-    batches = Batches(program, Weights(program, arrival.table).table, now()).plain()
+    batches = Batches(program, Weights(program, parsed.table).table, now()).plain()
     return pl.concat(
         [_NO_KEYS, *(digests(keys_in(program, each).drop_nulls()) for each in batches)]
     )

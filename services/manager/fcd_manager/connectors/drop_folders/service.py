@@ -36,8 +36,8 @@ from fcd_manager.connectors.drop_folders.partial_files import (
 from fcd_manager.delivery.files import write_file
 from fcd_manager.delivery.party_results import PartyResult
 from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage
-from fcd_manager.publish.append import sent_before
 from fcd_manager.results.stored_results import ResultSide
+from fcd_manager.submissions.client_ids import sent_before
 from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import Submission
 from fcd_runtime.callers import Caller
@@ -75,7 +75,7 @@ class DropFolders:
 
     def __init__(self, intake: Intake, drop_seconds: float) -> None:
         self._intake, self._quiet_seconds = intake, drop_seconds
-        self._database, self._store = intake.logs.database, intake.logs.store
+        self._database, self._store = intake.database, intake.store
         self._arrivals: dict[Path, Arrivals] = {}
         self._alerted: dict[Path, dict[Path, tuple[Hold, str]]] = {}
         self._next_sweep: dict[Path, float] = {}

@@ -35,11 +35,11 @@ class CallContext:
 
     @property
     def database(self) -> Database:
-        return self.intake.logs.database
+        return self.intake.database
 
     @property
     def store(self) -> RecordStore:
-        return self.intake.logs.store
+        return self.intake.store
 
 
 class Call(BaseModel):

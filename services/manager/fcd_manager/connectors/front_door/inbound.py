@@ -63,7 +63,7 @@ class Inbound:
     ) -> None:
         self._intake, self._lease_seconds, self._cluster = intake, lease_seconds, cluster
         self._applications, self._wake_ups = applications, wake_ups
-        self._database, self._store = intake.logs.database, intake.logs.store
+        self._database, self._store = intake.database, intake.store
         self._for_plain = replace(intake, throttle=intake.throttle.for_senders_that_wait())
         self._callers: dict[str, Caller] = {}
         """It tells whose each inbound topic is."""

@@ -26,7 +26,7 @@ class FrontDoor:
     """Whoever starts it also gives its `jobs` to the runner, and its `tasks` to the scheduler."""
 
     def __init__(self, intake: Intake, lease_seconds: float, cluster: Cluster) -> None:
-        database, self._stopping = intake.logs.database, threading.Event()
+        database, self._stopping = intake.database, threading.Event()
         applications, wake_ups = KafkaApplications(database, cluster), WakeUps(database, cluster)
         inbound = Inbound(intake, lease_seconds, cluster, applications, wake_ups)
         self._worker = Worker(inbound, cluster, self._stopping)
@@ -38,7 +38,7 @@ class FrontDoor:
         self.tasks = [
             task("Kafka applications", 0.5, applications.look),
             task("their topics", 5, partial(applications.look, restore_topics=True)),
-            task("abandoned uploads", 5, partial(remove_abandoned, intake.logs.store)),
+            task("abandoned uploads", 5, partial(remove_abandoned, intake.store)),
             task("wake-ups", SECONDS_BETWEEN_LOOKS, wake_ups.send_due),
             task("earlier dead letters", 2, note_old_letters),
         ]

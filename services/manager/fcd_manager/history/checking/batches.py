@@ -108,9 +108,9 @@ class ArrivingMessage:
         return self.feed.is_snapshot and not (self.is_snapshot or self.is_answer)
 
 
-def refuse_if_keyless(message: ArrivingMessage, prepared: BoundPlan) -> None:
+def refuse_if_keyless(message: ArrivingMessage, bound: BoundPlan) -> None:
     """Refuse a snapshot without the key's columns: a stray file would make every record vanish."""
-    program = prepared.program
+    program = bound.program
     absent = [term.label for term in program.key if term.is_absent]
     if message.records and is_keyed(program.plan) and len(absent) == len(program.key):
         cause = f"a snapshot of '{message.feed.name}' needs its key, and '{absent[0]}' is no column"

@@ -180,7 +180,7 @@ class RulingsAndClaims:
     """An arriving message is scored under these rulings, and will make these claims."""
 
     shape: Shape
-    prepared: BoundPlan
+    bound: BoundPlan
     rulings: pl.DataFrame
     claims: pl.DataFrame | None = None
     keys: list[str] | None = None

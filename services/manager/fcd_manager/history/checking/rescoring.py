@@ -100,13 +100,13 @@ class Rescorer:
         self._feeds_rules = self.planner.feeds_rules() if instead is None else list(instead)
         self._is_trial = instead is not None
 
-    def prepared(self, plan: str, shape: Shape) -> BoundPlan:
+    def bound_plan(self, plan: str, shape: Shape) -> BoundPlan:
         """Bind the feed's rules, and the other parties' that the records came under."""
         earlier = self.store.plans.get(plan)
         others = [party for party in earlier.parties if party.role is not Role.FEED]
         levels = {name: getattr(earlier, name) for name in ("min_completeness", "min_accuracy")}
         demanded = levels if any(levels.values()) else {}
-        return self.planner.prepare(self._feeds_rules + others, shape, demanded)
+        return self.planner.bind(self._feeds_rules + others, shape, demanded)
 
     def program(self, plan: str, shape: Shape) -> Program:
         """Bind today's rules or, if those do not fit, the ones that last judged the records."""
@@ -122,7 +122,7 @@ class Rescorer:
     def todays_program(self, plan: str, shape: Shape) -> Program | None:
         """Bind today's rules, or give None if they do not fit these columns."""
         try:
-            return self.prepared(plan, shape).program
+            return self.bound_plan(plan, shape).program
         except FcdError:
             if self._is_trial:
                 raise

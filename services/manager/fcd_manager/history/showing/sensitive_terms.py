@@ -48,7 +48,7 @@ class Sensitivity:
         programs = [own, *further]
         if _has_sensitive_terms(session, feed):
             with suppress(FcdError):  # today's rules may not fit these columns
-                programs.append(Rescorer(store, session, feed).prepared(plan, shape).program)
+                programs.append(Rescorer(store, session, feed).bound_plan(plan, shape).program)
         terms = frozenset(term for each in programs for term in _sensitive_terms(each, shape))
         key = own.key if is_keyed(own.plan) else []
         covers_key = any(each.is_sensitive(term) for each in programs for term in key)
