@@ -12,10 +12,7 @@ from fcd_console.guard import Guard
 from fcd_console.host import Host
 from fcd_console.page_requests import PageRequest, page_request
 from fcd_console.pages import ROUTERS
-from fcd_console.rendering import compile_templates
-from fcd_manager.access.people import has_admin
 from fcd_manager.manager import Manager
-from fcd_manager.quarantine.warming import warm_up
 from fcd_runtime.web.errors import describe_error
 
 _HEADINGS = {
@@ -37,15 +34,6 @@ def create_console(manager: Manager, host: Host) -> ASGIApp:
         console.include_router(router)
     console.mount("/static/{edition}", StaticFiles(directory=STATIC_FOLDER))
     return Guard(console, manager)
-
-
-def get_ready(manager: Manager) -> None:
-    """Spares the first person after a start the wait. Without people, there is none to spare."""
-    with manager.database.read() as session:
-        is_in_use = has_admin(session)
-    if is_in_use:
-        compile_templates()
-        warm_up(manager.logs)
 
 
 def _error_page(http: Request, error: Exception) -> Response:

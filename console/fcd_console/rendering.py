@@ -35,11 +35,6 @@ def render(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(values)
 
 
-def compile_templates() -> None:
-    for name in _TEMPLATES.list_templates():
-        _TEMPLATES.get_template(name)
-
-
 def _moment(time: datetime) -> Markup:
     utc = time.astimezone(UTC)
     words = f"{utc.day} {utc:%b %Y, %H:%M} UTC"

@@ -120,7 +120,7 @@ def list_cases(
 def counts(feed: FeedName, acting_as: ActingAs = None, as_json: AsJson = False) -> None:
     """Count the open cases by check."""
     with managing(acting_as) as (manager, caller):
-        counted = cases.count_cases(manager.logs, caller, feed)
+        counted = cases.open_case_counts(manager.logs, caller, feed).checks
         marks = dict.fromkeys(
             cases.warning_checks(manager.database, manager.store, caller, feed), " (warning only)"
         )

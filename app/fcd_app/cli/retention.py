@@ -106,7 +106,7 @@ def restore(
 def _apply_revocations(file: Path, *, as_json: bool) -> None:
     later = backups.read_revocations(file)
     with managing(None, "it was done after the restored backup") as (manager, caller):
-        done = revocations.apply(manager.logs, manager.lineage, manager.cluster, caller, later)
+        done = revocations.apply(manager.logs, manager.lineage, caller, later)
     counts = done.model_dump(exclude={"as_of", "need_passwords"})
     told = ", ".join(f"{name}: {count}" for name, count in counts.items())
     locked = (f"{name} needs a new password" for name in done.need_passwords)

@@ -132,7 +132,7 @@ def _add_history(records: _SpooledRecords, table: ReceiversTable, key: list[str]
         frame = table.as_received(group, group.program.columns)
         index, rows = records.add(frame)
         keys = (frame[name] for name in frame.columns if name_key(name) in terms)
-        place = pl.DataFrame([*keys, group.records["sheet"].alias(_BLOCK), rows.alias(_ROW)])
+        place = pl.DataFrame([*keys, group.records["block"].alias(_BLOCK), rows.alias(_ROW)])
         places.append(place.with_columns(pl.lit(index).alias(_FRAME)))
     if not places:
         return

@@ -98,7 +98,7 @@ class ReceiversTable:
         else:
             held = self._still_standing(revisions.latest(passed), known)
         if (held[HELD_AS] != held[KEY]).any():
-            held = held.sort(IS_LATEST, "sheet", "position").unique(HELD_AS, keep="last")
+            held = held.sort(IS_LATEST, "block", "position").unique(HELD_AS, keep="last")
         return held.select(_NO_VERSIONS.columns)
 
     def fixed_to(self, heads: pl.DataFrame, keys: pl.Series) -> pl.Series:
@@ -252,7 +252,7 @@ def _under(keys: pl.DataFrame, others: pl.DataFrame, held: pl.DataFrame) -> list
     """For each of the keys, name the held version that came last under it, if there is one."""
     if not set(terms := keys.drop(RECORD_KEY).columns) <= set(others.columns):
         return []
-    order = held.sort("sheet", "position").select(pl.col(HELD_AS).alias(RECORD_KEY))
+    order = held.sort("block", "position").select(pl.col(HELD_AS).alias(RECORD_KEY))
     theirs = order.join(others, on=RECORD_KEY, maintain_order="left")
     theirs = theirs.join(keys, on=terms, how="semi", nulls_equal=True, maintain_order="left")
     return theirs.unique(terms, keep="last")[RECORD_KEY].to_list()

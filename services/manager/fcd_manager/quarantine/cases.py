@@ -127,11 +127,6 @@ def list_cases(
         return Page[CaseView](items=list(views), next=page.next)
 
 
-def count_cases(logs: FeedLogs, caller: Caller, feed_name: str) -> dict[str, int]:
-    """Count by check the open cases that fail it, the most first."""
-    return open_case_counts(logs, caller, feed_name).checks
-
-
 def open_case_counts(logs: FeedLogs, caller: Caller, feed_name: str) -> CaseCounts:
     """Count the open cases: in all, by check and by term."""
     feed = caught_up_feed(logs, caller, feed_name)

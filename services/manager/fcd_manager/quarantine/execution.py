@@ -163,7 +163,7 @@ def _enter(session: Session, recheck: Recheck, each: Rejudged, content: BlockCon
     feed, cause = recheck.feed, Cause(each.changes["cause"][0])
     rule_set, rule_version = feed.rule_set, recheck.rescorer.planner.rule_version
     if not each.bound.has_todays_rules:
-        last = session.get_one(ValueBlock, (feed.name, each.bound.records["sheet"][0]))
+        last = session.get_one(ValueBlock, (feed.name, each.bound.records["block"][0]))
         rule_set, rule_version = last.rule_set, last.rule_version
     placed = recheck.history.add_block(
         session,

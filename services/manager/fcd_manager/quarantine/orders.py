@@ -47,7 +47,7 @@ class Order:
     where: Mapping[str, str | None] = field(default_factory=dict)
 
     def refuse_unless_meant(self, version: Version, program: Program) -> None:
-        if self.seen is not None and version.facts["sheet"] > self.seen:
+        if self.seen is not None and version.facts["block"] > self.seen:
             raise NotApplicableError("it has come or changed since you looked")
         if self.revision not in (None, version.number):
             cause = f"it is at revision {version.number}, not {self.revision}"

@@ -48,7 +48,7 @@ def list_cases(
 @router.get("/cases/counts")
 def count_cases(name: str, caller: Viewer, logs: Logs) -> dict[str, int]:
     """By check, the open cases that fail it."""
-    return cases.count_cases(logs, caller, name)
+    return cases.open_case_counts(logs, caller, name).checks
 
 
 @router.get(

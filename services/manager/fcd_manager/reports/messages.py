@@ -143,7 +143,7 @@ class MessageDetails:
     finished_at: datetime | None
     error: str | None
     dismissed_at: datetime | None
-    stations: list[ServiceStep]
+    steps: list[ServiceStep]
     fetches: int
     rejection: str | None
     """Only the receiver's people see why it was rejected."""
@@ -183,7 +183,7 @@ def message_details(
         finished_at=message.finished_at,
         error=message.error if is_sender else None,
         dismissed_at=message.dismissed_at,
-        stations=_steps_of(envelope.route, message),
+        steps=_steps_of(envelope.route, message),
         fetches=delivery.attempts if delivery else 0,
         rejection=delivery.rejection if delivery and is_receiver else None,
         provenance=result.stored.provenance if result else envelope.messages[0].provenance,
@@ -210,15 +210,15 @@ def _steps_of(route: tuple[str, ...], message: StoredMessage) -> list[ServiceSte
         return [ServiceStep(service, "done") for service in route]
     culprit = (message.error or "").partition(": ")[0]
     suspects = [place for place, service in enumerate(route) if service == culprit]
-    stations = []
+    steps = []
     for place, service in enumerate(route):
         if suspects and place < suspects[0]:
-            stations.append(ServiceStep(service, "done"))
+            steps.append(ServiceStep(service, "done"))
         elif suspects and place > suspects[-1]:
-            stations.append(ServiceStep(service, "not reached"))
+            steps.append(ServiceStep(service, "not reached"))
         else:
-            stations.append(ServiceStep(service, "failed" if suspects == [place] else "unknown"))
-    return stations
+            steps.append(ServiceStep(service, "failed" if suspects == [place] else "unknown"))
+    return steps
 
 
 def _side_of(caller: Caller, feed: Feed) -> ResultSide:

@@ -287,7 +287,7 @@ def _take_out_of_history(
     for table in _BY_KEY:
         theirs = among(session, table.key, traces.keys)
         changed(session, delete(table).filter_by(feed=feed).where(theirs))
-    rewriter.thin_out(session, feed, set(past["sheet"]), traces.without_quotes)
+    rewriter.thin_out(session, feed, set(past["block"]), traces.without_quotes)
 
 
 def _leave_tombstones(

@@ -152,7 +152,7 @@ def _expire_history(
         held = ReceiversTable(store, session, feed).versions_in(known)
         outdated = _outdated_revisions(known, held, cutoff)
         revisions.remove(session, feed.name, outdated)
-        rewriter.thin_out(session, feed.name, set(outdated["sheet"]))
+        rewriter.thin_out(session, feed.name, set(outdated["block"]))
         gone = outdated.filter(pl.col("next_at").is_null())[KEY].to_list()
         has_ended = (col(Ruling.ended_at) != IN_FORCE) & (col(Ruling.ended_at) < cutoff)
         fixes = " ".join(known.join(outdated, on=[KEY, "number"], how="anti")["fixes"].drop_nulls())

@@ -7,7 +7,7 @@ import hashlib
 import secrets
 from collections import defaultdict
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import BaseModel
 from sqlmodel import Session, delete, select
@@ -28,9 +28,6 @@ from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.audit import AuditEntry, AuditHead
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import changed
-
-if TYPE_CHECKING:
-    from fcd_runtime.bus.kafka.cluster import Cluster
 
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
@@ -97,11 +94,7 @@ def revocations_in(session: Session) -> Revocations:
 
 
 def apply(
-    logs: FeedLogs,
-    lineage: LineageService,
-    cluster: "Cluster | None",
-    caller: Caller,
-    later: Revocations,
+    logs: FeedLogs, lineage: LineageService, caller: Caller, later: Revocations
 ) -> AppliedRevocations:
     """Revoke access, and then erase, which may wait for a message. Repeating is harmless."""
     applied = AppliedRevocations(as_of=later.taken_at)

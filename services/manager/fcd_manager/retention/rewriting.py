@@ -68,8 +68,8 @@ class Rewriter:
         """Leave in these blocks only what a revision still points to. `also` edits the findings."""
         if not numbers:
             return
-        theirs = revisions.of_all(session, feed).filter(pl.col("sheet").is_in(list(numbers)))
-        needed = theirs.partition_by("sheet", as_dict=True)
+        theirs = revisions.of_all(session, feed).filter(pl.col("block").is_in(list(numbers)))
+        needed = theirs.partition_by("block", as_dict=True)
         for number in numbers:
             block = session.get_one(ValueBlock, (feed, number))
             content = BlockContent.from_json(block.content)

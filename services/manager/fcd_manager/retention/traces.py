@@ -249,13 +249,13 @@ def _look_in_history(session: Session, traces: Traces) -> None:
     traces.keys.update(known[KEY])
     by_block = former_keys.key_terms_by_block(store, session, feed.name)
     keyless = [number for number, terms in by_block.items() if not terms]
-    traces.digests.update(known.filter(pl.col("sheet").is_in(keyless))[DIGEST])
+    traces.digests.update(known.filter(pl.col("block").is_in(keyless))[DIGEST])
     by_values = traces.digests or any(traces.formats.values())
     others = [n for n, terms in by_block.items() if by_values or {terms} != traces.key_terms]
     blocks = stored_records.block_shapes(session, feed.name)
     if others := others + [n for n, _, shape in blocks if traces.headers.is_doubtful(shape)]:
         every = revisions.of_all(session, feed.name)
-        _look_in_revisions(session, traces, every.filter(pl.col("sheet").is_in(others)))
+        _look_in_revisions(session, traces, every.filter(pl.col("block").is_in(others)))
 
 
 def _look_in_revisions(session: Session, traces: Traces, chosen: pl.DataFrame) -> None:

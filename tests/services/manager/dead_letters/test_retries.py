@@ -36,9 +36,9 @@ def test_a_retry_meets_todays_fixes_and_enters_history(wall_on_each_database):
     newer = wall.publish("id,name\n3,New\n").id
     assert {
         each.state
-        for each in message_details(
-            wall.manager.database, wall.manager.store, STEWARD, lost
-        ).stations[:4]
+        for each in message_details(wall.manager.database, wall.manager.store, STEWARD, lost).steps[
+            :4
+        ]
     } == {"unknown"}
 
     again = retry(wall.manager.intake, STEWARD, lost)

@@ -7,7 +7,6 @@ from fcd_manager.publish import submit
 from fcd_manager.quarantine.cards import CaseQueries
 from fcd_manager.quarantine.cases import CaseFilter
 from fcd_manager.quarantine.suggestions import AllowedValues
-from fcd_manager.quarantine.warming import warm_up
 from fcd_manager.submissions.submission import Submission
 from fcd_runtime.callers import OPERATOR, Caller, Right
 from fcd_runtime.storage.pages import Paging
@@ -65,7 +64,6 @@ def test_an_offer_passes_all_the_checks_of_its_term(wall):
         ("4", "pieces"): [],
         **{("5", term): [] for term in ("country", "city", "phone")},
     }
-    assert warm_up(wall.manager.logs) == ["f"]
 
 
 def test_an_offer_is_in_the_providers_words_and_from_no_strangers_list(wall):

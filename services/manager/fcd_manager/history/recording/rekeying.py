@@ -175,4 +175,4 @@ class _KeyChange:
 
 
 def _newest(versions: pl.DataFrame) -> pl.DataFrame:
-    return versions.sort("sheet", "position").unique(_NEW_KEY, keep="last")
+    return versions.sort("block", "position").unique(_NEW_KEY, keep="last")

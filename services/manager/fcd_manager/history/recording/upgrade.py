@@ -98,7 +98,7 @@ def _merge_keyless(store: RecordStore, session: Session, feed: str) -> None:
     copy_mark = pl.when(copy > 1).then(pl.format(" ~{}", copy))
     new_key = pl.concat_str(BY_DIGEST, copy_mark, ignore_nulls=True)
     is_decided = pl.col(KEY).is_in(stored_rulings.in_force(session, feed)[KEY].implode())
-    named = old.sort("sheet", "position").with_columns(new=new_key, is_decided=is_decided)
+    named = old.sort("block", "position").with_columns(new=new_key, is_decided=is_decided)
     kept = named.sort("is_decided", "at").unique("new", keep="last")
     new_keys, history = dict(kept.select(KEY, "new").iter_rows()), HistoryWriter(session, feed)
     cases = session.scalars(select(Case).filter_by(feed=feed, closed_in=OPEN)).all()
@@ -121,7 +121,7 @@ def _retract(store: RecordStore, session: Session, feed: Feed) -> None:
     sent = select(col(ValueBlock.number)).filter_by(feed=feed.name, cause=Cause.SENT.value)
     blocks = pl.Series(session.scalars(sent).all(), dtype=pl.Int64)
     # A fix that a provider's new value has ended took nothing back.
-    by_provider = known.filter(pl.col("sheet").is_in(blocks.implode()))
+    by_provider = known.filter(pl.col("block").is_in(blocks.implode()))
     ended = rulings.filter(pl.col("at") != IN_FORCE).join(by_provider, on=[KEY, "at"], how="anti")
     discards = rulings.filter(kind=RulingKind.DISCARD.value)
     frames = (each.drop("at") for each in (ended, discards, rulings.filter(at=IN_FORCE)))

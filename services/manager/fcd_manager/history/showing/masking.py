@@ -58,11 +58,11 @@ class Masking:
         store, session, feed = self.store, self.session, self.feed
         found: dict[tuple[int, int], list[dict[str, Any]]] = defaultdict(list)
         for each in self.named(stored_records.findings_of(store, session, feed.name, revisions)):
-            found[each["sheet"], each["position"]].append(each)
+            found[each["block"], each["position"]].append(each)
         versions = self._without_findings(revisions)
         for version in versions:
             program = store.program_as_sent(version.stored.plan, version.stored.shape)
-            own = found[version.facts["sheet"], version.facts["position"]]
+            own = found[version.facts["block"], version.facts["position"]]
             version.findings = [self.finding(each, program, version.sensitivity) for each in own]
         return versions
 

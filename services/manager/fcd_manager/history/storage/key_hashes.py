@@ -90,7 +90,7 @@ def notice_returns(session: Session, feed: str, changes: pl.DataFrame) -> None:
     erased = set(session.exec(select(Tombstone.token).filter_by(feed=feed))) if new.height else ()
     if erased and (returned := len(set(map(tokenizer(session), new[KEY])) & set(erased))):
         text = f"{count_of(returned, 'erased record')} came again; erase at the provider too"
-        about = f"sheet {new['sheet'][0]}"
+        about = f"sheet {new['block'][0]}"
         raise_alert(session, session.get_one(Feed, feed), AlertKind.ERASED_AGAIN, about, text)
 
 

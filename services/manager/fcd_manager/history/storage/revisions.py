@@ -23,7 +23,7 @@ SCHEMA = pl.Schema(
         "at": pl.Int64(),
         DIGEST: pl.Int64(),  # of the values as they were sent
         "verdict": pl.Int64(),  # a digest of the state, the findings and the fixes
-        "sheet": pl.Int64(),
+        "block": pl.Int64(),
         "position": pl.Int64(),  # its record there; a vanished record's is that of its last values
         "fixes": pl.String(),  # the ids of those that applied, with spaces between
     }

@@ -27,7 +27,7 @@ from fcd_runtime.storage.bulk import among
 
 _BLOCKS_AT_ONCE = 500
 _FEW_REVISIONS = 1000
-_PLACE = ["sheet", "position"]
+_PLACE = ["block", "position"]
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def values_of(
         if len(blocks) > 1 or revisions.height > _FEW_REVISIONS:
             rows, heights = store.payloads.joined(parts, schema_of(shape)), [p.rows for p in parts]
         else:  # a few revisions may lie in many large blocks, of which only their rows are read
-            wanted = revisions.filter(sheet=blocks[0].number)["position"].implode()
+            wanted = revisions.filter(block=blocks[0].number)["position"].implode()
             rows = store.payloads.some(parts[0], schema_of(shape), pl.col(RECORD).is_in(wanted))
             heights = [rows.height]
         records = _placed(rows, blocks, heights).join(revisions, on=_PLACE, maintain_order="left")
@@ -93,7 +93,7 @@ def keyless_heads(store: RecordStore, session: Session, feed: str) -> pl.DataFra
     blocks = block_shapes(session, feed)
     if not (keyless := [n for n, plan, _ in blocks if not is_keyed(store.plans.get(plan))]):
         return writer.NO_HEADS
-    return current(session, feed).filter(pl.col("sheet").is_in(keyless))
+    return current(session, feed).filter(pl.col("block").is_in(keyless))
 
 
 def findings_of(
@@ -136,7 +136,7 @@ def _as_if_short(shape: Shape, records: pl.DataFrame) -> tuple[Shape, pl.DataFra
 
 def _blocks_of(session: Session, feed: str, revisions: pl.DataFrame) -> Iterator[list[ValueBlock]]:
     """Group the value blocks of one plan and shape that together make about one batch."""
-    numbers = revisions["sheet"].unique().sort().to_list()
+    numbers = revisions["block"].unique().sort().to_list()
     for start in range(0, len(numbers), _BLOCKS_AT_ONCE):
         theirs = among(session, ValueBlock.number, numbers[start : start + _BLOCKS_AT_ONCE])
         blocks = session.exec(select(ValueBlock).filter_by(feed=feed).where(theirs)).all()
@@ -156,8 +156,8 @@ def _placed(
     rows: pl.DataFrame, blocks: Sequence[ValueBlock], heights: Sequence[int]
 ) -> pl.DataFrame:
     numbers = pl.DataFrame(
-        {"sheet": [block.number for block in blocks], "height": heights},
-        schema={"sheet": pl.Int64, "height": pl.Int64},
+        {"block": [block.number for block in blocks], "height": heights},
+        schema={"block": pl.Int64, "height": pl.Int64},
     ).filter(pl.col("height") > 0)
-    each = numbers.select(pl.col("sheet").repeat_by("height").explode(empty_as_null=False))
+    each = numbers.select(pl.col("block").repeat_by("height").explode(empty_as_null=False))
     return rows.rename({RECORD: "position"}).with_columns(each)

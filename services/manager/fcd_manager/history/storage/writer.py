@@ -64,7 +64,7 @@ class HistoryWriter:
         number = self.advance(session)
         fields |= {"shape": shape_to_json(shape), "content": content.to_json()}
         session.add(ValueBlock(feed=self.feed, number=number, **fields))
-        return changes.with_columns(sheet=pl.lit(number, pl.Int64), position=RECORD)
+        return changes.with_columns(block=pl.lit(number, pl.Int64), position=RECORD)
 
 
 def take_turn(session: Session, feed: str) -> None:

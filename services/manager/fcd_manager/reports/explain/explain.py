@@ -70,7 +70,7 @@ def explain(
             raise _unknown(feed, key, own)
         versions = masking.versions(by_then)
         blocks = select(ValueBlock).filter_by(feed=feed.name)
-        theirs = among(session, ValueBlock.number, set(by_then["sheet"]))
+        theirs = among(session, ValueBlock.number, set(by_then["block"]))
         by_number = {block.number: block for block in session.exec(blocks.where(theirs))}
         latest = versions[-1]
         rulings = _rulings_of(session, feed.name, latest.key, as_of)
@@ -133,7 +133,7 @@ def _timeline(
 ) -> Iterator[RevisionView]:
     session, feed = masking.session, masking.feed
     for before, version in zip([None, *versions], versions, strict=False):
-        facts, block = version.facts, blocks[version.facts["sheet"]]
+        facts, block = version.facts, blocks[version.facts["block"]]
         view = RevisionView(
             number=version.number,
             at=moment_at(facts["at"]),

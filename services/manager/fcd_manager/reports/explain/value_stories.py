@@ -57,7 +57,7 @@ class ValueExplainer:
             for each in self._versions or [latest]
         ]
         self._message = cache(partial(_message_with_columns, session))
-        block, clock = blocks[latest.facts["sheet"]], moment_at(latest.facts["at"])
+        block, clock = blocks[latest.facts["block"]], moment_at(latest.facts["at"])
         plan, rule_version = block.plan, block.rule_version
         message_id = latest.facts[MESSAGE] if block.cause == Cause.SENT else None
         # A later snapshot that changed nothing has checked the record all the same.
