@@ -57,20 +57,20 @@ def bursts(stopping):
     return Bursts(lambda: stopping.seconds)
 
 
-def test_small_batches_hold_up_no_chore(bursts, stopping):
+def test_small_batches_hold_up_no_task(bursts, stopping):
     with bursts.handling(199):
         bursts.wait_for_calm(stopping)
     assert stopping.seconds == 0
 
 
-def test_a_chore_goes_on_soon_after_a_burst_even_if_that_has_failed(bursts, stopping):
+def test_a_task_goes_on_soon_after_a_burst_even_if_that_has_failed(bursts, stopping):
     with pytest.raises(OSError, match="outage"), bursts.handling(200):
         raise OSError("outage")
     bursts.wait_for_calm(stopping)
     assert stopping.seconds == 0.5
 
 
-def test_a_burst_that_never_ends_holds_up_a_chore_for_half_a_minute(bursts, stopping):
+def test_a_burst_that_never_ends_holds_up_a_task_for_half_a_minute(bursts, stopping):
     with bursts.handling(1000):
         bursts.wait_for_calm(stopping)
         assert stopping.seconds == 30
