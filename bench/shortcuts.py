@@ -18,7 +18,7 @@ from unittest import mock
 MESH_SHORTCUTS = {
     "the reader of small XML messages": {"fcd.readers.xml.message.read_small": lambda *_: None},
     "templates of results": {
-        "fcd_manager.connectors.front_door.result_texts.OWN_EVENTS": -1,
+        "fcd_manager.connectors.front_door.result_texts._fits_a_template": lambda _: False,
     },
     "a few records as plain lists": {
         "fcd_manager.submissions.records.FEW_RECORDS": 0,

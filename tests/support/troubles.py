@@ -37,8 +37,8 @@ _STEPS = {
         lambda _database, _store, _span, messages: [each.records for each in messages],
     ),
     "history": (
-        "fcd_manager.history.recording.recorder:_changes_history",
-        lambda _database, _store, _feed, run: [each.records for each in run],
+        "fcd_manager.history.recording.recorder:_RunRecorder._changes_history",
+        lambda _self, run: [each.records for each in run],
     ),
     "answer": (
         "fcd_manager.delivery.files:_write_file",
