@@ -34,6 +34,8 @@ from fcd_runtime.storage.plans import Plans
 
 WORK = "work"
 
+SET_ASIDE = Counter("fcd_dead_letters", "Records set aside.")
+"""Only Kafka has dead letters, but every server shows the metric."""
 
 _SECONDS = Histogram("fcd_service_seconds", "A service's work on one envelope.", ["service"])
 _MESSAGES = Counter("fcd_service_messages", "Messages that came to a service.", ["service"])

@@ -7,13 +7,12 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 
 from confluent_kafka import Message
-from prometheus_client import Counter
 
 from fcd.front_door import Header, as_text
 from fcd_runtime.bus.envelope import Envelope, folder_of
 from fcd_runtime.bus.kafka.cluster import DEAD_LETTERS, Cluster
 from fcd_runtime.bus.lanes import topic_at
-from fcd_runtime.bus.service import WORK
+from fcd_runtime.bus.service import SET_ASIDE, WORK
 from fcd_runtime.storage.blobs import BlobRef, Blobs
 
 BY_KEY = -1
@@ -21,7 +20,6 @@ BY_KEY = -1
 _BY_REFERENCE = b'{"reference":'
 _LONGEST_NOTE = 1000
 _A_PLACE = re.compile(r"kafka:[0-9]{1,10}@[0-9]{1,19}:-?[0-9]{1,19}")
-_DEAD_LETTERS = Counter("fcd_dead_letters", "Records set aside.")
 
 REASON, ORIGIN, PLACE = "fcd-reason", "fcd-origin-topic", "fcd-origin-place"
 TIME, KNOWN_AS, NOT_COPIED = "fcd-time", "fcd-known-as", "fcd-not-copied"
@@ -104,7 +102,7 @@ def dead_letter(message: Message, reason: str, cluster: Cluster, known_as: str =
         KNOWN_AS: known_as,
         FIRST_PLACE: first_place_of(message, own),
     }
-    _DEAD_LETTERS.inc()
+    SET_ASIDE.inc()
     topic, key = cluster.topic(DEAD_LETTERS), (message.key() or b"")[:_LONGEST_NOTE] or None
     only_notes = KafkaRecord(topic, key, None, {**notes, NOT_COPIED: "true"})
     headers = {**without_notes(own), **notes}

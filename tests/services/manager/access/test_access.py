@@ -151,6 +151,10 @@ def test_the_open_routes_tell_nothing_of_anyone(world):
     )
 
 
+def test_a_server_without_kafka_counts_no_dead_letters(world):
+    assert "fcd_dead_letters_total 0.0" in httpx.get(f"{world.server.url}/metrics").text
+
+
 def test_an_applications_token_does_no_stewards_work(world):
     for method, path, operation in world.routes():
         is_for_applications = path.startswith("/api/v1/")
