@@ -61,6 +61,12 @@ class Plan:
         built_in = {name: built_in_list(name) for name in BUILT_IN if name in sources}
         return cls(tuple(ordered), built_in, min_completeness, min_accuracy)
 
+    @property
+    def width(self) -> int:
+        """Count its checks and the sender's terms, which decide how much memory it takes."""
+        terms = len(self.sender.concepts) if self.sender else 0
+        return terms + sum(party.rules.check_count for party in self.parties)
+
     def lexicon_of(self, party: Party) -> Lexicon | None:
         return self.lexicons.get(party.rules.vocabulary or "", self.sender)
 

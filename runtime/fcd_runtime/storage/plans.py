@@ -1,6 +1,8 @@
 """Plans are stored by their hash. They never change, so a process keeps those it has used."""
 
-from functools import lru_cache
+from weakref import WeakKeyDictionary
+
+from cachetools import cached
 
 from fcd.caches import cached_by_width
 from fcd.rules.model import Role
@@ -8,8 +10,6 @@ from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.tables.table import Shape
 from fcd_runtime.storage.blobs import BlobRef, Blobs
-
-_KEPT = 128
 
 
 def plan_file(digest: str) -> BlobRef:
@@ -19,8 +19,8 @@ def plan_file(digest: str) -> BlobRef:
 class Plans:
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
-        self._put_once = lru_cache(_KEPT)(self._put)
-        self.get = lru_cache(_KEPT)(self._get)
+        self._put_once = cached(WeakKeyDictionary[Plan, str](), lambda plan: plan)(self._put)
+        self.get = cached_by_width(lambda plan: plan.width)(self._get)
         self.program = cached_by_width(lambda program: program.width)(self._program)
 
     def put(self, plan: Plan) -> str:

@@ -13,7 +13,8 @@ from fcd_manager.access.tables import Application
 from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import Admin, Db, Pages, Steward, Viewer, token_of
 
-router = APIRouter(tags=["access"])
+router = APIRouter(tags=["administration"])
+applications_router = APIRouter(tags=["stewardship"])
 
 
 class Credentials(BaseModel):
@@ -77,19 +78,19 @@ class NewApplication(ApplicationSettings):
     name: str
 
 
-@router.get("/applications")
+@applications_router.get("/applications")
 def list_applications(caller: Viewer, db: Db, paging: Pages) -> Page[Application]:
     with db.read() as session:
         return applications.list_applications(session, caller, paging)
 
 
-@router.post("/applications", status_code=201)
+@applications_router.post("/applications", status_code=201)
 def add_application(new: NewApplication, caller: Steward, db: Db) -> NewToken:
     with db.write() as session:
         return NewToken(token=applications.add_application(session, caller, new.name, new))
 
 
-@router.patch("/applications/{name}")
+@applications_router.patch("/applications/{name}")
 def change_application(
     name: str, settings: ApplicationSettings, caller: Steward, db: Db
 ) -> Application:
@@ -97,7 +98,7 @@ def change_application(
         return applications.change_application(session, caller, name, settings)
 
 
-@router.post("/applications/{name}/token")
+@applications_router.post("/applications/{name}/token")
 def rotate_token(
     name: str, caller: Steward, db: Db, grace: Annotated[float, Query(ge=0, le=1e8)] = 0
 ) -> NewToken:
@@ -106,7 +107,7 @@ def rotate_token(
         return NewToken(token=applications.rotate_token(session, caller, name, grace))
 
 
-@router.delete("/applications/{name}/token", status_code=204)
+@applications_router.delete("/applications/{name}/token", status_code=204)
 def revoke_tokens(name: str, caller: Steward, db: Db) -> None:
     with db.write() as session:
         applications.revoke_tokens(session, caller, name)

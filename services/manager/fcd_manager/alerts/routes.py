@@ -11,7 +11,8 @@ from fcd_manager.alerts.tables import Alert, Webhook
 from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import Admin, Db, Pages, Viewer, provided
 
-router = APIRouter(tags=["alerts"])
+router = APIRouter(tags=["administration"])
+history_router = APIRouter(tags=["history"])
 
 _AllowedNetworks = Annotated[Networks, provided("webhook_networks")]
 
@@ -41,7 +42,7 @@ def remove_webhook(name: str, caller: Admin, db: Db) -> None:
         webhooks.remove_webhook(session, caller, caller.owner(), name)
 
 
-@router.get("/alerts")
+@history_router.get("/alerts")
 def list_alerts(caller: Viewer, db: Db, paging: Pages, feed: str | None = None) -> Page[Alert]:
     """The newest first."""
     with db.read() as session:

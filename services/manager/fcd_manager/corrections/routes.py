@@ -11,7 +11,8 @@ from fcd_manager.feeds.web import Logs
 from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import Db, Pages, Steward, Viewer
 
-router = APIRouter(tags=["delivery"])
+router = APIRouter(tags=["stewardship"])
+delivery_router = APIRouter(tags=["delivery"])
 
 
 @router.get("/rejected")
@@ -27,7 +28,7 @@ def requeue(item_id: str, caller: Steward, logs: Logs) -> Delivery:
     return redelivery.requeue(logs, caller, item_id)
 
 
-@router.post("/feeds/{name}/confirmation")
+@delivery_router.post("/feeds/{name}/confirmation")
 def confirm_vanishing(
     name: str,
     caller: Steward,

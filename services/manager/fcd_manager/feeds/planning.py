@@ -4,12 +4,10 @@ What is parsed or bound is cached under all that it depends on, versions include
 clear a cache.
 """
 
-import threading
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cachetools import LRUCache, cached
 from sqlmodel import Session
 
 from fcd.caches import cached_by_width
@@ -46,8 +44,6 @@ from fcd_runtime.bus.envelope import (
     EnvelopeMessage,
 )
 from fcd_runtime.storage.payloads import Payload
-
-_KEPT = 128
 
 
 @dataclass(frozen=True)
@@ -101,7 +97,10 @@ class Planner:
             self._refuse_anothers_vocabulary(organization, rules.vocabulary)
         return [Party(application.name, role, rules) for rules in given]
 
-    @cached(LRUCache(_KEPT), lambda self, request: (self.store, request.id), threading.Lock())
+    @cached_by_width(
+        lambda parties: sum(party.rules.check_count for party in parties),
+        lambda self, request: (self.store, request.id),
+    )
     def requesters_rules(self, request: StoredRequest) -> list[Party]:
         documents = (Node.of(each, Place("the request")) for each in request.demands["rules"])
         return [Party(request.requester, Role.REQUESTER, parse_rules(d)) for d in documents]
@@ -155,11 +154,11 @@ class Planner:
         digests = (each.sha256 if isinstance(each, Source) else each for each in named)
         return self.store, organization, count_list_versions(self.session, organization), *digests
 
-    @cached(LRUCache(_KEPT), _rules_key, threading.Lock())
+    @cached_by_width(lambda rules: rules.check_count, _rules_key)
     def _registered(self, organization: str, name: str, version: int) -> RuleSet:
         return active_rules(self.session, organization, name, version)
 
-    @cached(LRUCache(_KEPT), _rules_key, threading.Lock())
+    @cached_by_width(lambda rules: rules.check_count, _rules_key)
     def _written(self, organization: str, document: Source) -> RuleSet:
         rules = parse_rules(read_document(document), list_finder(self.session, organization))
         self.store.limits.enforce("checks", rules.check_count)

@@ -7,7 +7,7 @@ from fcd_manager.feeds.tables import Feed
 from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import Db, Pages, Steward, Viewer
 
-router = APIRouter(tags=["feeds"])
+router = APIRouter(tags=["stewardship"])
 
 
 @router.get("/feeds")

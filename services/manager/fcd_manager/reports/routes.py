@@ -21,6 +21,7 @@ from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import Body, Db, Pages, Steward, Viewer, takes
 
 router = APIRouter(tags=["history"])
+administration_router = APIRouter(tags=["administration"])
 
 At = Annotated[str | None, Query(description="A time, or a date, which means its end in UTC.")]
 Reveal = Annotated[bool, Query(description="Show a steward sensitive values. It is audited.")]
@@ -81,7 +82,7 @@ def list_levels(name: str, caller: Viewer, logs: Logs, paging: Pages) -> Page[le
         return levels.list_levels(session, caller, name, paging)
 
 
-@router.get("/audit")
+@administration_router.get("/audit")
 def list_audit_entries(
     caller: Viewer,
     database: Db,

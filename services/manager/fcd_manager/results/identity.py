@@ -9,7 +9,7 @@ import struct
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -116,7 +116,7 @@ def key_columns(plan: Plan, columns: Sequence[Column]) -> list[Column]:
     return []
 
 
-@lru_cache(64)
+@cached(WeakKeyDictionary[Plan, Any](), lambda plan: plan)
 def key_formats(plan: Plan) -> list[ValueFormat | None]:
     """Tell for each term of the key which identifier it is, since that decides its spelling."""
     return [term.format for term in Program(plan, Shape()).key]
