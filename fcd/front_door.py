@@ -12,7 +12,7 @@ PIECE_BYTES = 900_000
 """A piece stays under Kafka's default limit of 1,000,000 bytes, headers included."""
 
 
-class Header(StrEnum):
+class KafkaHeader(StrEnum):
     TO = "fcd-to"
     FEED = "fcd-feed"
     RULE_SET = "fcd-rule-set"
@@ -36,24 +36,24 @@ class Header(StrEnum):
 
 
 MEANINGS: Mapping[str, str] = {
-    Header.TO: "The receiving application.",
-    Header.FEED: "The feed. A sender names it where there are several to the receiver.",
-    Header.RULE_SET: "A registered rule set to apply as well.",
-    Header.REFERENCE: "In place of a value: a data set in the sender's own folder of the store.",
-    Header.SNAPSHOT: "`true` if the value holds all the sender's records; `false` if only some.",
-    Header.SEQUENCE: "A result's place in its feed. One that is not above the last is a repeat.",
-    Header.CLIENT_ID: "The sender's own id, under which sending again is harmless.",
-    Header.REQUEST_ID: "The request that this is, answers or is about.",
-    Header.TYPE: "What the record holds.",
-    Header.MESSAGE_ID: "FCD's id of the message; in a bundle, of the first.",
-    Header.SOURCE: "The application that sent it.",
-    Header.TRANSFORMED_BY: "A JSON array: earlier senders in its provenance, then the services.",
-    Header.COPY: "Whose terms the result is in: `receiver` or `sender`.",
-    Header.CALL: "The name of the call.",
-    Header.CALL_ID: "The caller's id of the call, which its reply repeats.",
-    Header.UPLOAD: "The arguments came as this upload, and the line lists its pieces' hashes.",
-    Header.PIECE: "Which piece of how many, as `2/5`.",
-    Header.ERROR: "The kind of error, as over HTTP.",
+    KafkaHeader.TO: "The receiving application.",
+    KafkaHeader.FEED: "The feed. A sender names it where there are several to the receiver.",
+    KafkaHeader.RULE_SET: "A registered rule set to apply as well.",
+    KafkaHeader.REFERENCE: "In place of a value: a data set in the sender's own folder of the store.",
+    KafkaHeader.SNAPSHOT: "`true` if the value holds all the sender's records; `false` if only some.",
+    KafkaHeader.SEQUENCE: "A result's place in its feed. One that is not above the last is a repeat.",
+    KafkaHeader.CLIENT_ID: "The sender's own id, under which sending again is harmless.",
+    KafkaHeader.REQUEST_ID: "The request that this is, answers or is about.",
+    KafkaHeader.TYPE: "What the record holds.",
+    KafkaHeader.MESSAGE_ID: "FCD's id of the message; in a bundle, of the first.",
+    KafkaHeader.SOURCE: "The application that sent it.",
+    KafkaHeader.TRANSFORMED_BY: "A JSON array: earlier senders in its provenance, then the services.",
+    KafkaHeader.COPY: "Whose terms the result is in: `receiver` or `sender`.",
+    KafkaHeader.CALL: "The name of the call.",
+    KafkaHeader.CALL_ID: "The caller's id of the call, which its reply repeats.",
+    KafkaHeader.UPLOAD: "The arguments came as this upload, and the line lists its pieces' hashes.",
+    KafkaHeader.PIECE: "Which piece of how many, as `2/5`.",
+    KafkaHeader.ERROR: "The kind of error, as over HTTP.",
 }
 
 REPLY = "reply"

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from fcd import __version__
-from fcd.front_door import MEANINGS, REPLY, Header
+from fcd.front_door import MEANINGS, REPLY, KafkaHeader
 from fcd.messages.model import NAMESPACE, MessageType
 from fcd_manager.connectors.front_door.calls import CALLS
 from fcd_runtime.bus.envelope import Envelope
@@ -18,31 +18,42 @@ Json = dict[str, Any]
 
 _SCHEMAS = "#/components/schemas/{model}"
 _ADDRESSING = (
-    Header.TO,
-    Header.CLIENT_ID,
-    Header.FEED,
-    Header.REQUEST_ID,
-    Header.RULE_SET,
-    Header.REFERENCE,
-    Header.SNAPSHOT,
+    KafkaHeader.TO,
+    KafkaHeader.CLIENT_ID,
+    KafkaHeader.FEED,
+    KafkaHeader.REQUEST_ID,
+    KafkaHeader.RULE_SET,
+    KafkaHeader.REFERENCE,
+    KafkaHeader.SNAPSHOT,
 )
-_ABOUT = (Header.MESSAGE_ID, Header.SOURCE)
+_ABOUT = (KafkaHeader.MESSAGE_ID, KafkaHeader.SOURCE)
 
 # By name: the message's type, its summary, the headers that it has, and those that it may have.
 _OUTBOUND = {
-    "receipt": (MessageType.RECEIPT, "It is stored.", (*_ABOUT, Header.CLIENT_ID), ()),
+    "receipt": (MessageType.RECEIPT, "It is stored.", (*_ABOUT, KafkaHeader.CLIENT_ID), ()),
     "result": (
         MessageType.RES,
         "Measured records, for their receiver or for their sender.",
-        (*_ABOUT, Header.TRANSFORMED_BY, Header.COPY, Header.FEED, Header.SEQUENCE),
-        (Header.CLIENT_ID, Header.REQUEST_ID),
+        (
+            *_ABOUT,
+            KafkaHeader.TRANSFORMED_BY,
+            KafkaHeader.COPY,
+            KafkaHeader.FEED,
+            KafkaHeader.SEQUENCE,
+        ),
+        (KafkaHeader.CLIENT_ID, KafkaHeader.REQUEST_ID),
     ),
-    "request": (MessageType.REQ2_2, "A request for records.", (*_ABOUT, Header.REQUEST_ID), ()),
+    "request": (
+        MessageType.REQ2_2,
+        "A request for records.",
+        (*_ABOUT, KafkaHeader.REQUEST_ID),
+        (),
+    ),
     "error": (
         MessageType.ERROR,
         "A message was refused or has failed, or a request was declined or has expired.",
-        (Header.ERROR,),
-        (*_ABOUT, Header.CLIENT_ID, Header.REQUEST_ID),
+        (KafkaHeader.ERROR,),
+        (*_ABOUT, KafkaHeader.CLIENT_ID, KafkaHeader.REQUEST_ID),
     ),
 }
 
@@ -110,8 +121,8 @@ def _operation(action: str, channel: str, summary: str) -> Json:
 
 
 def _headers(required: Iterable[str], optional: Iterable[str] = (), **fixed: str) -> Json:
-    """`fixed` gives headers their one value, by their names in `Header`."""
-    constants = {Header[name]: value for name, value in fixed.items()}
+    """`fixed` gives headers their one value, by their names in `KafkaHeader`."""
+    constants = {KafkaHeader[name]: value for name, value in fixed.items()}
     meanings = {**MEANINGS, **NOTES}
     properties = {
         name: {"type": "string", "description": meanings[name]}
@@ -148,7 +159,7 @@ def _call(name: str) -> Json:
         "summary": CALLS[name].__doc__,
         "description": "The value is these arguments on one line, and then any content.",
         "contentType": "application/json",
-        "headers": _headers([Header.CALL_ID], [Header.UPLOAD], CALL=name),
+        "headers": _headers([KafkaHeader.CALL_ID], [KafkaHeader.UPLOAD], CALL=name),
         "payload": {"$ref": _SCHEMAS.format(model=CALLS[name].__name__)},
     }
 
@@ -156,8 +167,10 @@ def _call(name: str) -> Json:
 def _reply() -> Json:
     return {
         "summary": "One piece of the answer to a call: the JSON of the HTTP API, or a file.",
-        "headers": _headers([Header.CALL_ID, Header.PIECE], [Header.ERROR], TYPE=REPLY),
-        "correlationId": {"location": f"$message.header#/{Header.CALL_ID}"},
+        "headers": _headers(
+            [KafkaHeader.CALL_ID, KafkaHeader.PIECE], [KafkaHeader.ERROR], TYPE=REPLY
+        ),
+        "correlationId": {"location": f"$message.header#/{KafkaHeader.CALL_ID}"},
     }
 
 
@@ -173,7 +186,7 @@ def _envelope() -> Json:
     return {
         "summary": "Messages on their way. One that is too large is a `reference` to a blob.",
         "contentType": "application/json",
-        "headers": _headers([*_ABOUT, Header.TRANSFORMED_BY]),
+        "headers": _headers([*_ABOUT, KafkaHeader.TRANSFORMED_BY]),
         "payload": {"$ref": _SCHEMAS.format(model=Envelope.__name__)},
     }
 

@@ -10,10 +10,10 @@ from sqlmodel import Session, func, select
 
 from fcd.values.written_times import duration_of
 from fcd_120.exchanges import retention, to_graph
+from fcd_120.exchanges.backends.configuration import may_be_configured
+from fcd_120.exchanges.backends.sending import BackendSender
 from fcd_120.exchanges.expectations.jobs import Breach
 from fcd_120.exchanges.expectations.watch import watch
-from fcd_120.exchanges.outbox.configuration import may_be_configured
-from fcd_120.exchanges.outbox.sending import BackendSender
 from fcd_120.exchanges.tables import Backend, Deliveries
 from fcd_120.lineage.rebuilding import rebuild_if_due
 from fcd_120.lineage.retention import expire_runs
@@ -84,7 +84,7 @@ def senders_of(settings: Settings, database: Database) -> dict[str, BackendSende
     """Make a sender for each configured backend, under its name."""
     if not may_be_configured():
         return {}
-    from fcd_120.exchanges.outbox.transports import configured_clients
+    from fcd_120.exchanges.backends.transports import configured_clients
 
     return {
         outlet.name: BackendSender(database, outlet, forwards=settings.lineage_forward)

@@ -55,7 +55,7 @@ def read_quality(draft: RulesDraft, owner: dict[str, Node], name: str, term: str
         called = parts.get("metric", parts.get("rule", Node(kind))).text()
         label = parts["id"].text() if "id" in parts else f"{name}.{called}"
         with draft.trying(label, item):
-            _read_rule(draft, _Rule(item, parts, label, term, owner), kind)
+            _read_rule(draft, _QualityRule(item, parts, label, term, owner), kind)
 
 
 def allowed_values(term: str, items: list[Node], owner: dict[str, Node]) -> Entry:
@@ -76,7 +76,7 @@ def _own_entry(item: Node, term: str | None) -> Node:
 
 
 @dataclass(frozen=True)
-class _Rule:
+class _QualityRule:
     at: Node
     parts: dict[str, Node]
     label: str
@@ -108,7 +108,7 @@ class _Rule:
         return threshold
 
 
-def _read_rule(draft: RulesDraft, rule: _Rule, kind: str) -> None:
+def _read_rule(draft: RulesDraft, rule: _QualityRule, kind: str) -> None:
     parts = rule.parts
     if kind == "sql":
         return _read_query(draft, rule)
@@ -140,7 +140,7 @@ def _read_rule(draft: RulesDraft, rule: _Rule, kind: str) -> None:
 
 
 def _uniqueness(
-    draft: RulesDraft, rule: _Rule, arguments: dict[str, Node], threshold: Threshold
+    draft: RulesDraft, rule: _QualityRule, arguments: dict[str, Node], threshold: Threshold
 ) -> Entry:
     terms = [draft.term_of(name.text()) for name in listed(arguments, "properties")]
     if not terms:
@@ -151,7 +151,7 @@ def _uniqueness(
     return {"term": terms if len(terms) > 1 else terms[0], "unique": unique}
 
 
-def _validity(rule: _Rule, term: str, arguments: dict[str, Node]) -> list[Entry]:
+def _validity(rule: _QualityRule, term: str, arguments: dict[str, Node]) -> list[Entry]:
     entries = []
     if values := arguments.get("validValues"):
         entries.append(allowed_values(term, values.items(), rule.owner))
@@ -182,7 +182,7 @@ def _presence(term: str, arguments: dict[str, Node], *, is_lenient: bool) -> Ent
     return {"check": check, "message": f"{term} is missing"}
 
 
-def _read_query(draft: RulesDraft, rule: _Rule) -> None:
+def _read_query(draft: RulesDraft, rule: _QualityRule) -> None:
     if "query" not in rule.parts:
         raise rule.at.error("it has no 'query'")
     rule.arguments(())
@@ -193,7 +193,7 @@ def _read_query(draft: RulesDraft, rule: _Rule) -> None:
     return _add(draft, rule, rule.threshold(), [{"term": term, "check": check}])
 
 
-def _add(draft: RulesDraft, rule: _Rule, threshold: Threshold, entries: list[Entry]) -> None:
+def _add(draft: RulesDraft, rule: _QualityRule, threshold: Threshold, entries: list[Entry]) -> None:
     if threshold.least or threshold.most is None:
         cause = f"{threshold.written} asks for such records; FCD can only refuse them"
         if threshold.most is None:
@@ -211,7 +211,7 @@ def _add(draft: RulesDraft, rule: _Rule, threshold: Threshold, entries: list[Ent
         draft.add(rule.label, rule.at, {"term": rule.term, **entry, **options, **own})
 
 
-def _limit_records(draft: RulesDraft, rule: _Rule, threshold: Threshold) -> None:
+def _limit_records(draft: RulesDraft, rule: _QualityRule, threshold: Threshold) -> None:
     if rule.only_warns:
         raise rule.at.error(_ONLY_WARNS)
     if threshold.least or threshold.most in (None, 0):

@@ -19,7 +19,7 @@ _TEXTS = (pl.String(), pl.List(pl.String))
 
 
 @dataclass(frozen=True)
-class _Step:
+class _IntermediateColumn:
     expression: Callable[[], pl.Expr]
     needs: frozenset[str]
     depth: int
@@ -28,7 +28,7 @@ class _Step:
 class Steps:
     def __init__(self, inputs: Mapping[str, pl.DataType]) -> None:
         self._dtypes = dict(inputs)
-        self._steps: dict[str, _Step] = {}
+        self._steps: dict[str, _IntermediateColumn] = {}
         self._numbers = count()
         self._by_key: dict[Hashable, str] = {}
         self.growth: dict[frozenset[str], RecordGrowth] = defaultdict(RecordGrowth)
@@ -169,7 +169,7 @@ class Steps:
         depths = [self._steps[need].depth for need in needs if need in self._steps]
         # Some steps travel between services. Other numbers need another name, as versions may mix.
         name = f"step {next(self._numbers)}"
-        self._steps[name] = _Step(expression, needs, 1 + max(depths, default=0))
+        self._steps[name] = _IntermediateColumn(expression, needs, 1 + max(depths, default=0))
         self._dtypes[name] = dtype
         return name
 

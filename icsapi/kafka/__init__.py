@@ -13,7 +13,7 @@ from functools import partial
 from itertools import islice
 from typing import IO, Any
 
-from fcd.front_door import PIECE_BYTES, Header
+from fcd.front_door import PIECE_BYTES, KafkaHeader
 from icsapi.errors import Error, Refused
 from icsapi.kafka.connection import Connection, PendingCall
 from icsapi.transport import Box, Json, Outgoing
@@ -115,13 +115,13 @@ class KafkaTransport:
         self, name: str, arguments: Json, content: bytes = b"", into: IO[bytes] | None = None
     ) -> PendingCall:
         given = {key: value for key, value in arguments.items() if value is not None}
-        headers: dict[str, str] = {Header.CALL: name}
+        headers: dict[str, str] = {KafkaHeader.CALL: name}
         try:
             line = json.dumps(given).encode()
         except (TypeError, ValueError) as error:
             raise Refused(f"the arguments cannot be sent: {error}", "bad-input") from error
         if len(line) > PIECE_BYTES // 2:
-            headers[Header.UPLOAD] = upload = uuid.uuid4().hex
+            headers[KafkaHeader.UPLOAD] = upload = uuid.uuid4().hex
             line = " ".join(self._upload(upload, io.BytesIO(line))).encode()
         return self._connection.send(headers, line + b"\n" + content, into or io.BytesIO())
 

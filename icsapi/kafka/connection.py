@@ -29,7 +29,7 @@ from fcd.front_door import (
     DEFAULT_PREFIX,
     PASSING_ERRORS,
     REPLY,
-    Header,
+    KafkaHeader,
     as_text,
     group_prefix,
     inbound_topic,
@@ -69,8 +69,8 @@ class PendingCall:
 
     def take(self, headers: Mapping[str, str], piece: bytes) -> None:
         """Take a piece of the reply. If FCD handles a call twice, the pieces start again."""
-        number, count = map(int, headers[Header.PIECE].split("/"))
-        if Header.ERROR in headers:
+        number, count = map(int, headers[KafkaHeader.PIECE].split("/"))
+        if KafkaHeader.ERROR in headers:
             self.fail(**json.loads(piece))
         elif number in (1, self.pieces + 1) and not self.done.is_set():
             if number == 1 and self.pieces:
@@ -144,11 +144,11 @@ class Listener(threading.Thread):
                     self._consumer.incremental_assign(places)
 
     def _take(self, headers: Mapping[str, str], value: bytes) -> None:
-        if headers.get(Header.TYPE) != REPLY or Header.CALL_ID not in headers:
+        if headers.get(KafkaHeader.TYPE) != REPLY or KafkaHeader.CALL_ID not in headers:
             with self.news:
                 self.announcements += 1
                 self.news.notify_all()
-        elif pending := self.pending.get(headers.get(Header.CALL_ID, "")):
+        elif pending := self.pending.get(headers.get(KafkaHeader.CALL_ID, "")):
             try:
                 pending.take(headers, value)
             except (OSError, ValueError) as error:
@@ -194,7 +194,7 @@ class Connection:
             if failure:
                 pending.fail(_REFUSALS.get(failure.code(), "unavailable"), self._cause(failure))
 
-        labelled: Any = [*headers.items(), (Header.CALL_ID, pending.id)]
+        labelled: Any = [*headers.items(), (KafkaHeader.CALL_ID, pending.id)]
         try:
             listener.producer.produce(self._inbound, value, on_delivery=report, headers=labelled)
         except BufferError:

@@ -42,7 +42,7 @@ class Work(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Death:
+class Crash:
     """A death holds what a process had in hand when it ended without being asked to."""
 
     in_hand: Sequence[Work]
@@ -75,10 +75,10 @@ class Attempts:
     def is_idle(self) -> bool:
         return not self._in_hand
 
-    def count(self, death: Death) -> None:
+    def count(self, death: Crash) -> None:
         self._weigh(death, _CRASH if death.is_crash else _KILL)
 
-    def forget(self, death: Death) -> None:
+    def forget(self, death: Crash) -> None:
         self._weigh(death, -_CRASH if death.is_crash else -_KILL)
 
     def has_suspect(self, step: str, ids: Iterable[str]) -> bool:
@@ -123,7 +123,7 @@ class Attempts:
             self._begin(thread, work, is_nested=outer is not None)
             yield
         except MemoryError as error:  # other work may have taken it all
-            self.count(Death([work], is_crash=True))
+            self.count(Crash([work], is_crash=True))
             raise NotNowError("there is not enough memory") from error
         else:
             if work.is_alone and step != SERVICES:  # the next service may yet crash
@@ -169,7 +169,7 @@ class Attempts:
         if self._note:
             self._note(list(self._in_hand.values()))
 
-    def _weigh(self, death: Death, weight: int) -> None:
+    def _weigh(self, death: Crash, weight: int) -> None:
         with self._changed:
             for work in death.in_hand:
                 keys = Counter({(work.step, each): weight for each in work.ids})

@@ -59,7 +59,7 @@ class Scheduler:
             if isinstance(task.every, Cron):
                 when = {"trigger": cron_trigger(task.every)}
             else:
-                when = {"trigger": _Period(task.every), "next_run_time": datetime.now(UTC)}
+                when = {"trigger": _PeriodTrigger(task.every), "next_run_time": datetime.now(UTC)}
             self._timer.add_job(self._begin, args=[task], misfire_grace_time=None, **when)
 
     def stop(self) -> None:
@@ -122,7 +122,7 @@ class _GrowingPool:
 
 
 @dataclass
-class _Period(BaseTrigger):  # type: ignore[misc]
+class _PeriodTrigger(BaseTrigger):  # type: ignore[misc]
     """It counts from the present, so rounds that a suspended machine has missed are not made up."""
 
     seconds: float
@@ -146,7 +146,7 @@ class _Timer(BackgroundScheduler):  # type: ignore[misc]
         before, self._wall_offset = self._wall_offset, time.time() - time.monotonic()
         if (step := before - self._wall_offset) > _SMALLEST_STEP:
             for job in self.get_jobs():
-                if isinstance(job.trigger, _Period):
+                if isinstance(job.trigger, _PeriodTrigger):
                     job.modify(next_run_time=job.next_run_time - timedelta(seconds=step))
         seconds: float | None = super()._process_jobs()
         return _LONGEST_SLEEP if seconds is None else min(seconds, _LONGEST_SLEEP)

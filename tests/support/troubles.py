@@ -21,7 +21,7 @@ POISONED = 7
 # By step: the function, and how many records the messages have that it is called with.
 _STEPS = {
     "admission": (
-        "fcd_manager.publish.submit:_Parser.table_of",
+        "fcd_manager.publish.submit:_SubmissionParser.table_of",
         lambda _self, submission: [submission.source.whole().count(b"\n") - 1],
     ),
     "scoring": (

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from fcd.errors import FcdError
 from fcd.report.model import Report
 from fcd.writers.target import VERDICTS
+from fcd_120.exchanges.backends.configuration import HOW_TO_CONFIGURE, is_disabled
+from fcd_120.exchanges.backends.failures import FailureKind, NotTakenError
+from fcd_120.exchanges.backends.transports import configured_clients
 from fcd_120.exchanges.events.runs import events_of_check
 from fcd_120.exchanges.names import FullName, dataset_at
-from fcd_120.exchanges.outbox.configuration import HOW_TO_CONFIGURE, is_disabled
-from fcd_120.exchanges.outbox.failures import Blame, NotTakenError
-from fcd_120.exchanges.outbox.transports import configured_clients
 from fcd_app.checking import Outputs, TableCheck
 from fcd_app.settings import load_settings
 from fcd_runtime.exchanges import ColumnMapping
@@ -52,7 +52,7 @@ class Emitter:
                     warnings[outlet.name] = (
                         f"the lineage backend '{outlet.name}' lacks this run: {error}"
                     )
-                    if error.fault is Blame.BACKEND:
+                    if error.fault is FailureKind.BACKEND:
                         break
             outlet.close()
         return list(warnings.values())

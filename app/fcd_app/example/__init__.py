@@ -14,7 +14,7 @@ import polars as pl
 
 from fcd.progress import Progress, silent
 from fcd.readers.source import Source
-from fcd_120.lineage.intake import record_events
+from fcd_120.lineage.accepting import record_events
 from fcd_app import lineage
 from fcd_app.example import pipelines, records
 from fcd_app.example.setup import FEEDS, STEWARD, register, set_up

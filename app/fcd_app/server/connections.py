@@ -36,7 +36,7 @@ def protocol_for(settings: Settings) -> type[asyncio.Protocol]:
     # A quarter is for the database, the blobs and the broker. An upload also has a temporary file.
     capacity = _raise_file_limit() * 3 // 8
 
-    class Connection(_Connection):
+    class Connection(_HttpConnection):
         silence_seconds = settings.silence_seconds
         most, most_for_one = capacity, min(settings.max_connections, capacity * 7 // 8)
         by_caller = defaultdict(set)  # noqa: RUF012
@@ -50,11 +50,11 @@ def count_connection(scope: Scope, caller: Caller) -> None:
         connection.count_for((caller.kind, caller.name))
 
 
-class _Connection(HttpToolsProtocol):
+class _HttpConnection(HttpToolsProtocol):
     silence_seconds: float
     most: int
     most_for_one: int
-    by_caller: defaultdict[tuple[str, str], set["_Connection"]]
+    by_caller: defaultdict[tuple[str, str], set["_HttpConnection"]]
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -147,8 +147,8 @@ class _Connection(HttpToolsProtocol):
         Those without a token count by their address. Behind a proxy they are all one party, whose
         newest connections stay.
         """
-        parties: dict[object, list[_Connection]] = defaultdict(list)
-        for each in cast(set[_Connection], self.connections):
+        parties: dict[object, list[_HttpConnection]] = defaultdict(list)
+        for each in cast(set[_HttpConnection], self.connections):
             parties[each._caller or (each.client and each.client[0])].append(each)
         largest = max(parties.values(), key=len)
         largest.sort(key=lambda each: (not each._waits_for_client(), each._active_at))

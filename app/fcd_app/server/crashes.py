@@ -20,7 +20,7 @@ from typing import Self
 from pydantic import TypeAdapter, ValidationError
 
 from fcd_app.server.memory import MemoryUse
-from fcd_runtime.attempts import ATTEMPTS, Death, Work
+from fcd_runtime.attempts import ATTEMPTS, Crash, Work
 from fcd_runtime.periodic_tasks import PeriodicTask
 
 _NOTES, _STACKS = ".notes", ".stacks"
@@ -39,7 +39,7 @@ class CrashNotes:
         self._descriptor: int | None = None
         self._opened = ExitStack()
         self._memory, self._is_short = MemoryUse(), False
-        self._deaths: dict[Path, tuple[Death, float]] = {}
+        self._deaths: dict[Path, tuple[Crash, float]] = {}
         self._stopping = threading.Event()
         self._sampler = threading.Thread(target=self._sample, name="fcd-memory", daemon=True)
         self.task = PeriodicTask("crashes", 0.5, self._look, is_counted=False)
@@ -115,7 +115,7 @@ class CrashNotes:
         cause = "short of memory" if was_short else ""
         with suppress(FileNotFoundError):
             cause = path.with_suffix(_STACKS).read_text(errors="replace").split("\n")[0] or cause
-        death = Death(in_hand, is_crash=bool(cause))
+        death = Crash(in_hand, is_crash=bool(cause))
         self._deaths[path] = death, when
         ATTEMPTS.count(death)
         if in_hand:

@@ -18,7 +18,7 @@ from fcd_dictionary.terms.search import LikelyConcept, suggest_concepts
 from fcd_dictionary.terms.tables import LONGEST_TERM, Term, UnknownTerm, without_nul
 from fcd_dictionary.terms.vocabularies import find_vocabulary, visible_names
 from fcd_runtime.callers import Caller
-from fcd_runtime.storage.audit import Change, Subject, note
+from fcd_runtime.storage.audit import AuditChange, Subject, note
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import changed, insert_if_absent
@@ -162,7 +162,7 @@ def dismiss(session: Session, caller: Caller, vocabulary: str, term: str) -> Non
         raise NotFoundError(f"'{term}' is not in the queue of '{vocabulary}'")
     # It may be a record's value, and of an entry only the details can be erased.
     subject = Subject("unknown-term", f"{vocabulary}/unknown terms", owner)
-    note(session, Change(subject, "dismissed", before={"term": term}))
+    note(session, AuditChange(subject, "dismissed", before={"term": term}))
 
 
 def forget(session: Session, terms: Iterable[str]) -> None:

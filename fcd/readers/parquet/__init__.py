@@ -16,7 +16,7 @@ from fcd.readers.encoding import known_encoding
 from fcd.readers.nesting.misplaced import hold_misplaced_objects
 from fcd.readers.options import ReadOptions
 from fcd.readers.parquet.footer import LeafKind, kinds_of_leaves, values_in_leaf
-from fcd.readers.parquet.trial import fault_in, scan
+from fcd.readers.parquet.safety_read import fault_in, scan
 from fcd.readers.source import Source
 from fcd.tables.frames import READING_FAULTS, Conversion, damaged, table_of_frame, text_of
 from fcd.tables.leaves import Leaf, leaves_of, single, values_of

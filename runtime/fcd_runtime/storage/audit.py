@@ -63,7 +63,7 @@ class Subject(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Change:
+class AuditChange:
     subject: Subject
     verb: str
     before: Any = None
@@ -72,12 +72,12 @@ class Change:
     """It takes the place of the caller's reason."""
 
 
-def note(session: Session, *changes: Change) -> None:
+def note(session: Session, *changes: AuditChange) -> None:
     """Have the changes join the chain when the transaction commits."""
     session.info.setdefault(_PENDING, []).extend(changes)
 
 
-def noted(session: Session) -> list[Change]:
+def noted(session: Session) -> list[AuditChange]:
     """Give all that the transaction has changed so far."""
     session.flush()
     return list(session.info.get(_PENDING, ()))
@@ -95,7 +95,7 @@ def _note_changes(session: Session, *_details: object) -> None:
 def append_noted(session: Session, actor: Caller) -> None:
     """Append the noted changes. Call it just before the commit, since it locks the chain."""
     session.flush()
-    changes: list[Change] = session.info.pop(_PENDING, [])
+    changes: list[AuditChange] = session.info.pop(_PENDING, [])
     if not changes:
         return
     head, rows, moment = session.exec(select(AuditHead).with_for_update()).one(), [], now()
@@ -127,21 +127,21 @@ def hash_of_entry(previous: str, entry: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps([*parts, *map(entry.get, names)]).encode()).hexdigest()
 
 
-def _details(change: Change, reason: str | None) -> str:
+def _details(change: AuditChange, reason: str | None) -> str:
     told = {"before": change.before, "after": change.after, "reason": reason}
     return to_json({**told, "salt": secrets.token_hex(16)}).decode()
 
 
-def _changes_in(session: Session) -> Iterator[Change]:
+def _changes_in(session: Session) -> Iterator[AuditChange]:
     with session.no_autoflush:
         for row in filter(_is_audited, session.new):
-            yield Change(row.audited_as(session), "added", after=_values(row))
+            yield AuditChange(row.audited_as(session), "added", after=_values(row))
         for row in filter(_is_audited, session.deleted):
-            yield Change(row.audited_as(session), "removed", before=_values(row))
+            yield AuditChange(row.audited_as(session), "removed", before=_values(row))
         for row in filter(_is_audited, session.dirty):
             if before := _earlier_values(row):
                 after = {name: value for name, value in _values(row).items() if name in before}
-                yield Change(row.audited_as(session), "changed", before, after)
+                yield AuditChange(row.audited_as(session), "changed", before, after)
 
 
 def _is_audited(row: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from fcd_manager.corrections import respelling
+from fcd_manager.corrections import changed_keys
 from fcd_manager.delivery import deadlines
 from fcd_manager.delivery.deliverer import deliver_ended
 from fcd_manager.feeds import log
@@ -37,7 +37,7 @@ def jobs_of(manager: Manager, bus: Bus) -> list[FollowerJob]:
         ),
         lineage.job(manager.database, manager.store, manager.lineage),
         ruling_ends.job(manager.logs),
-        respelling.job(manager.logs),
+        changed_keys.job(manager.logs),
     ]
     if not manager.logs.announces:
         due = log.behind_delivery(Follower.ANNOUNCEMENTS)

@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 import yaml
 
-from fcd.front_door import Header
+from fcd.front_door import KafkaHeader
 from fcd_runtime.bus.envelope import SERVICES
 from tests.runtime.bus.test_bus import envelope
 from tests.support.programs import ROOT, lacking, program
@@ -56,7 +56,7 @@ def test_the_asyncapi_document_is_valid(document, tmp_path):
 
 
 def test_it_names_every_header_and_describes_the_envelope(document):
-    assert [name for name in Header if f'"{name}"' not in json.dumps(document)] == []
+    assert [name for name in KafkaHeader if f'"{name}"' not in json.dumps(document)] == []
     payload = document["channels"]["manager"]["messages"]["envelope"]["payload"]
     schema = payload | {"components": document["components"]}
     jsonschema.validate(json.loads(envelope("m").to_json()), schema)

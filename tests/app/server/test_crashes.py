@@ -8,7 +8,7 @@ import pytest
 
 from fcd_app.server.memory import MemoryUse
 from fcd_runtime import attempts
-from fcd_runtime.attempts import Attempts, CrashedError, Death, NotNowError, Work
+from fcd_runtime.attempts import Attempts, Crash, CrashedError, NotNowError, Work
 from tests.app.server.test_survival import query
 from tests.support.programs import wait_until
 from tests.support.server import Server, unique
@@ -180,7 +180,7 @@ def can_run_beside(counting, name):
 
 
 def test_a_suspect_runs_alone_until_it_has_got_through(counting):
-    counting.count(Death([Work("step", ["suspect"])], is_crash=True))
+    counting.count(Crash([Work("step", ["suspect"])], is_crash=True))
     with counting.at("step", ["other"]):
         assert not can_run_beside(counting, "suspect")
         assert can_run_beside(counting, "third")
@@ -193,7 +193,7 @@ def test_crashes_in_different_services_add_up(counting):
     for is_alone in (False, True, True):
         with counting.at(attempts.SERVICES, ["m"]):
             pass  # an earlier service gets through
-        counting.count(Death([Work(attempts.SERVICES, ["m"], is_alone)], is_crash=True))
+        counting.count(Crash([Work(attempts.SERVICES, ["m"], is_alone)], is_crash=True))
     with pytest.raises(CrashedError), counting.at(attempts.SERVICES, ["m"]):
         pass
 
@@ -201,10 +201,10 @@ def test_crashes_in_different_services_add_up(counting):
 def test_only_crashes_with_nothing_beside_it_make_it_fail(counting):
     alone, other = Work("step", ["m"], is_alone=True), Work("step", ["other"])
     for in_hand in [[alone._replace(is_alone=False)], [alone, other]] * 5 + [[alone]]:
-        counting.count(Death(in_hand, is_crash=True))
+        counting.count(Crash(in_hand, is_crash=True))
     with pytest.raises(KeyError), counting.at("step", ["m"]):
         raise KeyError
-    counting.count(last := Death([alone], is_crash=True))
+    counting.count(last := Crash([alone], is_crash=True))
     with pytest.raises(CrashedError), counting.at("step", ["m"]):
         pass
     counting.forget(last)

@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 from sqlmodel import SQLModel, select
 
 from fcd.errors import LimitError
-from fcd_120.lineage.intake import record_events
+from fcd_120.lineage.accepting import record_events
 from fcd_120.lineage.names import column_id, node_id
 from fcd_120.lineage.queries.nodes import columns_of
 from fcd_120.lineage.tables import NodeRow

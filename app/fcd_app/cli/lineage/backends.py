@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from fcd.errors import FcdError, count_of
-from fcd_120.exchanges.outbox import backlog
-from fcd_120.exchanges.outbox.configuration import HOW_TO_CONFIGURE
+from fcd_120.exchanges.backends import backlog
+from fcd_120.exchanges.backends.configuration import HOW_TO_CONFIGURE
 from fcd_app.cli.installation import reading, writing
 from fcd_app.cli.terminal import AsJson, say, show_table, stoppable
 from fcd_app.installation import open_database

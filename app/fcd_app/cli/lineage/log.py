@@ -11,8 +11,8 @@ from pydantic import BaseModel
 from fcd.errors import InputError, Place, count_of
 from fcd.readers.source import Source
 from fcd_120.lineage import rebuilding
+from fcd_120.lineage.accepting import EVENTS_AT_ONCE, record_events
 from fcd_120.lineage.files import events_in
-from fcd_120.lineage.intake import EVENTS_AT_ONCE, record_events
 from fcd_120.lineage.log import organizations_in_log, whole_log
 from fcd_app.cli.installation import caller_within, reading
 from fcd_app.cli.options import Organization

@@ -161,7 +161,7 @@ def _events_of_drops(found: "Definitions", names: list[str], now: datetime) -> l
 
 
 def _store(events: list[dict[str, Any]], organization: str | None) -> None:
-    from fcd_120.lineage.intake import record_events_in
+    from fcd_120.lineage.accepting import record_events_in
     from fcd_manager.access.applications import ensure_organization
 
     with writing(create=True) as session:

@@ -111,7 +111,7 @@ def publish(upload_id: str, request: Steward) -> Response:
         with request.db.write() as session:
             facts = {"message": receipt.id, "file": upload.source.name}
             subject = audit.Subject("feed", feed.name, feed.source_organization)
-            audit.note(session, audit.Change(subject, "uploaded", after=facts))
+            audit.note(session, audit.AuditChange(subject, "uploaded", after=facts))
         notice = f"The feed {feed.name} has accepted {count_of(receipt.records or 0, 'record')}."
         return request.redirect(url("messages", receipt.id), notice)
     return _page(request, upload)

@@ -14,7 +14,7 @@ from typing import Protocol
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 from pydantic import BaseModel
 
-from fcd.front_door import Header
+from fcd.front_door import KafkaHeader
 from fcd.readers.source import Source
 from fcd.readers.xml.message import head_of
 from fcd_runtime.bus.kafka.cluster import DEAD_LETTERS, Cluster
@@ -150,8 +150,8 @@ def _letter(message: Message) -> DeadLetter:
         place=headers.get(PLACE, ""),
         id=headers.get(KNOWN_AS) or (message.key() or b"").decode(errors="replace"),
         reason=headers.get(REASON, "") + lost,
-        to=headers.get(Header.TO) or head.get("destination"),
-        feed=headers.get(Header.FEED) or head.get("feed"),
+        to=headers.get(KafkaHeader.TO) or head.get("destination"),
+        feed=headers.get(KafkaHeader.FEED) or head.get("feed"),
         is_copied=NOT_COPIED not in headers,
     )
 

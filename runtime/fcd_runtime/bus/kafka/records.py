@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from confluent_kafka import Message
 
-from fcd.front_door import Header, as_text
+from fcd.front_door import KafkaHeader, as_text
 from fcd_runtime.bus.envelope import Envelope, folder_of
 from fcd_runtime.bus.kafka.cluster import DEAD_LETTERS, Cluster
 from fcd_runtime.bus.lanes import topic_at
@@ -54,9 +54,9 @@ class KafkaRecord:
 def record_of(envelope: Envelope, cluster: Cluster, blobs: Blobs) -> KafkaRecord:
     topic, key = cluster.topic(topic_at(envelope.route[0], envelope)), envelope.id.encode()
     headers: dict[str, str] = {
-        Header.MESSAGE_ID: envelope.id,
-        Header.SOURCE: envelope.sender.application,
-        Header.TRANSFORMED_BY: json.dumps(envelope.visited),
+        KafkaHeader.MESSAGE_ID: envelope.id,
+        KafkaHeader.SOURCE: envelope.sender.application,
+        KafkaHeader.TRANSFORMED_BY: json.dumps(envelope.visited),
     }
 
     def by_reference() -> KafkaRecord:

@@ -17,7 +17,7 @@ from fcd_120.exchanges.events.runs import events_of
 from fcd_120.exchanges.events.spec import Json
 from fcd_120.exchanges.store import StoredExchange, after, read_back
 from fcd_120.exchanges.tables import Exchange
-from fcd_120.lineage.intake import record_events
+from fcd_120.lineage.accepting import record_events
 from fcd_runtime.storage.database import Database
 
 _AT_ONCE = 10

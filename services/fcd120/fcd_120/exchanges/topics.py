@@ -13,7 +13,7 @@ from pydantic_core import from_json
 
 from fcd.errors import FcdError, InputError
 from fcd.parallel import join_all
-from fcd_120.lineage.intake import record_events
+from fcd_120.lineage.accepting import record_events
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.reader import GroupReader
 from fcd_runtime.bus.kafka.records import KafkaRecord, dead_letter

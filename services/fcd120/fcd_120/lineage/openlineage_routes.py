@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from fcd.errors import InputError, LimitError, Place
 from fcd.limits import Limits
 from fcd.readers.source import Source
+from fcd_120.lineage.accepting import record_events
 from fcd_120.lineage.files import parsed
-from fcd_120.lineage.intake import record_events
 from fcd_runtime.callers import Caller, Right
 from fcd_runtime.web.requests import AnyCaller, Body, Db, SetLimits, takes
 

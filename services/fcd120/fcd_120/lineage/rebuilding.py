@@ -8,8 +8,8 @@ from sqlmodel import Session, select
 
 from fcd.progress import Progress, silent
 from fcd_120.lineage import log
+from fcd_120.lineage.accepting import EVENTS_AT_ONCE
 from fcd_120.lineage.events import read_event
-from fcd_120.lineage.intake import EVENTS_AT_ONCE
 from fcd_120.lineage.projection import project
 from fcd_120.lineage.stewardship.stitches import project_stitches
 from fcd_120.lineage.tables import PROJECTED, LogHead

@@ -10,9 +10,9 @@ from sqlmodel import Session, col, false, select, update
 
 from fcd_runtime.storage.audit import (
     FIRST_HASH,
+    AuditChange,
     AuditEntry,
     AuditHead,
-    Change,
     Subject,
     hash_of_details,
     hash_of_entry,
@@ -90,7 +90,7 @@ def erase_mentions(session: Session, feed: str | None, is_named_in: Callable[[st
     subjects = {Subject(e.action.partition(".")[0], e.subject, e.organization) for e in naming}
     note(
         session,
-        *(Change(each, _REDACTED, reason=_NAMED_AN_ERASED_ONE) for each in sorted(subjects)),
+        *(AuditChange(each, _REDACTED, reason=_NAMED_AN_ERASED_ONE) for each in sorted(subjects)),
     )
     return len(naming)
 

@@ -58,7 +58,7 @@ def set_webhook(
         with suppress(OSError, UnicodeError):  # it may resolve later, and is checked at each post
             addresses_to_call(host, allowed)
     session.merge(hook)
-    audit.note(session, audit.Change(hook.audited_as(session), "aimed", after={"host": host}))
+    audit.note(session, audit.AuditChange(hook.audited_as(session), "aimed", after={"host": host}))
     return NewSecret(secret=secret)
 
 

@@ -54,7 +54,7 @@ def confirm(logs: FeedLogs, caller: Caller, name: str, records: int | None = Non
                 raise ConflictError(f"the number of records is {state.kept:,} now; look again")
             facts = {"vanished": state.kept, "message": state.kept_by}
             subject = audit.Subject("records", name, feed.organization)
-            audit.note(session, audit.Change(subject, "confirmed", after=facts))
+            audit.note(session, audit.AuditChange(subject, "confirmed", after=facts))
             entries = OwnEntryWriter(logs, session, caller, feed)
             _let_vanish(logs.store, session, feed, history, entries)
         return Confirmation(feed=name, vanished=seen, messages=entries.send())

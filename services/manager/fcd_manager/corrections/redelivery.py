@@ -130,4 +130,4 @@ def _end_rejection(session: Session, delivery: Delivery, state: DeliveryState) -
     delivery.state, delivery.leased_until = state.value, None
     owner = session.get_one(Application, delivery.recipient).organization
     action = "dismissed" if state is DeliveryState.DISMISSED else "retried"
-    audit.note(session, audit.Change(audit.Subject("delivery", delivery.id, owner), action))
+    audit.note(session, audit.AuditChange(audit.Subject("delivery", delivery.id, owner), action))

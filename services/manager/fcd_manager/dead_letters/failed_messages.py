@@ -77,7 +77,7 @@ def retry(intake: Intake, caller: Caller, message_id: str) -> str:
         raise ConflictError("later messages have brought the receiver all that it held")
     subject = audit.Subject("message", message.id, feed.source_organization)
     with intake.database.used_by(caller).write() as session:
-        audit.note(session, audit.Change(subject, "retried", after={"message": new}))
+        audit.note(session, audit.AuditChange(subject, "retried", after={"message": new}))
     return new
 
 
@@ -90,7 +90,7 @@ def dismiss(database: Database, caller: Caller, message_id: str) -> None:
         if message.dismissed_at is None:
             message.dismissed_at = now()
             subject = audit.Subject("message", message.id, feed.source_organization)
-            audit.note(session, audit.Change(subject, "dismissed"))
+            audit.note(session, audit.AuditChange(subject, "dismissed"))
 
 
 def _own_failure(session: Session, caller: Caller, message_id: str) -> tuple[StoredMessage, Feed]:

@@ -87,7 +87,7 @@ def settle_refused(
             name = f"{each.sender.name if each.sender else each.letter.topic}/{each.letter.place}"
             owner = each.sender.organization if each.sender else DEFAULT_ORGANIZATION
             subject = audit.Subject("dead-letter", name, owner)
-            audit.note(session, audit.Change(subject, "retried" if retry else "cleared"))
+            audit.note(session, audit.AuditChange(subject, "retried" if retry else "cleared"))
 
 
 def find_refused(

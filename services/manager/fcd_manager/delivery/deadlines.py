@@ -60,7 +60,7 @@ def cancel(logs: FeedLogs, caller: Caller, typed_id: str) -> None:
         raise ConflictError(f"the message '{typed_id}' has already ended")
     with logs.database.used_by(caller).write() as session:
         subject = audit.Subject("message", message.id, feed.source_organization)
-        audit.note(session, audit.Change(subject, "cancelled"))
+        audit.note(session, audit.AuditChange(subject, "cancelled"))
 
 
 def _send_due(logs: FeedLogs, bus: Bus, feed: str) -> None:

@@ -154,7 +154,7 @@ def _from_results(
                 "the rules name no key, and some of the feed's records have expired"
             )
         result = PartyResult(database, store, message, ResultSide.RECEIVER)
-        columns = result.perspective.wording.columns
+        columns = result.party_layout.wording.columns
         passed = (batch.records.filter(PASSED) for batch in result.batches())
         yield (
             pl.DataFrame([rows[each.key].alias(each.name) for each in columns]) for rows in passed

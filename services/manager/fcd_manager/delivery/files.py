@@ -89,8 +89,8 @@ def _write_file(result: PartyResult, name: str, file: IO[bytes]) -> None:
         file.write(text.encode())
         return
     with ExitStack() as others:
-        folder, wording = _OneFile(name, file, others), result.perspective.wording
-        has_surplus = result.perspective.layout.has_surplus
+        folder, wording = _OneFile(name, file, others), result.party_layout.wording
+        has_surplus = result.party_layout.layout.has_surplus
         head = result.head(removed=None, stale=None) if stem != "result" else result.head()
         target = Target(folder, wording.columns, has_surplus, head, wording.organization)
         writer = _writer_of(stem, suffix, target)

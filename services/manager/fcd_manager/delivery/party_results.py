@@ -120,8 +120,8 @@ class StoredBatch:
         return self.findings
 
 
-class Perspective:
-    """A perspective holds what one side sees alike in all the results of one layout."""
+class PartyLayout:
+    """A party_layout holds what one side sees alike in all the results of one layout."""
 
     def __init__(self, store: RecordStore, digest: str, side: ResultSide) -> None:
         self.layout = layout = ResultLayout.load(store.blobs, digest)
@@ -139,9 +139,9 @@ class Perspective:
             self.schema |= {decoded_key(each.key): self.schema[each.key] for each in columns}
 
     @staticmethod
-    @cached_by_width(lambda perspective: perspective.layout.width)
-    def of(store: RecordStore, digest: str, side: ResultSide) -> "Perspective":
-        return Perspective(store, digest, side)
+    @cached_by_width(lambda party_layout: party_layout.layout.width)
+    def of(store: RecordStore, digest: str, side: ResultSide) -> "PartyLayout":
+        return PartyLayout(store, digest, side)
 
     def shown(self, records: pl.DataFrame) -> pl.DataFrame:
         """Give stored records with this side's values, without those that are kept from it."""
@@ -186,34 +186,34 @@ class PartyResult:
         if message.result is None:
             raise ConflictError(f"the records of the message '{message.id}' have expired")
         self.stored = stored or StoredResult.from_json(message.result)
-        self.perspective = Perspective.of(store, self.stored.layout, side)
+        self.party_layout = PartyLayout.of(store, self.stored.layout, side)
         self.changes = changes = TableChanges.from_json(message.changes)
         self.is_snapshot = message.is_snapshot and not (self.stored.broken or changes.is_incomplete)
         self._is_receivers = side is ResultSide.RECEIVER
         # Without a key, the receiver could only add these records to those that it has.
-        self._is_held_back = self._is_receivers and bool(changes.kept) and not self.perspective.key
+        self._is_held_back = self._is_receivers and bool(changes.kept) and not self.party_layout.key
         self.records = () if self._is_held_back else self.stored.records
         self.findings = () if self._is_held_back else self.stored.findings[side]
 
     def keys(self, name: str) -> pl.DataFrame:
         """Give the keys that are `removed` or `stale`. They concern only the receiver."""
         if not self._count_of(name):
-            return self.perspective.no_keys
+            return self.party_layout.no_keys
         return keys_at(self._store.payloads, getattr(self.changes, name)).drop(RECORD_KEY)
 
     def batches(self) -> Iterator[StoredBatch]:
         for part, found in zip(self.records, self.findings, strict=True):
-            records = self._store.payloads.get(part, self.perspective.schema)
-            yield StoredBatch(self.perspective.shown(records), found, self)
+            records = self._store.payloads.get(part, self.party_layout.schema)
+            yield StoredBatch(self.party_layout.shown(records), found, self)
 
     def findings_in(self, parts: Iterable[Part]) -> pl.DataFrame:
         """Give stored findings of this feed and side, with their sentences."""
         return self._worded(read_findings(self._store.payloads, parts, AS_DATA))
 
     def report(self, *, with_examples: bool = True) -> Report:
-        stored, intake, perspective = self.stored, self.message.intake, self.perspective
-        tally = stored.tally(perspective.layout)
-        if kept := [e for own in stored.examples.get(perspective.side, {}).values() for e in own]:
+        stored, intake, party_layout = self.stored, self.message.intake, self.party_layout
+        tally = stored.tally(party_layout.layout)
+        if kept := [e for own in stored.examples.get(party_layout.side, {}).values() for e in own]:
             frame = pl.DataFrame(kept, infer_schema_length=None).cast({pl.Null: pl.String})
             tally.add_examples(self._worded(findings_as_data(frame)))
         elif with_examples and not stored.examples and any(part.rows for part in self.findings):
@@ -223,12 +223,12 @@ class PartyResult:
             intake["input"],
             stored.sha256,
             self.message.accepted_at,
-            perspective.layout.engine,
+            party_layout.layout.engine,
             intake["reading"],
             [*(each for each in intake["warnings"] if each not in hidden), *self._warnings()],
             is_excerpt=self.message.revised_by is not None,
         )
-        report = build_report(perspective.wording.outline, tally, stored.broken, run)
+        report = build_report(party_layout.wording.outline, tally, stored.broken, run)
         report["feed"], report["sequence"] = self.message.feed, self.message.sequence
         report["is_snapshot"], report["is_revision"] = self.is_snapshot, run.is_excerpt
         report["removed"], report["stale"] = self._count_of("removed"), self._count_of("stale")
@@ -236,8 +236,8 @@ class PartyResult:
         return report
 
     def view(self) -> ResultView:
-        message, perspective = self.message, self.perspective
-        columns = perspective.wording.columns
+        message, party_layout = self.message, self.party_layout
+        columns = party_layout.wording.columns
         view = ResultView(
             id=message.id,
             request_id=message.request_id,
@@ -245,15 +245,15 @@ class PartyResult:
             receiver=message.receiver,
             feed=message.feed,
             report=dict(self.report()),
-            rules=perspective.documents,
+            rules=party_layout.documents,
             provenance=list(self.stored.provenance),
             columns=[ColumnView(name=each.name, repeated=each.repeated) for each in columns],
-            has_surplus=perspective.layout.has_surplus,
-            withheld=perspective.withholds,
+            has_surplus=party_layout.layout.has_surplus,
+            withheld=party_layout.withholds,
             is_revision=message.revised_by is not None,
             is_snapshot=self.is_snapshot,
             sequence=message.sequence,
-            key=[ColumnView(name=each.name, repeated=each.repeated) for each in perspective.key],
+            key=[ColumnView(name=each.name, repeated=each.repeated) for each in party_layout.key],
             removed=self._few_keys("removed"),
             stale=self._few_keys("stale"),
         )
@@ -269,7 +269,7 @@ class PartyResult:
 
     def head(self, **more: Any) -> Message:
         """Make the head of the RES. Its levels and events are for the caller to add."""
-        message, lexicon = self.message, self.perspective.lexicon
+        message, lexicon = self.message, self.party_layout.lexicon
         keys: dict[str, Any] = {name: self.keys(name) for name in ("removed", "stale")}
         return Message(
             MessageType.RES,
@@ -280,7 +280,7 @@ class PartyResult:
             feed=message.feed,
             vocabulary=lexicon.vocabulary if lexicon else None,
             vocabulary_version=str(lexicon.version) if lexicon else None,
-            parties=self.perspective.parties,
+            parties=self.party_layout.parties,
             provenance=self.stored.provenance,
             sequence=message.sequence,
             is_snapshot=self.is_snapshot,
@@ -305,7 +305,7 @@ class PartyResult:
         if not (count := self._count_of(name)):
             return []
         keys = self.keys(name) if count <= FEW_RECORDS else None
-        is_usual = keys is not None and keys.schema == self.perspective.no_keys.schema
+        is_usual = keys is not None and keys.schema == self.party_layout.no_keys.schema
         return keys.to_dicts() if keys is not None and is_usual else None
 
     def _warnings(self) -> list[str]:
@@ -318,6 +318,6 @@ class PartyResult:
         """Say why the receiver gets no records, or it might think that the provider has none."""
         if self._is_held_back:
             return self._warnings()[0]
-        if self.perspective.withholds and (broken := self.stored.broken):
+        if self.party_layout.withholds and (broken := self.stored.broken):
             return f"the data set was rejected: {'; '.join(broken.values())}"
         return None

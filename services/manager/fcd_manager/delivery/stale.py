@@ -15,7 +15,7 @@ from sqlmodel import Session
 from fcd.tables.table import PASSED, RECORD
 from fcd.values.identifiers import ValueFormat
 from fcd.values.text import cleaned
-from fcd_manager.delivery.party_results import Perspective
+from fcd_manager.delivery.party_results import PartyLayout
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower, Span
 from fcd_manager.feeds.record_store import RecordStore
@@ -123,15 +123,15 @@ def _as_delivered(sent: pl.Series, identifier: ValueFormat | None) -> pl.Series:
 
 def _changes_of(store: RecordStore, message: EndedMessage, stale: pl.DataFrame) -> TableChanges:
     payloads = store.payloads
-    perspective = Perspective.of(store, message.result.layout, ResultSide.RECEIVER)
+    party_layout = PartyLayout.of(store, message.result.layout, ResultSide.RECEIVER)
     is_stale = pl.col(RECORD).is_in(stale[RECORD].implode())
-    schema = {**perspective.schema, **_VERDICTS}
+    schema = {**party_layout.schema, **_VERDICTS}
     batches = (
         payloads.get(part, schema).filter(is_stale) for part in message.result.records if part.rows
     )
-    records = perspective.decoded(pl.concat(batches)).unique(KEY).sort(KEY)
-    terms = [records[column.key].alias(column.name) for column in perspective.key]
-    if not (plan := store.plans.get(perspective.layout.plan)).is_literal:
+    records = party_layout.decoded(pl.concat(batches)).unique(KEY).sort(KEY)
+    terms = [records[column.key].alias(column.name) for column in party_layout.key]
+    if not (plan := store.plans.get(party_layout.layout.plan)).is_literal:
         # These records are quarantined, so they have their keys as they were sent.
         formats = key_formats(plan)
         terms = [_as_delivered(*each) for each in zip(terms, formats, strict=False)]

@@ -68,7 +68,7 @@ class LineageService:
 
 
 @dataclass(frozen=True)
-class _Summary:
+class _ResultSummary:
     """A summary leaves out a stored result's records, which take longest to read."""
 
     layout: str
@@ -80,7 +80,7 @@ class _Summary:
     provenance: tuple[ProvenanceEvent, ...]
 
 
-_SUMMARY = TypeAdapter(_Summary)
+_SUMMARY = TypeAdapter(_ResultSummary)
 
 
 def job(database: Database, store: RecordStore, lineage: LineageService) -> FollowerJob:

@@ -79,7 +79,7 @@ def _submit_together(
 ) -> list[Outcome]:
     with intake.database.read() as session:
         earlier = sent_before(session, caller, (each.id for each in submissions))
-    parser = _Parser(intake.database, intake.store, caller)
+    parser = _SubmissionParser(intake.database, intake.store, caller)
 
     def parse(submission: Submission) -> ParsedSubmission | ReceiptView:
         if submission.source.is_compressed:
@@ -170,7 +170,7 @@ def read_records(logs: FeedLogs, caller: Caller, submission: Submission) -> Pars
     """Parse a submission as `submit` does, but refuse one that brings no records."""
     with ATTEMPTS.at("preview", [_known_as(caller, submission)]):
         submission = _unpacked(submission, logs.store)
-        parsed = _Parser(logs.database, logs.store, caller).parse(submission)
+        parsed = _SubmissionParser(logs.database, logs.store, caller).parse(submission)
     if (kind := parsed.head.type) not in _WITH_RECORDS:
         raise InputError(f"it is a {kind}, which brings no records", submission.source.place)
     return parsed
@@ -190,7 +190,7 @@ def _alert(database: Database, caller: Caller, sent: Submission, refusal: FcdErr
     alert_refusal(database, caller, refusal, to=sent.to, feed=sent.feed, request_id=sent.request_id)
 
 
-class _Parser:
+class _SubmissionParser:
     """One parser reads the files that a sender hands in together, with their feeds' settings."""
 
     def __init__(self, database: Database, store: RecordStore, caller: Caller) -> None:

@@ -179,14 +179,14 @@ def _enter(session: Session, recheck: Recheck, each: Rejudged, content: BlockCon
     writer.enter(session, recheck.history, placed, cause)
 
 
-def _audit_changes(session: Session, recheck: Recheck) -> Iterator[audit.Change]:
+def _audit_changes(session: Session, recheck: Recheck) -> Iterator[audit.AuditChange]:
     token_of = tokenizer(session)
     for key, new in recheck.states.items():
         order, old = recheck.orders[key], recheck.versions[key]
         if old.number == new.revision and order.cause in (Cause.RECHECKED, Cause.FIXED):
             continue
         before, after = recheck.draft.audit_details[key]
-        yield audit.Change(
+        yield audit.AuditChange(
             record_subject(recheck.feed, token_of(key)),
             order.cause.value.replace(" ", "-"),
             {KEY: key, "revision": old.number, "state": old.facts["state"], **before},

@@ -300,7 +300,7 @@ def _leave_tombstones(
         subject = record_subject(feed, token)
         entries += erase_details(session, subject)
         reason = caller.reason and mentions.masked(caller.reason)
-        audit.note(session, audit.Change(subject, ERASED, after=counts, reason=reason))
+        audit.note(session, audit.AuditChange(subject, ERASED, after=counts, reason=reason))
         if removal or any(counts.values()):
             at, author = microseconds(now()), caller.title
             session.merge(

@@ -165,7 +165,7 @@ def _expire_history(
         if outdated.height:
             subject = audit.Subject("records", feed.name, feed.organization)
             told = {"revisions": outdated.height, "before": before}
-            audit.note(session, audit.Change(subject, "expired", after=told))
+            audit.note(session, audit.AuditChange(subject, "expired", after=told))
     store.blobs.discard(rewriter.replaced)
     return outdated.height
 

@@ -7,7 +7,7 @@ from fcd.messages.model import ProvenanceEvent
 from fcd.readers.source import Source
 from fcd_120.exchanges.filters import ExchangeFilter
 from fcd_120.exchanges.impact import impact
-from fcd_120.lineage.intake import record_events
+from fcd_120.lineage.accepting import record_events
 from fcd_120.lineage.log import whole_log
 from fcd_120.lineage.queries.nodes import find_node
 from fcd_120.lineage.queries.traces import trace

@@ -5,7 +5,7 @@ from datetime import timedelta
 from sqlmodel import select
 
 from fcd_120.exchanges.expectations.jobs import latest_runs, rhythm_of
-from fcd_120.lineage.intake import record_events
+from fcd_120.lineage.accepting import record_events
 from fcd_120.lineage.tables import NodeRow
 from fcd_app import lineage
 from fcd_app.migrations import bring_up_to_date

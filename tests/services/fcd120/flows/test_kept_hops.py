@@ -9,7 +9,7 @@ import pytest
 from fcd_120.flows.discovery import Discovery, hops
 from fcd_120.flows.editing.systems import set_system
 from fcd_120.flows.model import SystemSettings
-from fcd_120.lineage.intake import record_events
+from fcd_120.lineage.accepting import record_events
 from fcd_app.migrations import bring_up_to_date
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import Database

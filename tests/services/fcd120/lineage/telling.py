@@ -3,7 +3,7 @@
 import itertools
 from contextlib import closing, contextmanager
 
-from fcd_120.lineage.intake import record_events
+from fcd_120.lineage.accepting import record_events
 from fcd_120.lineage.queries.details import node_details
 from fcd_120.lineage.queries.edges import When, edges_at
 from fcd_120.lineage.queries.nodes import find_node, search_nodes

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from fcd_120.lineage.intake import record_events, record_events_in
+from fcd_120.lineage.accepting import record_events, record_events_in
 from fcd_120.lineage.log import read_log
 from fcd_120.lineage.queries.runs import child_runs, list_runs, run_details
 from tests.services.fcd120.lineage.telling import about, dataset, derived, run, schema, source

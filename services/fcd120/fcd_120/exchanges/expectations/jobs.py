@@ -86,13 +86,13 @@ def latest_runs(session: Session, jobs: Collection[str]) -> dict[str, list[Recen
     return {job: own[: HISTORY + 1] for job, own in runs.items()}
 
 
-class Rhythm(NamedTuple):
+class RunIntervals(NamedTuple):
     usual: timedelta
     longest: timedelta
     """After a pause of more than this, the job is late."""
 
 
-def rhythm_of(starts: Sequence[int]) -> Rhythm | None:
+def rhythm_of(starts: Sequence[int]) -> RunIntervals | None:
     """Find how often a job runs, if it is regular. `starts` are microseconds, in order."""
     gaps = [later - earlier for earlier, later in pairwise(starts)]
     usual = UsualRange.of(gaps)
@@ -101,7 +101,9 @@ def rhythm_of(starts: Sequence[int]) -> Rhythm | None:
     middle = usual.middle * _MICROSECOND
     # A long pause that has come twice, such as a weekend, is part of the rhythm.
     repeated = sorted(gaps)[-2] * _MICROSECOND * GRACE
-    return Rhythm(middle, max(repeated, middle + max(usual.spread * _MICROSECOND, _LEAST_DELAY)))
+    return RunIntervals(
+        middle, max(repeated, middle + max(usual.spread * _MICROSECOND, _LEAST_DELAY))
+    )
 
 
 class WatchedJob:

@@ -11,9 +11,9 @@ from sqlmodel import Session
 from fcd_120.lineage.events import Event
 from fcd_120.lineage.names import NodeIds
 from fcd_120.lineage.projection.declarations import add_declared
+from fcd_120.lineage.projection.edge_sets import ShapeWriter
 from fcd_120.lineage.projection.nodes import store_facets, store_gists, store_nodes
 from fcd_120.lineage.projection.runs import store_runs
-from fcd_120.lineage.projection.shapes import ShapeWriter
 
 
 def project(session: Session, organization: str, events: Sequence[Event]) -> None:

@@ -18,7 +18,7 @@ from fcd_120.lineage.names import (
     number_of,
     number_of_bytes,
 )
-from fcd_120.lineage.projection.shapes import MakeEdges, ShapeWriter, Sighting, through
+from fcd_120.lineage.projection.edge_sets import MakeEdges, ShapeWriter, Sighting, through
 from fcd_120.lineage.tables import StoredEdge
 
 

@@ -16,7 +16,7 @@ from sqlmodel import Session, select
 from fcd_120.lineage import facets
 from fcd_120.lineage.events import Event, Facets, is_name
 from fcd_120.lineage.names import NodeIds, NodeName, number_near, number_of, number_of_bytes
-from fcd_120.lineage.projection.shapes import both_ways, set_timeless
+from fcd_120.lineage.projection.edge_sets import both_ways, set_timeless
 from fcd_120.lineage.tables import (
     LONGEST_FACET_NAME,
     LONGEST_FOLDED,

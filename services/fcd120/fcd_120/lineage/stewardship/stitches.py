@@ -12,7 +12,7 @@ from fcd.errors import FcdError, NotFoundError, suggest
 from fcd_120.lineage.listing import visible_to
 from fcd_120.lineage.log import hold_log
 from fcd_120.lineage.names import id_of, number_of
-from fcd_120.lineage.projection.shapes import both_ways, set_timeless
+from fcd_120.lineage.projection.edge_sets import both_ways, set_timeless
 from fcd_120.lineage.queries.models import Node, StitchKind
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, KIND_WORDS, describe, get_node
 from fcd_120.lineage.tables import NodeRow, StitchRow, StoredEdge

@@ -8,11 +8,11 @@ from functools import lru_cache, partial
 from sqlmodel import select
 
 from fcd.errors import FcdError
-from fcd.front_door import Header
+from fcd.front_door import KafkaHeader
 from fcd.messages.model import MessageType, ProvenanceEvent
 from fcd_manager.connectors.front_door.result_texts import OWN_EVENTS, ResultTexts, result_texts_of
 from fcd_manager.delivery import inbox
-from fcd_manager.delivery.party_results import FinishedMessage, PartyResult, Perspective, ResultView
+from fcd_manager.delivery.party_results import FinishedMessage, PartyLayout, PartyResult, ResultView
 from fcd_manager.delivery.replies import error_xml, item_xml
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage, StoredRequest
@@ -33,20 +33,23 @@ def of_item(
     item = inbox.show_item(database, store, recipient, item_id)
     facts: dict[str, str | None] = {}
     if request := item.request:
-        facts = {Header.TYPE: MessageType.REQ2_2, Header.SOURCE: request.sender}
-        facts |= {Header.MESSAGE_ID: request.id, Header.REQUEST_ID: request.id}
+        facts = {KafkaHeader.TYPE: MessageType.REQ2_2, KafkaHeader.SOURCE: request.sender}
+        facts |= {KafkaHeader.MESSAGE_ID: request.id, KafkaHeader.REQUEST_ID: request.id}
     elif news := item.result:
-        facts = {Header.TYPE: MessageType.ERROR, Header.SOURCE: news.sender}
-        facts |= {Header.MESSAGE_ID: news.id or item.id, Header.REQUEST_ID: news.request_id}
+        facts = {KafkaHeader.TYPE: MessageType.ERROR, KafkaHeader.SOURCE: news.sender}
         facts |= {
-            Header.ERROR: news.error_code,
-            Header.CLIENT_ID: _own_id(database, recipient, news),
+            KafkaHeader.MESSAGE_ID: news.id or item.id,
+            KafkaHeader.REQUEST_ID: news.request_id,
+        }
+        facts |= {
+            KafkaHeader.ERROR: news.error_code,
+            KafkaHeader.CLIENT_ID: _own_id(database, recipient, news),
         }
     headers = {name: text for name, text in facts.items() if text}
     topic = cluster.outbound(recipient.name)
     too_large = partial(undeliverable, topic, item_id, "it is too large for the topic")
     return KafkaRecord(
-        topic, headers[Header.MESSAGE_ID].encode(), item_xml(item), headers, too_large
+        topic, headers[KafkaHeader.MESSAGE_ID].encode(), item_xml(item), headers, too_large
     )
 
 
@@ -57,15 +60,15 @@ def of_results(
     messages: Iterable[tuple[FinishedMessage, Sequence[ResultSide]]],
 ) -> list[KafkaRecord]:
     """Announce each message to the sides that come with it. The records keep their order."""
-    alike: dict[Perspective, list[PartyResult]] = defaultdict(list)
+    alike: dict[PartyLayout, list[PartyResult]] = defaultdict(list)
     for message, sides in messages:
         stored = StoredResult.from_json(message.result or "")
         for side in sides:
             result = PartyResult(database, store, message, side, stored)
-            alike[result.perspective].append(result)
+            alike[result.party_layout].append(result)
     records = []
-    for perspective, results in alike.items():
-        texts = result_texts_of(perspective, store)
+    for party_layout, results in alike.items():
+        texts = result_texts_of(party_layout, store)
         for result, text in texts.of(results):
             records.append((result.message.sequence, _result(cluster, result, text, texts)))
     return [record for _, record in sorted(records, key=lambda each: each[0])]
@@ -74,9 +77,9 @@ def of_results(
 def undeliverable(topic: str, item_id: str, cause: str, feed: str | None = None) -> KafkaRecord:
     text = f"'{item_id}' cannot be written here, but stays in FCD: {cause}"
     headers: dict[str, str] = {
-        Header.TYPE: MessageType.ERROR,
-        Header.MESSAGE_ID: item_id,
-        Header.ERROR: FcdError.code,
+        KafkaHeader.TYPE: MessageType.ERROR,
+        KafkaHeader.MESSAGE_ID: item_id,
+        KafkaHeader.ERROR: FcdError.code,
     }
     value = error_xml(FcdError.code, text, about=item_id)
     return KafkaRecord(topic, item_id.encode(), value, headers, ordered_by=feed)
@@ -102,22 +105,22 @@ def _transformed_by(earlier: Sequence[ProvenanceEvent], services: tuple[str, ...
 
 
 def _result(cluster: Cluster, result: PartyResult, text: bytes, texts: ResultTexts) -> KafkaRecord:
-    message, side = result.message, result.perspective.side
+    message, side = result.message, result.party_layout.side
     headers: dict[str, str] = {
-        Header.TYPE: MessageType.RES,
-        Header.MESSAGE_ID: message.id,
-        Header.SOURCE: message.sender,
-        Header.TRANSFORMED_BY: _transformed_by(
-            result.stored.provenance[:-OWN_EVENTS], result.perspective.layout.services
+        KafkaHeader.TYPE: MessageType.RES,
+        KafkaHeader.MESSAGE_ID: message.id,
+        KafkaHeader.SOURCE: message.sender,
+        KafkaHeader.TRANSFORMED_BY: _transformed_by(
+            result.stored.provenance[:-OWN_EVENTS], result.party_layout.layout.services
         ),
-        Header.COPY: side,
-        Header.FEED: message.feed,
-        Header.SEQUENCE: str(message.sequence),
+        KafkaHeader.COPY: side,
+        KafkaHeader.FEED: message.feed,
+        KafkaHeader.SEQUENCE: str(message.sequence),
     }
     if message.request_id:
-        headers[Header.REQUEST_ID] = message.request_id
+        headers[KafkaHeader.REQUEST_ID] = message.request_id
     if side is ResultSide.SENDER or message.sender == message.receiver:
-        headers[Header.CLIENT_ID] = message.client_id
+        headers[KafkaHeader.CLIENT_ID] = message.client_id
     topic = cluster.outbound(message.sender if side is ResultSide.SENDER else message.receiver)
     key = message.id.encode()
 

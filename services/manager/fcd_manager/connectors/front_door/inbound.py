@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from sqlmodel import col
 
 from fcd.errors import BusyError, FcdError, InputError, suggest
-from fcd.front_door import Header
+from fcd.front_door import KafkaHeader
 from fcd_manager.alerts.alerts import alert_refusal
 from fcd_manager.connectors.front_door import uploads
 from fcd_manager.connectors.front_door.applications import KafkaApplications
@@ -136,7 +136,7 @@ class Inbound:
         for record in records:
             submission = or_refusal(self._submission, caller, record)
             if isinstance(submission, FcdError):
-                to, feed = record.headers.get(Header.TO), record.headers.get(Header.FEED)
+                to, feed = record.headers.get(KafkaHeader.TO), record.headers.get(KafkaHeader.FEED)
                 alert_refusal(self._database, caller, submission, to=to, feed=feed)
                 yield from self._answer(record, submission)
                 continue
@@ -153,17 +153,17 @@ class Inbound:
             return cast(Publish, call).submission(context, record.place)
         submission = record.submission()
         self._store.limits.enforce("message_bytes", submission.source.size, submission.source.place)
-        if reference := record.headers.get(Header.REFERENCE):
+        if reference := record.headers.get(KafkaHeader.REFERENCE):
             return replace(submission, source=Handover(self._store.blobs, caller, reference))
         return submission
 
     def _open(self, caller: Caller, record: InboundRecord) -> tuple[Call, CallContext]:
         arguments, _, content = (record.message.value() or b"").partition(b"\n")
         context = CallContext(self._intake, self._lease_seconds, caller, content)
-        name = record.headers[Header.CALL]
+        name = record.headers[KafkaHeader.CALL]
         if name not in CALLS:
             raise InputError(f"there is no call '{name[:100]}'{suggest(name[:100], CALLS)}")
-        if upload := record.headers.get(Header.UPLOAD):
+        if upload := record.headers.get(KafkaHeader.UPLOAD):
             hashes = arguments.decode(errors="replace").split()
             source = uploads.take(self._store, caller, upload, hashes, name, "body_bytes")
             arguments = source.whole()
@@ -196,7 +196,9 @@ class Inbound:
 
 def _kind(record: InboundRecord) -> tuple[bool, bool]:
     """Tell whether it is a call, and whether it may bring records."""
-    return record.is_call, not record.is_call or CALLS.get(record.headers[Header.CALL]) is Publish
+    return record.is_call, not record.is_call or CALLS.get(
+        record.headers[KafkaHeader.CALL]
+    ) is Publish
 
 
 def refuse_replay(database: Database, application: str, call: Message) -> None:

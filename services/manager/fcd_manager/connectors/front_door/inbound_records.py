@@ -9,7 +9,7 @@ from confluent_kafka import Message
 from pydantic import BaseModel
 
 from fcd.errors import FcdError, InputError
-from fcd.front_door import PIECE_BYTES, REPLY, Header
+from fcd.front_door import PIECE_BYTES, REPLY, KafkaHeader
 from fcd.messages.model import MessageType
 from fcd.readers.source import Source
 from fcd.readers.xml.message import id_in_head
@@ -33,7 +33,7 @@ class InboundRecord:
 
     @property
     def is_call(self) -> bool:
-        return Header.CALL in self.headers
+        return KafkaHeader.CALL in self.headers
 
     @property
     def place(self) -> str:
@@ -43,16 +43,16 @@ class InboundRecord:
     def submission(self) -> Submission:
         """Read the headers. Without a destination there, it must be a master data message."""
         get = self.headers.get
-        name = "the record" if get(Header.TO) or get(Header.REQUEST_ID) else "message.xml"
-        if (snapshot := get(Header.SNAPSHOT)) not in (None, "true", "false"):
-            raise InputError(f"the header {Header.SNAPSHOT} is 'true' or 'false'")
+        name = "the record" if get(KafkaHeader.TO) or get(KafkaHeader.REQUEST_ID) else "message.xml"
+        if (snapshot := get(KafkaHeader.SNAPSHOT)) not in (None, "true", "false"):
+            raise InputError(f"the header {KafkaHeader.SNAPSHOT} is 'true' or 'false'")
         return Submission(
             Source(name, self.message.value() or b""),
-            to=get(Header.TO),
-            id=get(Header.CLIENT_ID),
-            feed=get(Header.FEED),
-            request_id=get(Header.REQUEST_ID),
-            rule_set=get(Header.RULE_SET),
+            to=get(KafkaHeader.TO),
+            id=get(KafkaHeader.CLIENT_ID),
+            feed=get(KafkaHeader.FEED),
+            request_id=get(KafkaHeader.REQUEST_ID),
+            rule_set=get(KafkaHeader.RULE_SET),
             default_id=self.place,
             came_by_kafka=True,
             snapshot=None if snapshot is None else snapshot == "true",
@@ -60,10 +60,10 @@ class InboundRecord:
 
     def _receipt(self, receipt: ReceiptView) -> KafkaRecord:
         headers: dict[str, str] = {
-            Header.TYPE: MessageType.RECEIPT,
-            Header.MESSAGE_ID: receipt.id,
-            Header.CLIENT_ID: receipt.client_id,
-            Header.SOURCE: self.sender,
+            KafkaHeader.TYPE: MessageType.RECEIPT,
+            KafkaHeader.MESSAGE_ID: receipt.id,
+            KafkaHeader.CLIENT_ID: receipt.client_id,
+            KafkaHeader.SOURCE: self.sender,
         }
         return KafkaRecord(self.reply_topic, receipt.id.encode(), receipt_xml(receipt), headers)
 
@@ -71,16 +71,16 @@ class InboundRecord:
         cause = str(error)[:_LONGEST_CAUSE]
         if self.is_call:
             problem = json.dumps({"code": error.code, "detail": cause}).encode()
-            return [self._reply(problem, {Header.PIECE: "1/1", Header.ERROR: error.code})]
+            return [self._reply(problem, {KafkaHeader.PIECE: "1/1", KafkaHeader.ERROR: error.code})]
         own_id = self.own_id()
         may_be_a_message = (self.message.value() or b"<").lstrip().startswith(_XML_OR_GZIP)
-        if Header.TO not in self.headers and not may_be_a_message:
-            cause += f"; a file that is no message needs the header {Header.TO}"
+        if KafkaHeader.TO not in self.headers and not may_be_a_message:
+            cause += f"; a file that is no message needs the header {KafkaHeader.TO}"
         headers: dict[str, str] = {
-            Header.TYPE: MessageType.ERROR,
-            Header.CLIENT_ID: own_id,
-            Header.SOURCE: self.sender,
-            Header.ERROR: error.code,
+            KafkaHeader.TYPE: MessageType.ERROR,
+            KafkaHeader.CLIENT_ID: own_id,
+            KafkaHeader.SOURCE: self.sender,
+            KafkaHeader.ERROR: error.code,
         }
         value = error_xml(error.code, cause, about=own_id)
         return [KafkaRecord(self.reply_topic, own_id.encode(), value, headers)]
@@ -97,16 +97,16 @@ class InboundRecord:
             # Pieces keep their order in one partition. A key's changes when the topic grows.
             partition = 0 if len(starts) > 1 else BY_KEY
             for number, _start in enumerate(starts, start=1):
-                piece: dict[str, str] = {Header.PIECE: f"{number}/{len(starts)}"}
+                piece: dict[str, str] = {KafkaHeader.PIECE: f"{number}/{len(starts)}"}
                 yield self._reply(file.read(PIECE_BYTES), piece, partition)
 
     def _reply(self, value: bytes, more: dict[str, str], partition: int = BY_KEY) -> KafkaRecord:
-        call_id = self.headers.get(Header.CALL_ID, self.place)[:LONGEST_CLIENT_ID]
-        headers = {Header.TYPE: REPLY, Header.CALL_ID: call_id, **more}
+        call_id = self.headers.get(KafkaHeader.CALL_ID, self.place)[:LONGEST_CLIENT_ID]
+        headers = {KafkaHeader.TYPE: REPLY, KafkaHeader.CALL_ID: call_id, **more}
         return KafkaRecord(self.reply_topic, call_id.encode(), value, headers, partition=partition)
 
     def own_id(self) -> str:
         """Give the id by which the sender knows a refused message."""
         source = Source("message.xml", self.message.value() or b"")
-        given = self.headers.get(Header.CLIENT_ID) or id_in_head(source) or ""
+        given = self.headers.get(KafkaHeader.CLIENT_ID) or id_in_head(source) or ""
         return given if is_client_id(given) else self.place

@@ -21,7 +21,7 @@ from fcd.report.build import statements
 from fcd.rules.model import Party
 from fcd.tables.few import frame_of, joined
 from fcd.tables.table import OFFSET
-from fcd_manager.delivery.party_results import PartyResult, Perspective
+from fcd_manager.delivery.party_results import PartyLayout, PartyResult
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.results.stored_results import ResultSide
 from fcd_runtime.bus.kafka.cluster import LARGEST_RECORD
@@ -38,10 +38,10 @@ Lines = list[bytes]
 
 
 class ResultTexts:
-    def __init__(self, perspective: Perspective, payloads: Payloads) -> None:
+    def __init__(self, party_layout: PartyLayout, payloads: Payloads) -> None:
         self._payloads = payloads
-        self._perspective, columns = perspective, perspective.wording.columns
-        parties = list(map(_without_long_lists, perspective.parties))
+        self._party_layout, columns = party_layout, party_layout.wording.columns
+        parties = list(map(_without_long_lists, party_layout.parties))
         self._head_and_tail = HeadAndTail(columns, parties)
         self._elements = DataElements(columns)
         self._templates = LRUCache[Hashable, tuple[bytes, bytes]](256)
@@ -64,7 +64,7 @@ class ResultTexts:
                 yield result, text
 
     def by_reference(self, result: PartyResult) -> bytes:
-        box = "messages" if self._perspective.side is ResultSide.SENDER else "inbox"
+        box = "messages" if self._party_layout.side is ResultSide.SENDER else "inbox"
         return "".join(
             self._around(result, f"/v1/{box}/{result.message.id}/files/result.xml")
         ).encode()
@@ -91,18 +91,18 @@ class ResultTexts:
 
     def _around(self, result: PartyResult, records_at: str | None = None) -> tuple[str, str]:
         report = result.report(with_examples=False)
-        stated = statements(report, self._perspective.wording.organization)
+        stated = statements(report, self._party_layout.wording.organization)
         no_keys = {"removed": None, "stale": None} if records_at else {}
         head = result.head(records_at=records_at, **no_keys, **stated)
         return self._head_and_tail.opening(head), self._head_and_tail.closing(head)
 
     def _records_of_small(self, results: Sequence[PartyResult]) -> Iterator[Lines | None]:
         records = self._together(
-            [each.stored.records[0] for each in results], self._perspective.schema
+            [each.stored.records[0] for each in results], self._party_layout.schema
         )
         parts = [each.findings[0] for each in results]
         found = _numbered(results[0].findings_in(parts), parts)
-        shown = self._perspective.shown(records)
+        shown = self._party_layout.shown(records)
         elements, counts = self._elements.of(shown, found), Counter(shown[OFFSET].to_list())
         lines = elements.cast(pl.Binary).to_list()
         ends = accumulate(counts[number] for number in range(len(results)))
@@ -130,8 +130,8 @@ class ResultTexts:
 
 
 @cached_by_width(lambda texts: texts.width)
-def result_texts_of(perspective: Perspective, store: RecordStore) -> ResultTexts:
-    return ResultTexts(perspective, store.payloads)
+def result_texts_of(party_layout: PartyLayout, store: RecordStore) -> ResultTexts:
+    return ResultTexts(party_layout, store.payloads)
 
 
 def _numbered(frame: pl.DataFrame, parts: Sequence[Part]) -> pl.DataFrame:

@@ -7,7 +7,7 @@ another waited behind.
 import threading
 import time
 
-from fcd.front_door import REPLY, Header
+from fcd.front_door import REPLY, KafkaHeader
 from fcd_manager.feeds.notifier import Awaited, arrived
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.records import KafkaRecord
@@ -38,5 +38,5 @@ class WakeUps:
                 self._until.pop(each, None)
         # A wake-up is a reply to no call, which a plain consumer passes over like any other.
         if topics := {self._cluster.outbound(each.application) for each in due}:
-            headers: dict[str, str] = {Header.TYPE: REPLY}
+            headers: dict[str, str] = {KafkaHeader.TYPE: REPLY}
             self._sender.send_confirmed(KafkaRecord(t, None, b"null", headers) for t in topics)

@@ -198,7 +198,9 @@ class _RunRecorder:
         if any(turnover):
             subject = audit.Subject("records", feed.name, feed.organization)
             told = {"first_message": first.id, "messages": len(run), **turnover._asdict()}
-            audit.note(session, audit.Change(subject, "sent", after=told | {"sender": feed.source}))
+            audit.note(
+                session, audit.AuditChange(subject, "sent", after=told | {"sender": feed.source})
+            )
 
 
 def _has_made_claims(store: RecordStore, message: EndedMessage) -> bool:

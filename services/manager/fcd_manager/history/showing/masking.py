@@ -124,7 +124,7 @@ def shown_to(
         if others:
             subject = subject._replace(kind="records", name=feed.name)
         details = {"records": len(masking.disclosed)} if others else {"key": key}
-        audit.note(session, audit.Change(subject, "revealed", after=details))
+        audit.note(session, audit.AuditChange(subject, "revealed", after=details))
 
 
 def _terms_by_check(program: Program) -> dict[str, list[str]]:

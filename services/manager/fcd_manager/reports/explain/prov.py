@@ -33,7 +33,7 @@ _ROLES = {
 
 
 def as_prov(explanation: Explanation) -> dict[str, Any]:
-    document = _Document(explanation)
+    document = _ProvDocument(explanation)
     earlier = None
     for revision in explanation.revisions:
         earlier = document.revision(revision, earlier)
@@ -47,7 +47,7 @@ def as_prov(explanation: Explanation) -> dict[str, Any]:
     return {"prefix": {"fcd": NAMESPACE}, **document.sections}
 
 
-class _Document:
+class _ProvDocument:
     def __init__(self, explanation: Explanation) -> None:
         self._explanation, self.record = explanation, (explanation.feed, _name_of(explanation))
         self.sections: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)

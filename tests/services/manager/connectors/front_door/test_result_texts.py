@@ -18,7 +18,7 @@ def messages_of(wall):
 def texts_of(wall, messages):
     database, store = wall.manager.database, wall.manager.store
     results = [PartyResult(database, store, each, ResultSide.RECEIVER) for each in messages]
-    texts = result_texts.ResultTexts(results[0].perspective, store.payloads)
+    texts = result_texts.ResultTexts(results[0].party_layout, store.payloads)
     return list(map(dict(texts.of(results)).get, results))
 
 

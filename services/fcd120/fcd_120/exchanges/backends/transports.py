@@ -12,9 +12,9 @@ from openlineage.client.transport.noop import NoopConfig, NoopTransport
 from requests import Response, Session
 
 from fcd.errors import FcdError, Place
+from fcd_120.exchanges.backends.configuration import is_disabled
+from fcd_120.exchanges.backends.failures import FailureKind, NotTakenError, failure_of
 from fcd_120.exchanges.events.spec import Json
-from fcd_120.exchanges.outbox.configuration import is_disabled
-from fcd_120.exchanges.outbox.failures import Blame, NotTakenError, failure_of
 
 _CONFIGURATION = Place("the OpenLineage configuration")
 _KAFKA_MILLISECONDS = 10_000
@@ -109,7 +109,7 @@ def _refuse_lossy_redirect(answer: Response, **_options: object) -> None:
     """Only 307 and 308 repeat the post. After another, any page's 200 would count as taken."""
     status = answer.status_code
     if 300 <= status < 400 and not (status in (307, 308) and answer.is_redirect):
-        raise NotTakenError(Blame.BACKEND, f"it answered {status}; give its final address")
+        raise NotTakenError(FailureKind.BACKEND, f"it answered {status}; give its final address")
 
 
 class _ConfirmingProducer:

@@ -11,7 +11,7 @@ _KAFKA_REFUSALS = ("MSG_SIZE_TOO_LARGE", "INVALID_RECORD", "RECORD_LIST_TOO_LARG
 _BUGS = (TypeError, AttributeError, KeyError, ValueError)
 
 
-class Blame(Enum):
+class FailureKind(Enum):
     BACKEND = auto()
     """The backend would take no other event either."""
     EVENT = auto()
@@ -23,13 +23,13 @@ class Blame(Enum):
 class NotTakenError(Exception):
     """A backend has not taken an event. The text holds no address, which might hold a key."""
 
-    def __init__(self, fault: Blame, cause: str) -> None:
+    def __init__(self, fault: FailureKind, cause: str) -> None:
         super().__init__(cause)
         self.fault = fault
 
     @classmethod
     def from_kafka(cls, error: Any) -> "NotTakenError":
-        fault = Blame.EVENT if error.name() in _KAFKA_REFUSALS else Blame.BACKEND
+        fault = FailureKind.EVENT if error.name() in _KAFKA_REFUSALS else FailureKind.BACKEND
         return cls(fault, f"Kafka answered: {error.str()}")
 
 
@@ -40,15 +40,15 @@ def failure_of(error: BaseException) -> NotTakenError:
         return NotTakenError.from_kafka(error.args[0])
     answer = getattr(error, "response", None)
     if (status := getattr(answer, "status_code", None)) is not None:
-        fault = Blame.EITHER if status == _INTERNAL_ERROR else Blame.BACKEND
+        fault = FailureKind.EITHER if status == _INTERNAL_ERROR else FailureKind.BACKEND
         words = visible(" ".join(getattr(answer, "text", "").split()), 300)
         cause = f"it answered {status}: {words}" if words else f"it answered {status}"
-        return NotTakenError(Blame.EVENT if status in _REFUSALS else fault, cause)
+        return NotTakenError(FailureKind.EVENT if status in _REFUSALS else fault, cause)
     if isinstance(error, RuntimeError) and error.__cause__:
         return failure_of(error.__cause__)
     kind = type(error).__name__
     if "too many 500 error" in str(error):  # after retries that the configuration asks for
-        return NotTakenError(Blame.EITHER, "it answered 500")
+        return NotTakenError(FailureKind.EITHER, "it answered 500")
     if isinstance(error, _BUGS) and not isinstance(error, OSError):
-        return NotTakenError(Blame.EITHER, f"the transport failed on the event: {kind}")
-    return NotTakenError(Blame.BACKEND, f"it cannot be reached: {kind}")
+        return NotTakenError(FailureKind.EITHER, f"the transport failed on the event: {kind}")
+    return NotTakenError(FailureKind.BACKEND, f"it cannot be reached: {kind}")

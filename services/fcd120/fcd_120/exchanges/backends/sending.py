@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 from pydantic_core import to_json
 from sqlmodel import col, or_, select, update
 
+from fcd_120.exchanges.backends.backlog import PendingEvents, has_work, next_pending
+from fcd_120.exchanges.backends.failures import FailureKind, NotTakenError
 from fcd_120.exchanges.events.spec import Json
-from fcd_120.exchanges.outbox.backlog import PendingEvents, has_work, next_pending
-from fcd_120.exchanges.outbox.failures import Blame, NotTakenError
 from fcd_120.exchanges.tables import Backend, SetAside
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import Database, changed, insert_if_absent
 
 if TYPE_CHECKING:
-    from fcd_120.exchanges.outbox.transports import BackendClient
+    from fcd_120.exchanges.backends.transports import BackendClient
 
 _LEASE = timedelta(minutes=2)
 _LONGEST_PAUSE_SECONDS = 60
@@ -48,7 +48,7 @@ class BackendSender:
                     self._send(event, is_forwarded=pending.column == "position")
                 setattr(backend, pending.column, pending.reaches)
                 if self._doubts >= _MOST_DOUBTS:
-                    raise NotTakenError(Blame.BACKEND, "it fails on one event after another")
+                    raise NotTakenError(FailureKind.BACKEND, "it fails on one event after another")
                 if time.monotonic() > until:
                     break
             self._try_again(until)
@@ -108,7 +108,7 @@ class BackendSender:
                 backend=self._name, digest=digest, event=event, is_forwarded=is_forwarded, error=""
             )
             self._put_off(aside, error)
-            self._doubts += error.fault is Blame.EITHER
+            self._doubts += error.fault is FailureKind.EITHER
         else:
             self._doubts = 0
 
@@ -129,9 +129,11 @@ class BackendSender:
 
     def _put_off(self, aside: SetAside, error: NotTakenError) -> None:
         """Set an event aside for a later attempt, or raise the error if it is the backend's."""
-        if error.fault is Blame.BACKEND:
+        if error.fault is FailureKind.BACKEND:
             raise error
-        waits = _SECONDS_BETWEEN_ATTEMPTS[aside.attempts :] if error.fault is Blame.EITHER else ()
+        waits = (
+            _SECONDS_BETWEEN_ATTEMPTS[aside.attempts :] if error.fault is FailureKind.EITHER else ()
+        )
         aside.due_at = now() + timedelta(seconds=waits[0]) if waits else None
         aside.attempts, aside.error = aside.attempts + 1, str(error)
         with self._database.write(durable=False) as session:
