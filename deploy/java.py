@@ -1,4 +1,4 @@
-"""Java servers from Maven's jars. They need Java 17 or later, and Maven once."""
+"""Java servers run from Maven's jars. They need Java 17 or later, and Maven once."""
 
 import hashlib
 import socket
@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 def jars(name: str) -> Path:
-    """Fetched once for each version of the pom. The folder appears whole or not at all."""
+    """Fetch the jars, once for each version of the pom. The folder appears whole or not at all."""
     pom = ROOT / "deploy" / name / "pom.xml"
     folder = ROOT / "build" / f"{name}-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
     if not folder.exists():
@@ -35,7 +35,7 @@ def free_ports(count: int) -> list[int]:
 
 
 class JavaServer:
-    """With all its files in a folder, which is on its classpath too."""
+    """A Java server keeps all its files in one folder, which is on its classpath too."""
 
     def __init__(self, name: str, folder: Path, heap: str) -> None:
         self.folder, self._name = folder, name

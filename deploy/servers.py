@@ -1,4 +1,4 @@
-"""python -m deploy.servers start|stop: Kafka and HDFS on loopback, without Docker."""
+"""`python -m deploy.servers start|stop` runs Kafka and HDFS on loopback, without Docker."""
 
 import os
 import shutil
@@ -20,7 +20,7 @@ def started() -> list[str]:
 
 
 def is_running(pid: str) -> bool:
-    """Unless it has ended, or its id now belongs to another program."""
+    """Tell whether the server runs: it has not ended, and no other program has taken its id."""
     listed = subprocess.run(["ps", "-ww", "-o", "args=", "-p", pid], capture_output=True, text=True)
     return listed.stdout.startswith("java ") and str(ROOT / "build") in listed.stdout
 

@@ -1,4 +1,4 @@
-"""These caches hold what grows with a table's width, which a count of entries would not bound."""
+"""A cache by width bounds what grows with a table's width, as a count of entries would not."""
 
 import gc
 import threading

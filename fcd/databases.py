@@ -37,7 +37,7 @@ _AT_IN_A_PASSWORD = re.compile(r"[\w+]+://[^:/]*:[^@]*@[^?]*@")
 
 @dataclass(frozen=True)
 class TableAddress:
-    """Provenance names a table or a view like this: `postgresql://ann@host/erp#sales.orders`."""
+    """An address names a table or view in provenance: `postgresql://ann@host/erp#sales.orders`."""
 
     database: URL
     """The URL has no password, and only options that are safe to show and to take from anyone."""

@@ -1,4 +1,4 @@
-"""Reads rule sets from files, with the reference lists that lie beside them.
+"""Rule sets are read from files, with the reference lists that lie beside them.
 
 A data contract becomes a rule document in `read_document`, so it is accepted wherever rules are.
 """

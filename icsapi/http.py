@@ -1,4 +1,4 @@
-"""This transport calls FCD over HTTP. Every call is safe to repeat, and is retried for a while."""
+"""The HTTP transport retries each call to FCD for a while, since every call is safe to repeat."""
 
 import io
 import json

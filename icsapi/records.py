@@ -22,21 +22,21 @@ from icsapi.errors import Refused
 
 
 class ArrowTable(Protocol):
-    """Anything that hands out Arrow batches will do, such as a pandas frame or an Arrow table."""
+    """An Arrow table is anything that hands out Arrow batches, such as a pandas frame."""
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
 @dataclass(frozen=True)
 class Stored:
-    """This names a file, a folder or a glob, relative to your own folder of FCD's store."""
+    """`Stored` names a file, a folder or a glob, relative to your own folder of FCD's store."""
 
     path: str
 
 
 @dataclass(frozen=True)
 class Sql:
-    """This names a table, a view or a query. The client reads it; FCD learns only its address."""
+    """`Sql` names a table, a view or a query. The client reads it; FCD learns only its address."""
 
     url: str = field(repr=False)
     table: str | None = None
@@ -178,7 +178,7 @@ def write_as_message(
 
 
 class ReadingOptions(TypedDict, total=False):
-    """These options say how to read a file. What is left out is detected."""
+    """The reading options say how to read a file. What is left out is detected."""
 
     format: str | None
     encoding: str | None

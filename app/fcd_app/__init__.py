@@ -1,4 +1,4 @@
-"""This package has the `fcd` command and `check_frame`, and alone wires the services together.
+"""The application has the `fcd` command and `check_frame`, and alone wires the services together.
 
 Every later release keeps the command, `check_frame` and `Checked`. Any other name may change.
 """

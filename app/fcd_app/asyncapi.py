@@ -121,7 +121,7 @@ def _operation(action: str, channel: str, summary: str) -> Json:
 
 
 def _headers(required: Iterable[str], optional: Iterable[str] = (), **fixed: str) -> Json:
-    """`fixed` gives headers their one value, by their names in `KafkaHeader`."""
+    """Describe a message's headers. `fixed` gives some their one value, by `KafkaHeader` name."""
     constants = {KafkaHeader[name]: value for name, value in fixed.items()}
     meanings = {**MEANINGS, **NOTES}
     properties = {

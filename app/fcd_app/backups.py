@@ -51,7 +51,7 @@ _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValidationErr
 
 
 class _Versions(BaseModel):
-    """Every release writes this part of the manifest alike."""
+    """The versions are the part of the manifest that every release writes alike."""
 
     format_version: int
     fcd_version: str
@@ -61,7 +61,7 @@ class _Versions(BaseModel):
 class Manifest(_Versions):
     taken_at: datetime
     tables: dict[str, int]
-    """How many rows each has."""
+    """Each table's name maps to its number of rows."""
     blobs: int
     gaps: list[str] = []
     """These stored files were damaged or gone, so the backup lacks them."""

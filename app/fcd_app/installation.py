@@ -1,4 +1,4 @@
-"""This opens one installation's database and blob store, and wires the manager's parts to them."""
+"""An installation's database and blob store are opened, and the manager's parts wired to them."""
 
 import sqlite3
 from collections.abc import Iterator

@@ -84,7 +84,7 @@ class LocalTransport:
         requests.decline(self._logs, self._caller, request_id, reason)
 
     def close(self) -> None:
-        """The database is its opener's to close."""
+        """Do nothing, since whoever opened the database closes it."""
 
     def _look(self, find: Callable[[], BaseModel | None], wait: float) -> Json | None:
         if (found := find()) is None:

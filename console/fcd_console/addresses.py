@@ -1,4 +1,4 @@
-"""The addresses of the console's pages and files are made here."""
+"""Each page and static file of the console has an address that is built in one way."""
 
 import hashlib
 from functools import cache

@@ -1,4 +1,4 @@
-"""The process that serves the console gives it these things, which it cannot import."""
+"""The host gives the console what it needs from the serving process, and cannot import."""
 
 import hmac
 import secrets
@@ -19,7 +19,7 @@ from fcd_runtime.storage.database import Database
 
 
 class Invitation:
-    """The first admin is made with a one-time link, whose code is stored in this process alone."""
+    """An invitation is the one-time link for the first admin. Only this process has its code."""
 
     def __init__(self) -> None:
         self._code, self._lock = secrets.token_urlsafe(24), threading.Lock()

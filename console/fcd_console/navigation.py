@@ -1,4 +1,4 @@
-"""The menu lists these sections and entries."""
+"""The console's menu has sections, and each section has entries."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""A real HDFS NameNode and DataNode on loopback."""
+"""A real HDFS NameNode and DataNode run on loopback."""
 
 from contextlib import suppress
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A real Apache Kafka broker on loopback."""
+"""A real Apache Kafka broker runs on loopback."""
 
 import base64
 import secrets
@@ -45,7 +45,7 @@ super.users=User:admin;User:ANONYMOUS
 
 
 class Broker(JavaServer):
-    """One node in KRaft mode.
+    """A broker is one Kafka node in KRaft mode.
 
     With `users`, clients sign in by SCRAM, and all but `admin` need ACLs.
     """
@@ -69,7 +69,7 @@ class Broker(JavaServer):
         self._prepare("kafka.tools.StorageTool", "format", *options)
 
     def options_of(self, user: str) -> dict[str, str]:
-        """librdkafka's settings for signing in."""
+        """Give librdkafka's settings for signing in."""
         if not self._passwords:
             return {}
         return {

@@ -38,7 +38,7 @@ class Parameters:
 
     @property
     def clause(self) -> str:
-        """These words end the finding's reason."""
+        """Give the words that end the finding's reason."""
         if self.most is not None:
             return f": most have '{self.most}'"
         if self.is_tie:

@@ -1,4 +1,4 @@
-"""Parses a rule document into a rule set, and refuses every mistake with its place."""
+"""The parser turns a rule document into a rule set, and refuses every mistake with its place."""
 
 import re
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""Refuses a lower and an upper limit that no value can meet together."""
+"""A lower and an upper limit are refused if no value can meet them together."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable

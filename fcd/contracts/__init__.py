@@ -1,4 +1,4 @@
-"""Turns data contracts of the Open Data Contract Standard (ODCS) 3 into rule sets, and back."""
+"""A data contract (Open Data Contract Standard, ODCS 3) is read as a rule set, and written back."""
 
 from fcd.contracts.reading import rules_of_contract
 from fcd.contracts.writing import ContractExport, contract_of

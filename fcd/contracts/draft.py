@@ -1,4 +1,4 @@
-"""Gathers the rules of a contract, and the demands that FCD cannot run."""
+"""A rules draft gathers the rules of a contract, and the demands that FCD cannot run."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress

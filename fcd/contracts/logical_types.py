@@ -1,4 +1,4 @@
-"""Reads what a property's `logicalType` and its options demand."""
+"""A property's `logicalType` and its options are read as checks."""
 
 import re
 from collections.abc import Callable
@@ -86,7 +86,7 @@ def _type(
 
 
 def _letters(node: Node, check: Callable[[str], object]) -> str:
-    """Give A format in Java's letters, which `check` accepts."""
+    """Give a format in Java's letters, which `check` accepts."""
     letters = node.text().strip()
     if "%" in letters:
         raise node.error(f"FCD cannot read {letters}: write it in Java's letters, as dd.MM.yyyy")

@@ -1,4 +1,4 @@
-"""Translates between the standard's patterns, which are ECMA-262's, and those of rule files."""
+"""Patterns are translated between the standard's syntax, ECMA-262, and that of rule files."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Reads what the properties of a schema object demand. A nested property is a path term."""
+"""The properties of a schema object are read as checks. A nested property is a path term."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Reads what the `quality` rules of an object or a property demand."""
+"""The `quality` rules of an object or a property are read as checks."""
 
 from dataclasses import dataclass
 

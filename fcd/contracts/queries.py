@@ -1,4 +1,4 @@
-"""Turns a SQL quality rule that counts the wrong records into a condition on each record."""
+"""A SQL quality rule that counts the wrong records becomes a condition on each record."""
 
 import re
 from collections.abc import Callable, Collection

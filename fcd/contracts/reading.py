@@ -1,4 +1,4 @@
-"""Reads one schema object of a contract as a rule document."""
+"""One schema object of a contract is read as a rule document."""
 
 import re
 from collections.abc import Mapping

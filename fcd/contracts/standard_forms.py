@@ -1,4 +1,4 @@
-"""Writes the checks that the standard can say, in forms that read back as the same check."""
+"""A check that the standard can say is written in a form that reads back as the same check."""
 
 import re
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""Reads the operators of a quality rule, such as `mustBeLessThan`, as counts or as a share."""
+"""A threshold is the count or share that a rule's operators allow, such as `mustBeLessThan`."""
 
 import math
 import re

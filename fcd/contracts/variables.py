@@ -1,4 +1,4 @@
-"""Resolves a contract's variables, `${NAME}` and `${NAME:-default}`, which came with 3.2."""
+"""A contract's variables, `${NAME}` and `${NAME:-default}`, are resolved. They came with 3.2."""
 
 import re
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""Writes a rule document as a contract. What the standard cannot say is kept for FCD's engine."""
+"""A rule document is exported as a contract. What ODCS cannot say is kept for FCD's engine."""
 
 import uuid
 from collections import Counter

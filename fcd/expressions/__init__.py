@@ -1,1 +1,1 @@
-"""Turns terms and SQL into Polars expressions."""
+"""Terms and SQL are turned into Polars expressions."""

@@ -1,4 +1,4 @@
-"""Gives a table's columns the names, and the values, of one rule set's vocabulary."""
+"""A column naming gives a table's columns the names and values of one rule set's vocabulary."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

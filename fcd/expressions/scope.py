@@ -1,4 +1,4 @@
-"""Binds the terms of one rule set to the columns of one table."""
+"""A scope binds the terms of one rule set to the columns of one table."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -77,7 +77,7 @@ class TermScope:
 
     @property
     def absent(self) -> list[tuple[str, Place]]:
-        """These terms were asked for, are no column, and are not `optional`."""
+        """Give the terms that were asked for, are no column, and are not `optional`."""
         return [(name, place) for name, place in self.unknown.values() if not self.may_lack(name)]
 
     def may_lack(self, name: str) -> bool:

@@ -54,7 +54,7 @@ def _fields(sizes: Iterable[Size]) -> Iterable[tuple[float, ...]]:
 
 @dataclass(frozen=True)
 class RecordGrowth:
-    """The expressions that read the same columns add so much to a record, for each item."""
+    """A growth is what expressions over the same columns add to a record, for each item."""
 
     made: Size = NOTHING
     """This size counts every intermediate value."""

@@ -83,7 +83,7 @@ class Steps:
         return condition.fill_null(False)
 
     def for_any_in(self, name: str) -> pl.Expr:
-        """Do the same for a column."""
+        """Do as `for_any`, for a column."""
         if self.holds_lists(name):
             name = self._define(pl.col(name).list.any, frozenset([name]), pl.Boolean())
         return pl.col(name).fill_null(False)

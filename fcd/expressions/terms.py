@@ -47,7 +47,7 @@ def exact_in(origins: Sequence[TextOrigin]) -> pl.Expr | None:
 
 
 def condensed(origins: tuple[TextOrigin, ...], steps: Steps) -> tuple[TextOrigin, ...]:
-    """Give one for each spelling. Choices among choices would double their number each time."""
+    """Give one origin for each spelling. Choices among choices would else double each time."""
     if len(origins) <= _FEW_ORIGINS:
         return origins
     exact = exact_in(origins)
@@ -150,7 +150,7 @@ class Term:
 
 
 def is_missing(term: Term, steps: Steps) -> pl.Expr:
-    """Tell this of each item. Where a longer list goes on, tell whether the term has no value."""
+    """Tell whether each item is missing; where a longer list goes on, whether the term is."""
     if not steps.is_repeated(term.value):
         return ~term.present
     gaps = steps.add(term.value.is_null(), key=(term.value.meta.output_name(), "gaps"))

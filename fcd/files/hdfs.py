@@ -139,7 +139,7 @@ class HdfsPath:
 
 
 class BackgroundWriter:
-    """Several threads write files, since closing one means half a second of waiting.
+    """A background writer writes files in threads, since closing one takes half a second.
 
     When its block ends, all are written, or the first fault is raised.
     """

@@ -1,1 +1,1 @@
-"""Holds the master data message's model and schema, and reads and writes it as XML."""
+"""The master data message has a model and a schema, and is read and written as XML."""

@@ -1,4 +1,4 @@
-"""Writes records as `data` elements by joining strings, some twenty times as fast as a tree."""
+"""Records become `data` elements by joining strings, some twenty times as fast as by a tree."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -16,7 +16,7 @@ _FINDINGS = "finding elements"
 
 
 class DataElements:
-    """Writes batches of records, and escapes a column only once it has held something to escape."""
+    """This writer of records escapes a column only once it has held something to escape."""
 
     def __init__(self, columns: Sequence[Column], tag: str = "data") -> None:
         self._columns, self._tag = columns, tag

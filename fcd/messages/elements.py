@@ -1,4 +1,4 @@
-"""Reads any element's attributes and texts as terms, named by their paths without namespaces."""
+"""Any element's attributes and texts are read as terms, named by paths without namespaces."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Models all that a master data message holds but its records. Flat parts map to XML attributes."""
+"""A `Message` is a master data message without its records. Flat parts map to XML attributes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields

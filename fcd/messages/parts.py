@@ -1,4 +1,4 @@
-"""Builds a message from the elements around its records."""
+"""A message is built from the elements around its records."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field

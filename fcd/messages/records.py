@@ -1,4 +1,4 @@
-"""Reads a `data` element as a record: property-value pairs, or one element for each term."""
+"""A `data` element is read as a record: property-value pairs, or one element for each term."""
 
 import base64
 import re

@@ -1,4 +1,4 @@
-"""Writes rule documents as `data-quality-rules` elements, and reads them back."""
+"""Rule documents are written as `data-quality-rules` elements, and read back."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Validates the parts of a message against the XSD, after mending the paper's other spellings.
+"""A message's parts are validated against the XSD, once the paper's other spellings are mended.
 
 The XSD lies in this package, where an installed FCD finds it; `xsd/` links to it.
 """

@@ -1,4 +1,4 @@
-"""Writes a message to a file, batch by batch."""
+"""The message writer writes a message to a file, batch by batch."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -52,7 +52,7 @@ def write_message(file: IO[bytes], message: Message, table: Table | None = None)
 
 
 class HeadAndTail:
-    """Writes all of a message but its records, and its columns and rules only once for many."""
+    """Head and tail are a message without its records. Many share their columns' and rules' XML."""
 
     def __init__(self, columns: Sequence[Column] = (), parties: Sequence[Party] = ()) -> None:
         listed = [

@@ -23,7 +23,7 @@ _SETTLED = 3
 
 @dataclass(frozen=True)
 class _Fit:
-    """These counts show how a column behaves in groups of records that agree in `by`."""
+    """A fit counts how a column behaves in groups of records that agree in `by`."""
 
     by: tuple[str, ...]
     records: int

@@ -1,4 +1,4 @@
-"""`fcd profile --json` prints a profile in this form. Shares are percentages."""
+"""A profile's model is what `fcd profile --json` prints. Shares are percentages."""
 
 from typing import Any, TypedDict
 

@@ -1,4 +1,4 @@
-"""Reads a data set of one file or of several, as one table."""
+"""A data set of one file or of several is read as one table."""
 
 import hashlib
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Gives a file's content as UTF-8. No encoding is guessed, and no byte is replaced."""
+"""A file's content is decoded to UTF-8. No encoding is guessed, and no byte is replaced."""
 
 import codecs
 import io
@@ -31,7 +31,7 @@ _NAME_IT = f"name its encoding, as in --encoding windows-1252, or {_SAVE_IT}"
 
 @dataclass(frozen=True)
 class Text:
-    """Reads a source in its encoding."""
+    """A text is a source that is read in its encoding."""
 
     source: Source
     encoding: str

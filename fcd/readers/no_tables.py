@@ -1,4 +1,4 @@
-"""Refuses files that people take for tables, and that would be misread as delimited text or XML."""
+"""Files that people take for tables are refused if they would be misread as text or XML."""
 
 import re
 
@@ -14,7 +14,7 @@ _FLAT_WORKBOOK = re.compile(
 
 
 def refuse_if_no_table(head: bytes, start: bytes, source: Source) -> None:
-    """Raise for such a file. `start` is the head without marks, NULs and leading spaces."""
+    """Refuse a file that is no table. `start` is its head without marks, NULs or leading space."""
     if _PACKED.match(head):
         raise InputError("this is packed in another way than gzip; unpack it", source.place)
     if _PDF.match(head):

@@ -1,4 +1,4 @@
-"""Holds what a user can tell a reader that it would otherwise detect."""
+"""The read options are what a user can tell a reader that it would otherwise detect."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass

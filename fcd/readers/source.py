@@ -1,4 +1,4 @@
-"""Gives the bytes of an input, as often as needed, and unpacked if they are gzip."""
+"""A source gives the bytes of an input, as often as needed, and unpacked if they are gzip."""
 
 import gzip
 import hashlib
@@ -30,7 +30,7 @@ _FREE_BYTES = 32 * 2**20
 
 
 class Source:
-    """Stands for one input, which is held in memory or lies in a file."""
+    """A source is one input, which is held in memory or lies in a file."""
 
     def __init__(self, name: str, content: AnyPath | bytes, progress: Progress = silent) -> None:
         self.name = name
@@ -124,7 +124,7 @@ class Source:
         return unpacked
 
     def refuse_if_changed(self) -> None:
-        """The passes over a file must all have seen the same bytes."""
+        """Refuse a file that has changed, since all passes must have seen the same bytes."""
         if self._size_and_time() != self._stamp:
             raise InputError("the file changed while it was read; check it again", self.place)
 
@@ -151,7 +151,7 @@ class Source:
 
 
 class Upload:
-    """Keeps bytes that arrive once: in memory while they are few, then in a temporary file."""
+    """An upload keeps bytes that arrive once: in memory while few, then in a temporary file."""
 
     def __init__(self, name: str, limits: Limits, limit: str = "message_bytes") -> None:
         self._name, self._limits, self._limit = name, limits, limit
@@ -189,7 +189,7 @@ def refuse_if_bomb(unpacked: int, packed: int, place: Place, advice: str) -> Non
 
 
 class _BoundedGzip(gzip.GzipFile):
-    """Stops as soon as what it has read so far is past the ratio."""
+    """This gzip reader stops as soon as what it has unpacked is past the allowed ratio."""
 
     def __init__(self, stored: io.BufferedIOBase, place: Place) -> None:
         super().__init__(fileobj=stored)

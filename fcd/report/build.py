@@ -29,7 +29,7 @@ _METHODS = {
 
 @dataclass(frozen=True)
 class RunFacts:
-    """The report repeats these facts about the input and the run."""
+    """The run's facts are what the report repeats about the input and the run."""
 
     input: str
     input_sha256: str

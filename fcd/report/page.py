@@ -16,7 +16,7 @@ from fcd.tables.skipped import skipped_in_words
 
 
 class _BesideBytecode(FileSystemBytecodeCache):
-    """The compiled page is kept beside this module's bytecode, and on the same terms.
+    """This cache keeps the compiled page beside this module's bytecode, on the same terms.
 
     Compiling it would be a tenth of a small check's time.
     """

@@ -1,1 +1,1 @@
-"""Models rule sets as they are written: their parts, and the document that holds them."""
+"""Rule sets are modelled as they are written: their parts, and the document that holds them."""

@@ -85,7 +85,7 @@ class Node:
         return self.value
 
     def items(self) -> "list[Node]":
-        """Give A list's items. One text counts as a list of one, and nothing as an empty list."""
+        """Give a list's items. One text counts as a list of one, and nothing as an empty list."""
         if isinstance(self.value, dict):
             raise self.error(f"{self.name} takes a list; start each item with '- '")
         if isinstance(self.value, str):
@@ -96,7 +96,7 @@ class Node:
         return tuple(item.text() for item in self.items())
 
     def entries(self, known: Collection[str] | None = None) -> "dict[str, Node]":
-        """Give A mapping's entries, whose keys must be among `known` if that is given."""
+        """Give a mapping's entries, whose keys must be among `known` if that is given."""
         if self.value == "":
             return {}
         if not isinstance(self.value, dict):

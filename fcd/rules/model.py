@@ -1,4 +1,4 @@
-"""Models a rule set, and writes it down again as a document."""
+"""A `RuleSet` holds parsed rules, and can write them down again as a document."""
 
 import hashlib
 import json

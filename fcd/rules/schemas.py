@@ -1,4 +1,4 @@
-"""These JSON Schemas describe the usual forms of a setting to editors."""
+"""Shared JSON Schemas describe the usual forms of a setting to editors."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Reads rule documents from YAML, in which every value is text: `NO` and `0042` stay as typed.
+"""Rule documents are read from YAML with every value as text: `NO` and `0042` stay as typed.
 
 What editors, web pages and chats leave in a file is taken out first. Lines keep their numbers.
 """

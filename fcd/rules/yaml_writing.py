@@ -1,4 +1,4 @@
-"""Writes documents as YAML in which text stays text, whichever parser reads it."""
+"""Documents are written as YAML in which text stays text, whichever parser reads it."""
 
 import math
 import re
@@ -30,7 +30,7 @@ def write_yaml_item(value: Any, key: str | None = None) -> str:
 
 
 class _Dumper(yaml.SafeDumper):
-    """Quotes whatever a reader of YAML 1.1 or 1.2 would not take for text."""
+    """The dumper quotes whatever a reader of YAML 1.1 or 1.2 would not take for text."""
 
     def ignore_aliases(self, data: Any) -> bool:
         return True
@@ -41,7 +41,7 @@ class _Dumper(yaml.SafeDumper):
         return self.represent_scalar(_TEXT, data, style if data.isprintable() else '"')
 
     def represent_list(self, data: Iterable[Any]) -> yaml.SequenceNode:
-        """A long list of phrases gets a line for each, so that none is folded."""
+        """Write a list. A long one of phrases gets a line for each, so that none is folded."""
         texts = [item for item in data if isinstance(item, str)]
         is_prose = any(" " in text for text in texts) and len(", ".join(texts)) > _WIDTH / 2
         is_flat = not any(isinstance(item, list | dict) for item in data)

@@ -19,7 +19,7 @@ from fcd.values.text import cleaned, is_filled
 
 @dataclass(frozen=True, eq=False)
 class Presence:
-    """One expression tells which of many terms each record has filled."""
+    """A presence is one expression that tells which of many terms each record has filled."""
 
     places: Collection[int]
     """The covered terms have these places among a view's terms."""

@@ -116,7 +116,7 @@ def _records(
 
 @dataclass
 class Batches:
-    """The stages take a table's batches with the clock, the rulings and the first pass's hints."""
+    """The batches bring the stages a table with its clock, rulings and first pass's hints."""
 
     program: Program
     table: Table

@@ -29,7 +29,7 @@ _MOST_CELLS_COMPARED = 8  # a row that ends with so many empty ones may have los
 
 @dataclass
 class _ColumnRules:
-    """The rules expect these formats and patterns of a column's values."""
+    """A column's rules are the formats and patterns that its values are expected to have."""
 
     formats: set[str] = field(default_factory=set)
     patterns: set[str] = field(default_factory=set)
@@ -38,7 +38,7 @@ class _ColumnRules:
 
 
 class Suspicion(NamedTuple):
-    """Two expressions tell in which rows a column may hold a sensitive column's value."""
+    """A suspicion tells in which rows a column may hold a sensitive column's value."""
 
     is_likely: pl.Expr
     is_possible: pl.Expr
@@ -162,7 +162,7 @@ class SlipFinder:
         return self._resolved(self.suspicions)
 
     def to_withhold(self, sensitive: Collection[Hashable]) -> dict[Hashable, pl.Expr]:
-        """Tell the same for delivery, where an address is no secret merely for being one."""
+        """Do as `to_mask` for delivery, where an address is no secret merely for being one."""
         return self._resolved(misplaced(self._shape, sensitive, self._rules, NUMBER_FORMATS))
 
     def fails(self, key: Hashable) -> pl.Expr:

@@ -11,7 +11,7 @@ from fcd.values.text import cleaned, is_filled
 
 @dataclass(frozen=True)
 class CheckedTexts:
-    """When called, this cleans the texts in a typed column as the checks did."""
+    """Checked texts are those of a typed column, cleaned on each call as the checks did."""
 
     terms: dict[str, tuple[tuple[str, ...], ValueFormat | None]]
     """Each term's name maps to its spellings of "no value", and in a key to its format."""

@@ -34,7 +34,7 @@ def is_slow_to_start(program: Program) -> bool:
 
 
 class Weights:
-    """This weighs a table's records, and refuses those that would grow too far."""
+    """The weights measure a table's records, and refuse those that would grow too far."""
 
     def __init__(self, program: Program, table: Table, file: str = "") -> None:
         self._program, self.whole, self._file = program, table, file

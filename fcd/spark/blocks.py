@@ -128,7 +128,7 @@ def in_groups(
 
 @dataclass(frozen=True)
 class BlockDirectory:
-    """Every executor is told where each block stands, and how to load it."""
+    """The directory tells every executor where each block stands, and how to load it."""
 
     shape: Shape
     keys: Sequence[int]

@@ -31,7 +31,7 @@ _KEYS_OF_A_UNIT = 2**24
 
 @dataclass
 class UnitSummary:
-    """The driver learns this of each unit of reading: a file, a segment or a partition."""
+    """A summary is what the driver learns of a unit of reading: a file, segment or partition."""
 
     table: Table = field(default_factory=lambda: Table(Shape(), no_parts, 0))
     """The table lacks its records, but has its deletions."""

@@ -49,7 +49,7 @@ Work = Callable[["JobInputs", Iterator[tuple[Packet, pl.DataFrame]]], Iterable[P
 
 @dataclass(frozen=True)
 class JobInputs:
-    """These are broadcast, reference lists and all, so that an executor binds the plan once."""
+    """A job's inputs are broadcast, lists and all, so that an executor binds the plan once."""
 
     plan: Plan
     shape: Shape

@@ -19,7 +19,7 @@ Terms = dict[str, Value]
 
 
 class WithGaps(list[str | None]):
-    """In these values of items, some gaps lie beside another term's further values of one item."""
+    """These values of items have gaps, some beside another term's further values of one item."""
 
     paired: list[str | None]
     """Here the item's own value fills those gaps."""

@@ -1,1 +1,1 @@
-"""Reads text as a name, a number, a date or an identifier."""
+"""Text is read as a name, a number, a date or an identifier."""

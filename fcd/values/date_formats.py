@@ -1,4 +1,4 @@
-"""Reads and writes dates by a format: strftime's, or Java's letters, which fix each width."""
+"""Dates are read and written by a format: strftime's, or Java's letters, which fix each width."""
 
 import re
 from datetime import UTC, datetime
@@ -74,7 +74,7 @@ def time_pattern(letters: str) -> str:
 
 @lru_cache(256)
 def _compiled(letters: str) -> tuple[re.Pattern[str], tuple[str, ...]]:
-    """Give A pattern with a group for each field, and these fields."""
+    """Give a pattern with a group for each field, and these fields."""
     pattern, fields = "", []
     for token in (found[0] for found in _TOKEN.finditer(letters)):
         if token in _FIELDS:

@@ -1,4 +1,4 @@
-"""Reads dates and times in their usual spellings, day first and month first."""
+"""Dates and times are read in their usual spellings, day first and month first."""
 
 import re
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Tells whether a figure departs from its history.
+"""A figure departs from its history if it lies outside the usual range.
 
 The median and the deviations from it are used, so that one bad night does not hide the next.
 """

@@ -1,4 +1,4 @@
-"""Finds values that a spreadsheet would run: they call a function or a program, or open a file."""
+"""A formula is a value that makes a spreadsheet call a function or program, or open a file."""
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import product
@@ -50,7 +50,7 @@ def may_hold_one(text: bytes) -> bool:
 
 
 def may_hide_one(text: bytes, delimiter: str = "") -> bool:
-    """Tell whether a clean value in the text may have one after its start."""
+    """Tell whether a clean value in the text may have a formula after its start."""
     outside = "" if b'"' in text else delimiter
     marks = {mark for mark in ";\t" if mark != outside and mark.encode() in text}
     marks |= set() if outside else {"\r", "\n"}
@@ -59,7 +59,7 @@ def may_hide_one(text: bytes, delimiter: str = "") -> bool:
 
 
 def is_in_clean(columns: Iterable[pl.Series], *, may_hide: bool) -> bool:
-    """Tell whether there is one among clean values, of which none starts with `=` or `@`."""
+    """Tell whether there is a formula among clean values, of which none starts with `=` or `@`."""
     return any(
         _at_start(texts, are_clean=True) is not None
         or (may_hide and _inside(texts, _joined(texts)) is not None)

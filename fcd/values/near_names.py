@@ -1,4 +1,4 @@
-"""Tells whether a column may be a term under another spelling."""
+"""A column's name is near a term if it may be that term under another spelling."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""Reads numbers in their usual spellings, under a decimal point or a decimal comma."""
+"""Numbers are read in their usual spellings, under a decimal point or a decimal comma."""
 
 import re
 

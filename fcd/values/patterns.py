@@ -1,4 +1,4 @@
-"""Compiles users' regular expressions, which run only in Polars' linear-time engine."""
+"""Users' regular expressions are compiled to run only in Polars' linear-time engine."""
 
 import re
 import unicodedata

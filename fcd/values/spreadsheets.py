@@ -1,4 +1,4 @@
-"""Keeps to what spreadsheets ask of a file: no text runs as a formula, and none is too long."""
+"""In a file for spreadsheets, no text may run as a formula, and none may be too long."""
 
 import re
 from typing import IO

@@ -1,4 +1,4 @@
-"""Stacks many columns into one, for work that is the same in each.
+"""Many columns are stacked into one, for work that is the same in each.
 
 An operation takes as long to start as to run on a thousand values, so one for each column would
 be nearly all the work on a wide table.

@@ -1,4 +1,4 @@
-"""Brings text into the form in which checks see it, and in which names are compared."""
+"""Text is brought into the form in which checks see it, and in which names are compared."""
 
 import json
 import re
@@ -93,7 +93,7 @@ def json_array(values: Sequence[str | None]) -> str:
 
 
 def as_json_array(values: pl.Expr) -> pl.Expr:
-    """Write A list of texts as one text, the way `json_array` writes it."""
+    """Write a list of texts as one text, the way `json_array` writes it."""
     wrapped = pl.struct(v=values).struct.json_encode()
     bare = wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")
     return pl.when(values.is_not_null()).then(bare)

@@ -1,4 +1,4 @@
-"""Defines the types that a term can be given, and the readings that a text has under each."""
+"""A value type is a type that a term can be given, with the readings that a text has under it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

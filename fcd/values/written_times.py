@@ -1,4 +1,4 @@
-"""Reads times as people write them: lengths such as `365d`, and points such as `2027-03-31`."""
+"""Times are read as people write them: lengths such as `365d`, and points such as `2027-03-31`."""
 
 import re
 from contextlib import suppress

@@ -57,7 +57,7 @@ class PartWriter:
 
 
 class HdfsFolder:
-    """This folder gets all of a run's files or none, as an `OutputFolder` does."""
+    """An HDFS folder gets all of a run's files or none, as an `OutputFolder` does."""
 
     def __init__(self, path: HdfsPath) -> None:
         self.path, self._writing = path, BackgroundWriter()

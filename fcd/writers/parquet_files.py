@@ -12,7 +12,7 @@ from fcd.writers.target import VERDICTS, ResultBatch, Target
 
 
 class ResultWriter:
-    """The batches wait in a spool, since Polars writes a Parquet file in one go."""
+    """The Parquet writer spools the batches, since Polars writes a file in one go."""
 
     def __init__(self, target: Target) -> None:
         self._target = target

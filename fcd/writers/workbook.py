@@ -1,4 +1,4 @@
-"""These workbooks hold text and marked cells. FCD's reader gives back exactly what went in."""
+"""FCD's workbooks hold text and marked cells. Its reader gives back exactly what went in."""
 
 import re
 import tempfile
@@ -147,7 +147,7 @@ def write_workbook(file: IO[bytes], sheets: Iterable[TextSheet]) -> None:
 
 
 class _SheetWriter:
-    """This writes one sheet's rows into as many worksheets as they take."""
+    """A sheet writer puts one sheet's rows into as many worksheets as they take."""
 
     def __init__(self, workbook: Any, cells: _CellWriter, sheet: TextSheet) -> None:
         self._workbook, self._cells, self._sheet = workbook, cells, sheet

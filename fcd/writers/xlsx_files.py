@@ -43,7 +43,7 @@ class _Scored:
 
 
 class ResultWriter:
-    """The batches wait in a spool, because only the report tells each check's terms."""
+    """The xlsx writer spools the batches, because only the report tells each check's terms."""
 
     def __init__(self, target: Target, wanted: Sequence[str] = _SHEETS) -> None:
         self._target, self._wanted = target, wanted

@@ -1,4 +1,4 @@
-"""This transport sends each call to the inbound topic, and its reply comes on the outbound one.
+"""The Kafka transport sends each call to the inbound topic, and gets its reply on the outbound.
 
 It makes calls, and does not consume results in a group, because offsets cannot say that one item is
 leased, rejected or done while an earlier one is not.

@@ -56,7 +56,7 @@ _log.addHandler(logging.NullHandler())
 
 @dataclass
 class PendingCall:
-    """A call has gone out. Its reply is written to `file`, or is an `error`."""
+    """A pending call has gone out. Its reply is written to `file`, or is an `error`."""
 
     file: IO[bytes]
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
@@ -88,7 +88,7 @@ class PendingCall:
 
 
 class Listener(threading.Thread):
-    """This thread hands each reply to whoever waits for it, and counts the announcements."""
+    """A listener thread hands each reply to whoever waits for it, and counts the announcements."""
 
     def __init__(
         self, producer: Producer, consumer: Consumer, admin: AdminClient, troubles: list[KafkaError]
@@ -156,7 +156,7 @@ class Listener(threading.Thread):
 
 
 class Connection:
-    """The connection is made at the first call."""
+    """A connection to the application's two topics is opened at the first call."""
 
     def __init__(
         self, url: str, app: str | None, options: Mapping[str, Any], seconds: float

@@ -70,11 +70,11 @@ class TableCheck:
     for_sender: bool = False
     """The result stays in the sender's terms, although the plan has a receiver."""
     deleted: int | None = None
-    """It counts the deleted keys, where they are fewer than the table's deletions."""
+    """This counts the deleted keys, where they are fewer than the table's deletions."""
     is_part: bool = False
     """The table is a part of the data set that the rules describe."""
     tally: Tally = field(default_factory=Tally, init=False)
-    """It holds the counts of the last run."""
+    """The tally holds the counts of the last run."""
 
     def __post_init__(self) -> None:
         self.scorer = StageRunner(self.plan, self.input.table.shape, for_sender=self.for_sender)

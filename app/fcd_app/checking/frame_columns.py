@@ -11,7 +11,7 @@ from fcd.writers.target import no_records, tagged
 from fcd_app.checking.engines import StageRunner
 
 VERDICT = ""
-"""No term has this name."""
+"""The verdict's column has this name, which no term has."""
 
 
 def additions_of(scorer: StageRunner, records: pl.DataFrame | None = None) -> pl.DataFrame:

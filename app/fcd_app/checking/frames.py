@@ -82,7 +82,7 @@ class _CollectingWriter:
         self._parts.append(additions_of(self._scorer, batch.records))
 
     def finish(self, _report: Report) -> None:
-        """The parts are all there is."""
+        """Do nothing, since the collected parts are the whole result."""
 
 
 def _scored(frame: pl.DataFrame, plan: Plan, now: datetime, strict: bool) -> _CollectingWriter:

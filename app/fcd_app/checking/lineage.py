@@ -18,7 +18,7 @@ from fcd_runtime.exchanges import ColumnMapping
 
 
 class Emitter:
-    """It is made before the check, so that a wrong configuration is refused before any work."""
+    """An emitter sends a check's events. It is made first, to refuse wrong settings early."""
 
     def __init__(self, location: str, job: str | None) -> None:
         console = logging.getLogger("openlineage.client.transport.console")  # it only logs

@@ -19,7 +19,7 @@ _HAS_KEY, _PRECEDING, _KEY = "has key", "preceding", "key"
 
 
 class Removals:
-    """It meets the records as a writer does, since one further down takes a deletion back.
+    """The deleted keys are gathered as by a writer, since a later record takes a deletion back.
 
     Where the rules name no key, a deletion goes by all that its row holds.
     """
@@ -63,10 +63,10 @@ class Removals:
             self._rows = rows.filter(pl.col(RECORD).fill_null(0) <= pl.col(_PRECEDING)).drop(RECORD)
 
     def finish(self, _report: Report) -> None:
-        """The keys are asked for when all writers have had the records."""
+        """Do nothing: the keys are asked for when all writers have had the records."""
 
     def keys(self, report: Report) -> pl.DataFrame:
-        """Give them under their terms' names. A data set that is held back removes nothing."""
+        """Give the removed keys under their terms' names. A held data set removes nothing."""
         rows = self._rows.clear() if report["dataset"] else self._rows
         return pl.DataFrame({column.name: rows[column.key] for column in self._columns})
 
@@ -84,7 +84,7 @@ class Removals:
 
     @cached_property
     def _key(self) -> pl.Expr:
-        """A quarantined record has its key as it was sent."""
+        """Give each record's key as one text. A quarantined record has it as it was sent."""
         texts = map(_text, self._columns, self._formats)
         return pl.concat_str(texts, separator="\x1f").alias(_KEY)
 

@@ -23,7 +23,7 @@ from fcd.writers.xml_file import ResultWriter as XmlWriter
 from fcd_app.checking.engines import StageRunner
 
 Keep = Callable[[StageRunner, Packet, ScoredBatch], object]
-"""It gives what the cluster is to keep of a scored block."""
+"""Such a function gives what the cluster is to keep of a scored block."""
 
 
 @lru_cache(4)
@@ -71,7 +71,7 @@ class SparkEngine:
         keep: Keep | None,
         writer: PartWriter | None = None,
     ) -> ScoredBlocks:
-        """The `writer` writes on the executors."""
+        """Score the blocks on the cluster. The `writer` writes on the executors."""
 
         def work(
             setting: JobInputs, blocks: Iterator[tuple[Packet, pl.DataFrame]]

@@ -24,7 +24,7 @@ from fcd_app.checking.spark import SparkEngine
 
 
 class _KeepingEngine(SparkEngine):
-    """Its results stay on the cluster."""
+    """This Spark engine keeps its results on the cluster."""
 
     results: ScoredBlocks | None = None
 

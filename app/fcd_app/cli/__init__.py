@@ -1,4 +1,4 @@
-"""This is the command line. A command loads only what it needs, so that it starts fast.
+"""The command line loads only what the given command needs, so that it starts fast.
 
 The modules are named like the features that they call. They lie here and not in those features'
 folders, because a command opens the installation, and most join several features or services.

@@ -174,7 +174,7 @@ came.
 
 
 def _has_report(result: Result) -> bool:
-    """A data set that is held back has one beside its error."""
+    """Tell whether the result has a report. A held data set has one beside its error."""
     try:
         return bool(result.report)
     except Refused:

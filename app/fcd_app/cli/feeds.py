@@ -67,7 +67,7 @@ KeepHistory = Annotated[str | None, typer.Option(help="Such as 10y; '' for good,
 
 @dataclass(frozen=True)
 class FeedOptions:
-    """A setting that is left out stays as it is."""
+    """These options give a feed's settings. One that is left out stays as it is."""
 
     rules: RuleFile = None
     rule_set: RuleSetName = None

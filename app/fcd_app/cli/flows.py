@@ -214,7 +214,7 @@ _FIELDS = (
 
 
 class _FlowLine(discovery.Discovered):
-    """It adds the columns that sum up several fields."""
+    """A line shows a discovered flow, with further columns that sum up several fields."""
 
     quality: str
     seen_in: list[str]

@@ -1,4 +1,4 @@
-"""Commands open the installation through these, in the name of the operator or a person."""
+"""Commands open the installation in the name of the operator or of a person."""
 
 import getpass
 from collections.abc import Iterator

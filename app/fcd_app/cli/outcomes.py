@@ -12,7 +12,7 @@ from fcd_manager.quarantine.outcomes import Outcome
 _RECORDS_SHOWN = 20
 
 Run = Callable[[bool, int | None], Outcome]
-"""It is told whether this is a dry run, and the `seen` of the one before."""
+"""Such a function runs a decision, given whether it is a dry run and the last one's `seen`."""
 
 
 def carry_out(run: Run, feed: str, *, asks: bool, dry_run: bool, as_json: bool) -> None:

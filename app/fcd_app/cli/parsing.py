@@ -1,4 +1,4 @@
-"""These classes change how Typer parses values and words its help.
+"""The command line changes how Typer parses values and words its help.
 
 Typer loads pydantic to convert any value, even one that is absent or is to stay text, which is a
 fifth of a small check's time. And its help names Python's types, where users need what to type.
@@ -75,7 +75,7 @@ def _reworded(parameter: Any) -> Any:
 
 
 def _value_of(parameter: Any, ctx: Any) -> str | None:
-    """A flag takes no value, and an argument's name says what it is."""
+    """Name a parameter's value for the help. A flag has none, and an argument's name says it."""
     is_argument, kind = parameter.param_type_name == "argument", parameter.display_type(ctx)[1:-1]
     if parameter.type_descriptor.is_choice and (is_argument or not parameter.metavar):
         return str(kind)

@@ -63,7 +63,7 @@ Yes = Annotated[
 
 @dataclass(frozen=True)
 class DecisionOptions:
-    """These say which records a decision is for, and in whose name it is made."""
+    """These options say which records a decision is for, and in whose name it is made."""
 
     feed: FeedName
     keys: Keys = None

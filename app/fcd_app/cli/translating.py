@@ -1,4 +1,4 @@
-"""`fcd check --from --to` uses the dictionary through these functions."""
+"""`fcd check --from --to` takes its vocabularies and registered lists from the dictionary."""
 
 from collections.abc import Iterable
 

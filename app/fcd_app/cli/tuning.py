@@ -1,4 +1,4 @@
-"""These measures speed up the command's own process. As a library, FCD takes none of them."""
+"""The command tunes its own process for speed. As a library, FCD leaves the process alone."""
 
 import gc
 import hashlib
@@ -61,7 +61,7 @@ _CHUNK_BYTES = 2**23
 
 
 class EarlyHash:
-    """It hashes an input on the core that is idle while Python loads its libraries."""
+    """An early hash of the input is made on the core that is idle while Python loads libraries."""
 
     def __init__(self, location: str) -> None:
         self._path = Path(location)

@@ -36,7 +36,7 @@ from fcd_runtime.storage.blobs import Blobs
 from fcd_runtime.storage.columns import clock_set_back
 
 _RULES_LEFT_OUT = {9: 1, 18: 0}
-"""By day: the suppliers' rules gain a check."""
+"""From each of these days on, the suppliers' rule file lacks so many of its last rules."""
 _DECISIONS: dict[int, tuple[str, Cause, Decision]] = {
     5: (
         "suppliers",

@@ -1,4 +1,4 @@
-"""These jobs run before and after the example's feeds, and send events as schedulers would."""
+"""The example's jobs run before and after its feeds, and send events as schedulers would."""
 
 import uuid
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""This writes the next migration from the difference between the tables and the last one."""
+"""`python -m fcd_app.migrations` writes the next migration from what has changed in the tables."""
 
 import sys
 import tempfile

@@ -1,4 +1,4 @@
-"""Alembic runs this with the connection that `configuration` gave it."""
+"""Alembic runs the migrations through this script, on the connection from `configuration`."""
 
 from alembic import context
 from sqlmodel import SQLModel

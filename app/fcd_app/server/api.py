@@ -49,7 +49,7 @@ def _operations(probes: Probes, *registries: CollectorRegistry) -> APIRouter:
     @router.head("/healthz", include_in_schema=False)
     @router.get("/healthz")
     def health(response: Response) -> dict[str, str]:
-        """200 once the process is ready. 503, with their names, while some parts are out."""
+        """Answer 200 once the process is ready, and 503 with their names while parts are out."""
         if not (out := probes.out()):
             return {"status": "ok"}
         response.status_code = 503
@@ -57,7 +57,7 @@ def _operations(probes: Probes, *registries: CollectorRegistry) -> APIRouter:
 
     @router.get("/metrics", response_class=Response)
     def metrics() -> Response:
-        """For Prometheus."""
+        """Give the metrics for Prometheus."""
         text = b"".join(map(generate_latest, [REGISTRY, probes, *registries]))
         return Response(text, media_type=CONTENT_TYPE_LATEST)
 

@@ -79,7 +79,7 @@ class _HttpConnection(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        """A head must come whole in the time, but of a body any byte is a sign of life."""
+        """Note progress: a head must come whole in time, but any byte of a body shows life."""
         if self._is_in_body:
             self._note_activity()
         else:
@@ -132,7 +132,7 @@ class _HttpConnection(HttpToolsProtocol):
         return self._is_in_body and not is_held_back
 
     def _check(self) -> None:
-        """Checks are counted, not seconds, so the server's own pauses are held against nobody."""
+        """Count silent checks, not seconds, so the server's own pauses are held against nobody."""
         self._timer = self.loop.call_later(self.silence_seconds / _CHECKS, self._check)
         before, self._unsent = self._unsent, self.transport.get_write_buffer_size()
         if self._unsent < before:
@@ -142,7 +142,7 @@ class _HttpConnection(HttpToolsProtocol):
             self._end(408, f"the client was silent for {self.silence_seconds:g} seconds")
 
     def _make_room(self) -> None:
-        """Whoever has the most connections loses some, the stalled ones first.
+        """Drop connections of whoever has the most, the stalled ones first.
 
         Those without a token count by their address. Behind a proxy they are all one party, whose
         newest connections stay.

@@ -32,7 +32,7 @@ _log = logging.getLogger("fcd.server")
 
 
 class CrashNotes:
-    """Within its `with` block, it keeps this process's notes and counts those of dead ones."""
+    """Crash notes are kept for this process, and counted for dead ones, within a `with` block."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._own = folder, folder / f"{uuid.uuid4().hex}{_NOTES}"

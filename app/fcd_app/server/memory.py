@@ -25,7 +25,7 @@ def trimming_tasks() -> list[PeriodicTask]:
 
 
 class MemoryUse:
-    """It measures this process against the limits that Linux tells of."""
+    """A process's use of memory is measured against the limits that Linux tells of."""
 
     def __init__(self, root: Path = Path("/")) -> None:
         self._root, self._at_first = root, 0
@@ -47,7 +47,7 @@ class MemoryUse:
         return int((self._root / "proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
     def _limits_of_groups(self) -> Iterator[int]:
-        """A container sees its own group at the top, and a host's service further down."""
+        """Yield the cgroups' limits. A container's group is at the top, a service's lower."""
         with suppress(OSError):
             for line in (self._root / "proc/self/cgroup").read_text().splitlines():
                 _, controllers, name = line.split(":", 2)

@@ -1,4 +1,4 @@
-"""Every request passes here: its caller is authenticated, its body limited, and its end logged.
+"""Middleware authenticates each request's caller, limits its body, and logs its end.
 
 It is middleware and no dependency, because FastAPI reads a body before it solves dependencies,
 and because a new route is then closed unless it is listed here. The console has a guard of its own.
@@ -43,7 +43,7 @@ class AccessMiddleware:
     def __init__(self, app: ASGIApp, manager: Manager) -> None:
         self._app, self._manager = app, manager
         self._bodies: defaultdict[tuple[str, str], dict[int, int]] = defaultdict(dict)
-        """It counts, by caller, the bytes that each open call holds in memory."""
+        """This counts, by caller, the bytes that each open call holds in memory."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, started, status = Request(scope), time.perf_counter(), 0

@@ -17,9 +17,9 @@ class Problem(BaseModel):
     title: str
     status: int
     code: str
-    """The kind of error, for programs."""
+    """The code names the kind of error, for programs."""
     detail: str
-    """The place and the cause, for people."""
+    """The detail gives the place and the cause, for people."""
 
 
 def reply_to(request: Request, error: Exception) -> Response:

@@ -1,4 +1,4 @@
-"""These pages show and change applications and their tokens."""
+"""The applications' pages show and change applications and their tokens."""
 
 from fastapi import APIRouter, Response
 

@@ -1,4 +1,4 @@
-"""These pages show the audit log, with each change on a line, and verify its chain."""
+"""The audit pages show the audit log, with each change on a line, and verify its chain."""
 
 import json
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""These pages show failed messages, rejected deliveries, and on the mesh refused records."""
+"""The dead letter pages show failed messages, rejected deliveries, and a mesh's refused records."""
 
 from fastapi import APIRouter, Response
 

@@ -1,4 +1,4 @@
-"""These pages list feeds, and add, change, agree to and retire one."""
+"""The feeds' pages list them, and add, change, agree to and retire one."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""These pages upload reference lists, show and compare their versions, and edit their rows."""
+"""The lists' pages upload reference lists, show and compare their versions, and edit rows."""
 
 import hashlib
 import json

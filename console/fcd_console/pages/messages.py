@@ -1,4 +1,4 @@
-"""These pages list messages, and show the steps of each."""
+"""The message pages list messages, and show the steps of each."""
 
 from functools import partial
 

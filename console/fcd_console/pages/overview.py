@@ -1,4 +1,4 @@
-"""These pages show the figures of all feeds and of one, the alerts, and how the services are."""
+"""The overview shows the figures of all feeds and of one, the alerts, and how the services are."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

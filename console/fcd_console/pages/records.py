@@ -1,4 +1,4 @@
-"""These pages search for records, and show the timeline of one."""
+"""The record pages search for records, and show the timeline of one."""
 
 from fastapi import APIRouter, Response
 
@@ -24,7 +24,7 @@ _AFTER_UNDOING = {
 
 @router.get("")
 def show_record(request: Viewer, feed: str = "", key: str = "", record: str = "") -> Response:
-    """A whole key leads to its record, and any other text to the records that hold it."""
+    """Show the record that has this whole key, or else the records that hold the text."""
     explanation = found = None
     with request.attempt():
         if key.strip():

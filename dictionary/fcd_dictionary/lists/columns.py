@@ -73,7 +73,7 @@ def _rules_on(
 
 
 def _among(wanted: Sequence[str], columns: Sequence[str]) -> list[str] | None:
-    """Spell them as the list does, if it has them all."""
+    """Spell the columns as the list does, if it has them all."""
     names = {name_key(name): name for name in columns}
     found = [names[key] for key in map(name_key, wanted) if key in names]
     return found if len(found) == len(wanted) else None

@@ -85,7 +85,7 @@ def edit_rows(
 
 
 def compare_rows(old: pl.DataFrame, new: pl.DataFrame) -> ListDifference:
-    """A changed row is one removed and one added. Sorting puts them next to each other."""
+    """Compare the rows. A changed one is removed and added, and sorting puts the two together."""
     shared = [name for name in new.columns if name in old.columns]
     others = [name for name in (*old.columns, *new.columns) if name not in shared]
     if not shared:

@@ -1,4 +1,4 @@
-"""These routes show and register reference lists."""
+"""The lists' routes show and register reference lists."""
 
 from fastapi import APIRouter, Response
 

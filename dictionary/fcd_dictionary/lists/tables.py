@@ -1,4 +1,4 @@
-"""This table holds the versions of reference lists."""
+"""One table holds the versions of all reference lists."""
 
 from datetime import datetime
 from typing import ClassVar

@@ -1,4 +1,4 @@
-"""These routes show, register, compare and roll back rule sets."""
+"""The rule sets' routes show, register, compare and roll back rule sets."""
 
 from typing import Annotated, Any
 
@@ -36,7 +36,7 @@ def list_rule_sets(caller: Viewer, db: Db, paging: Pages) -> Page[RuleSetView]:
 
 @router.get("/rule-sets/{name}")
 def show_rules(name: str, caller: Viewer, db: Db, version: Version = None) -> dict[str, Any]:
-    """The active version, or the one named."""
+    """Show the active version, or the one named."""
     with db.read() as session:
         return rule_sets.rules_document(session, caller.owner(), name, version)
 
@@ -63,7 +63,7 @@ def add_version(
 def compare_rules(
     name: str, caller: Steward, body: Body, db: Db, limits: SetLimits, chosen: ContractObject = None
 ) -> list[str]:
-    """What these rules would break, backward and forward. Nothing is stored."""
+    """List what these rules would break, backward and forward. Nothing is stored."""
     with db.read() as session:
         return rule_sets.compare_rules(
             session, caller, name, _document(body, limits, chosen), limits

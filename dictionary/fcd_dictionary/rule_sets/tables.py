@@ -1,4 +1,4 @@
-"""These tables hold the rule sets and their versions."""
+"""Two tables hold the rule sets and their versions."""
 
 from datetime import datetime
 from typing import Any, ClassVar

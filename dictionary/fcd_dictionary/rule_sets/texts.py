@@ -104,7 +104,7 @@ def _line_of(rule_as_json: str) -> str:
 
 
 def _unquoted(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Every value is stored as a text, but people write `true` and `80` without quotes."""
+    """Write `true` and `80` without quotes, as people do, though every value is stored as text."""
     plain = dict(settings)
     for key, value in settings.items():
         if value == "true":

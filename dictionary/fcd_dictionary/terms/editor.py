@@ -75,7 +75,7 @@ def meaning_of(term: Term) -> str:
 
 @dataclass
 class _VocabularyPart:
-    """The entries touch this part of a vocabulary, which is held here while it is being changed."""
+    """A part holds, while it is being changed, as much of a vocabulary as the entries touch."""
 
     vocabulary: Vocabulary
     terms: dict[str, dict[str, Term]] = field(default_factory=lambda: defaultdict(dict))
@@ -207,7 +207,7 @@ class _Editor:
         return part
 
     def _concept(self, entry: Entry, part: _VocabularyPart, owner: str) -> str:
-        """In one vocabulary a term has one meaning, whatever its language."""
+        """Find the entry's concept. In one vocabulary a term has one meaning in all languages."""
         given = entry.identifier and _checked(
             entry.identifier, "the identifier", LONGEST_IDENTIFIER
         )

@@ -1,4 +1,4 @@
-"""Stewards make these single changes to terms and value maps."""
+"""An edit is a steward's single change to a term or a value map."""
 
 from typing import NamedTuple
 

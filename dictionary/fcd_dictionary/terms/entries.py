@@ -8,7 +8,7 @@ from fcd.errors import Place, count_of
 
 
 class Entry(BaseModel):
-    """One term of one vocabulary. What is left out stays as it is, or takes its default."""
+    """An entry is one term of a vocabulary. What is left out stays, or takes its default."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -17,7 +17,7 @@ class Entry(BaseModel):
     term: str
     language: str | None = None
     definition: str | None = None
-    """An empty text removes it."""
+    """An empty text removes the definition."""
     organization: str | None = None
     state: Literal["active", "inactive"] | None = None
     preferred: bool | None = None

@@ -60,7 +60,7 @@ def terms_like(
 
 
 def similarity(name: str, term: str) -> float:
-    """Tell how alike they are, up to 100."""
+    """Tell how alike two names are, up to 100."""
     return _similarity(_words(name), _words(term))
 
 
@@ -73,13 +73,13 @@ def sort_keys(term: str) -> set[str]:
 
 
 def _similarity(first: str, second: str) -> float:
-    """One shared word is enough for `WRatio`, so the likeness of the whole counts too."""
+    """Score the likeness of the whole too, since one shared word is enough for `WRatio`."""
     letters = fuzz.ratio(first.replace(" ", ""), second.replace(" ", ""))
     whole = max(letters, 0.98 * fuzz.token_sort_ratio(first, second))
     return max(whole, (2 * fuzz.WRatio(first, second) + whole) / 3)
 
 
 def _words(term: str) -> str:
-    """`VendorName` and `vendor_name` are the same words. Accents do not count."""
+    """Split a term into words without accents, alike for `VendorName` and `vendor_name`."""
     plain = term if term.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", term))
     return _SEPARATORS.sub(" ", _HUMP.sub(" ", plain)).casefold().strip()

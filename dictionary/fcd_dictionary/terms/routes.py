@@ -1,4 +1,4 @@
-"""These routes serve vocabularies, terms, concepts and the queue of unknown terms.
+"""The terms' routes serve vocabularies, terms, concepts and the queue of unknown terms.
 
 Terms and identifiers may hold `/` and `#`, so they go in the query, not the path.
 """
@@ -43,7 +43,7 @@ def set_vocabulary(
 def search_terms(
     caller: Viewer, db: Db, paging: Pages, q: str = "", vocabulary: str | None = None
 ) -> Page[TermView]:
-    """The terms that hold `q` in their name, identifier or definition."""
+    """Find the terms that hold `q` in their name, identifier or definition."""
     with db.read() as session:
         return search.search_terms(session, caller, q, vocabulary, paging)
 
@@ -100,7 +100,7 @@ def set_concept_state(
 def import_entries(
     caller: Steward, body: Body, db: Db, prefix: Prefix, limits: SetLimits, reading: Reading
 ) -> Changes:
-    """CSV or a workbook. All or nothing. A refusal lists every bad line."""
+    """Import CSV or a workbook, all or nothing. A refusal lists every bad line."""
     place = Place("the import")
     table = table_in(body, place, reading, limits, transfer.EXPECTED_TERMS)
     with db.write() as session:
@@ -119,7 +119,7 @@ def export_entries(caller: Viewer, db: Db, vocabulary: str | None = None) -> Res
 def list_unknown_terms(
     request: Request, caller: Viewer, db: Db, paging: Pages
 ) -> Page[UnknownTermView]:
-    """Terms that travelled untranslated, with likely concepts. Adding one takes it off."""
+    """List terms that travelled untranslated, with likely concepts. Adding one takes it off."""
     with db.read() as session:
         return unknown_terms.list_unknown(session, caller, paging, request.app.state.sent_together)
 

@@ -1,4 +1,4 @@
-"""These tables hold concepts, vocabularies, terms, value maps and the search index."""
+"""The terms' tables hold concepts, vocabularies, terms, value maps and the search index."""
 
 from collections.abc import Iterable
 from datetime import datetime

@@ -62,7 +62,7 @@ def _visible_terms(caller: Caller) -> SelectOfScalar[Term]:
 
 
 def show_concept(session: Session, caller: Caller, identifier: str) -> ConceptView:
-    """A concept is known to its owner, and to those who have a term for it."""
+    """Show a concept to its owner, or to those who have a term for it."""
     concept = session.get(Concept, identifier)
     named = _visible_terms(caller).where(Term.identifier == identifier)
     terms = session.exec(named.order_by(Term.vocabulary, Term.language, Term.folded)).all()
@@ -87,7 +87,7 @@ def show_concept(session: Session, caller: Caller, identifier: str) -> ConceptVi
 def set_concept_state(
     session: Session, caller: Caller, identifier: str, *, active: bool
 ) -> ConceptView:
-    """No term of a retired concept is translated, in any vocabulary."""
+    """Retire or restore a concept. No term of a retired one is translated, in any vocabulary."""
     if not caller.may_see(show_concept(session, caller, identifier).organization):
         raise ForbiddenError(f"only its own organization retires or restores {identifier}")
     session.get_one(Concept, identifier).active = active

@@ -84,7 +84,7 @@ class SuggestionFilter:
         return [sent for sent in self._recent(vocabulary) if own in map(name_key, sent.names)]
 
     def _find_meanings(self, sent: SentTogether) -> dict[str, str]:
-        """As in encoding, the first vocabulary that knows a name gives its concept."""
+        """Find each name's concept: as in encoding, in the first vocabulary that knows the name."""
         names = without_nul(map(name_key, sent.names))
         named = select(Term.folded, Term.identifier).where(
             col(Term.active), among(self._session, Term.folded, names)

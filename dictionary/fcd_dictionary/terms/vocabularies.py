@@ -22,7 +22,7 @@ _VERSIONS = select(Vocabulary.name, Vocabulary.version).where(
 
 
 class VocabularySettings(BaseModel):
-    """What is left out stays as it is."""
+    """These settings change a vocabulary. What is left out stays as it is."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -142,7 +142,7 @@ def versions_of(session: Session, names: Collection[str]) -> frozenset[tuple[str
 
 
 def mark_changed(session: Session, names: Iterable[str]) -> None:
-    """Give them new versions, and take what they now translate off the queue."""
+    """Give the vocabularies new versions, and take what they now translate off the queue."""
     session.flush()
     chosen = list(names)
     named = update(Vocabulary).where(col(Vocabulary.name).in_(chosen))

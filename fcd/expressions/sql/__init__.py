@@ -1,4 +1,4 @@
-"""Translates the scalar SQL of `when`, `check` and `derive`. Nothing here runs a query.
+"""The scalar SQL of `when`, `check` and `derive` is translated for Polars. No query is run.
 
 sqlglot parses it, and a table of handlers builds the expression. That is how an untyped term gets
 its type, and why no function can reach a file. A new function is a handler in one of the modules'

@@ -1,4 +1,4 @@
-"""Translates arithmetic and CAST.
+"""SQL's arithmetic and CAST are translated into Polars expressions.
 
 Whole numbers stay exact. Other results keep 15 digits, as in a spreadsheet, so 0.1 + 0.2 = 0.3.
 """
@@ -121,7 +121,7 @@ def _to_integer(sql: SqlTranslator, subject: Operand) -> Operand:
 
 
 def _to_number(sql: SqlTranslator, subject: Operand, target: exp.DataType) -> Operand:
-    """`DECIMAL(10, 2)` rounds to two decimals, and `DECIMAL(10)` to none."""
+    """Cast to a number. `DECIMAL(10, 2)` rounds to two decimals, and `DECIMAL(10)` to none."""
     if target.is_type("decimal") and (sizes := _sizes_of(target)):
         decimals = sizes[1] if len(sizes) > 1 else 0
         if decimals <= _DIGITS:
@@ -131,7 +131,7 @@ def _to_number(sql: SqlTranslator, subject: Operand, target: exp.DataType) -> Op
 
 
 def _to_text(sql: SqlTranslator, subject: Operand, target: exp.DataType) -> Operand:
-    """`VARCHAR(3)` cuts after three characters."""
+    """Cast to text. `VARCHAR(3)` cuts after three characters."""
     text = sql.text(subject)
     if sizes := _sizes_of(target):
         text = text.str.head(sizes[0])
@@ -139,7 +139,7 @@ def _to_text(sql: SqlTranslator, subject: Operand, target: exp.DataType) -> Oper
 
 
 def _sizes_of(target: exp.DataType) -> list[int]:
-    """`VARCHAR(MAX)` has none, and one of ten digits or more cuts nothing."""
+    """Give a type's sizes. `VARCHAR(MAX)` has none, and one of ten digits or more cuts nothing."""
     written = [each.name for each in target.expressions]
     return [int(size) for size in written if re.fullmatch("[0-9]{1,9}", size)]
 

@@ -1,4 +1,4 @@
-"""Translates what picks one of its arguments: CASE, COALESCE, NULLIF, GREATEST and LEAST."""
+"""CASE, COALESCE, NULLIF, GREATEST and LEAST each pick an argument, and are translated alike."""
 
 import operator
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""Translates comparisons, AND, OR and NOT."""
+"""SQL's comparisons, AND, OR and NOT are translated into Polars expressions."""
 
 import operator
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Translates the functions of text."""
+"""SQL's text functions are translated into Polars expressions."""
 
 import re
 from collections.abc import Callable

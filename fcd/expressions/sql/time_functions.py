@@ -1,4 +1,4 @@
-"""Translates the clock, parts of dates, and date arithmetic."""
+"""SQL's clock, parts of dates, and date arithmetic are translated into Polars expressions."""
 
 import re
 from functools import partial
@@ -22,7 +22,7 @@ _MOST_DAYS = 3_650_000
 def shift_or_distance(
     sql: SqlTranslator, left: Operand, right: Operand, subtracts: bool
 ) -> Operand:
-    """Give A date plus or minus days, or the days between two dates."""
+    """Give a date plus or minus days, or the days between two dates."""
     if not subtracts:
         start, days = (left, right) if left.type in TEMPORAL else (right, left)
         return shift_by_days(sql, start, days, subtracts)

@@ -1,4 +1,4 @@
-"""Walks a SQL tree, and decides in which type each operand is read."""
+"""The translator walks a SQL tree, and decides in which type each operand is read."""
 
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence

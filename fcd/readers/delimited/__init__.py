@@ -1,4 +1,4 @@
-"""Reads CSV, TSV and other delimited text."""
+"""The delimited reader reads CSV, TSV and other delimited text."""
 
 from dataclasses import replace
 

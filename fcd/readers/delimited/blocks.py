@@ -1,4 +1,4 @@
-"""Cuts delimited text into blocks of whole rows, and reads each the fastest way that is right.
+"""Delimited text is cut into blocks of whole rows, each read the fastest way that is right.
 
 Polars gets the blocks that `regular` proves, and `Splitter` the others, so a bad row slows only
 the piece around it. A query per block also gives progress and a prompt Ctrl-C.
@@ -54,7 +54,7 @@ class _Block:
 
 
 class DelimitedBlocks:
-    """Grades the whole file when it is made, and raises what is wrong with it."""
+    """A file's blocks are all graded at the start, which raises whatever is wrong with the file."""
 
     def __init__(self, text: Text, layout: TextLayout, *, are_small: bool) -> None:
         self._text, self._layout, self._line_end = text, layout, layout.line_end
@@ -224,7 +224,7 @@ class DelimitedBlocks:
         return batch.hstack([pl.Series(LACKING, lacking, pl.Int32)])
 
     def _refuse_if_endless(self, row: bytes) -> None:
-        """Without a bound, one unclosed quote would pull the rest of a huge file into memory."""
+        """Refuse a huge row, or one unclosed quote would pull the rest of the file into memory."""
         if len(row) > LONGEST_ROW:
             cause = "a row from about here on is longer than 64 MiB; is a quote left open?"
             raise InputError(cause, self._place_after(""))

@@ -1,4 +1,4 @@
-"""Reads printed lists, as SAP's screens, database shells and Markdown draw them with bars."""
+"""A frame is the bars with which SAP's screens, database shells and Markdown print a list."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -31,7 +31,7 @@ def find_frame(sample: str) -> str | None:
 
 
 def _aligned(lines: Sequence[str]) -> list[str]:
-    """Without dashes, padded lines are a frame only if all have their bars in the same places."""
+    """Find a frame without dashes: padded lines that all have their bars in the same places."""
     bars = {tuple(_bars(line)) if line[:1] == line[-1:] == "|" else () for line in lines if line}
     is_frame = len(bars) == 1 and () not in bars and any(" |" in line for line in lines[1:])
     return [max(lines, key=len)] if is_frame else []
@@ -42,7 +42,7 @@ def _bars(line: str) -> list[int]:
 
 
 class FrameSplitter(Splitter):
-    """Splits a printed list. A bar is text unless it stands under one of the header's."""
+    """This splitter cuts a printed list. A bar is text unless it is under one of the header's."""
 
     def __init__(self, frame: str) -> None:
         super().__init__(Dialect("|", quote="", is_padded=True, is_framed=True))
@@ -68,7 +68,7 @@ class FrameSplitter(Splitter):
 
 
 class FrameMarks:
-    """Notes what the frame itself shows of each line under the header."""
+    """The marks note what the frame itself shows of each line under the header."""
 
     def __init__(self) -> None:
         self.skipped: dict[int, SkipReason] = {}

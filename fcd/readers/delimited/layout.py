@@ -1,4 +1,4 @@
-"""Finds the delimiter and the header row from the first lines of a file."""
+"""A file's layout, with its delimiter and its header row, is found from its first lines."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?:\r\n|\n|\r)', re.IGNORECASE
 
 @dataclass(frozen=True)
 class TextLayout:
-    """Says how a file is split into cells, and where its header and its data are."""
+    """A layout says how a file is split into cells, and where its header and its data are."""
 
     dialect: Dialect
     splitter: Splitter
@@ -42,7 +42,7 @@ class TextLayout:
 
     @property
     def named(self) -> int:
-        """A whole row has at least so many cells."""
+        """Count the cells up to the last named column. A whole row has at least so many."""
         return max((n for n, name in enumerate(self.names, 1) if name.strip()), default=1)
 
     @property
@@ -51,7 +51,7 @@ class TextLayout:
 
 
 class _DelimiterFit(NamedTuple):
-    """Says how well a delimiter fits. Earlier fields weigh more."""
+    """A fit says how well a delimiter suits a file. Earlier fields weigh more."""
 
     terms: int
     splits: bool = False

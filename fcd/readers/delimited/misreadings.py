@@ -1,4 +1,4 @@
-"""Finds signs that text is not split as its writer meant. Each is a cause to refuse the file."""
+"""A misreading is a sign that text is not split as its writer meant. The file is then refused."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -68,7 +68,7 @@ def about_names(names: Sequence[str], options: ReadOptions) -> str | None:
 
 
 class Misreadings:
-    """Judges single rows. What an option says of quotes or escapes is not doubted."""
+    """Misreadings are sought row by row. What an option says of quotes or escapes is trusted."""
 
     def __init__(
         self, dialect: Dialect, names: Sequence[str], options: ReadOptions, sample: str

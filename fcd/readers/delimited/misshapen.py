@@ -1,4 +1,4 @@
-"""Finds the rows that are no whole records, though they have no surplus cells.
+"""Some misshapen rows have no surplus cells, and a search finds that they are no whole records.
 
 A short row may be a record whose last cells are empty, or a piece of one that an unquoted line
 break has cut. Two rows whose cells would fit into one are held, unless the second has a key.
@@ -27,7 +27,7 @@ _CELLS, _KIND, _IS_ONE_CELL, _IS_OWN = "cells", "kind", "is_one_cell", "is_own"
 
 
 class MisshapenRows:
-    """Finds the pieces of cut records and the rows that stand in one cell, and marks them."""
+    """The search marks the pieces of cut records, and the rows that stand in one cell."""
 
     def __init__(self, layout: TextLayout, *, allows_short_rows: bool) -> None:
         self._dialect, self._named, self._width = layout.dialect, layout.named, len(layout.names)

@@ -1,4 +1,4 @@
-"""Finds and parses the blocks that Polars reads right: sound quotes, no surplus, no empty rows.
+"""A regular block is one that Polars reads right: sound quotes, no surplus, no empty rows.
 
 Polars' CSV reader drops stray quotes and rejects surplus cells, so a pattern first proves each
 block regular. It sees an outline of the block, with each run of plain characters cut to one. The
@@ -26,7 +26,7 @@ _FIGURE_STARTS = r"[-+(0-9$€£¥\u2212=|:]"
 
 
 class Grade(IntEnum):
-    """Says how much of the work on a block can be left to Polars, or left out."""
+    """A grade says how much of the work on a block can be left to Polars, or left out."""
 
     IRREGULAR = 0
     SHORT = 1
@@ -37,7 +37,7 @@ class Grade(IntEnum):
 
 
 class DoubtfulRows:
-    """Tells cheaply whether a piece of text may hold a row that is no record, or no whole one."""
+    """This cheap test tells whether text may hold a row that is no record, or no whole one."""
 
     def __init__(self, layout: TextLayout) -> None:
         delimiter, headers = layout.dialect.delimiter, layout.header.rows

@@ -1,4 +1,4 @@
-"""Reads a large file in segments, each without the others.
+"""A large file is read in segments, each without the others.
 
 A segment starts amid lines that look like whole rows, so that it parts no piece of a cut record
 from the rows around it. That is the start of a row if the segment before it could be read, because
@@ -31,7 +31,7 @@ _WHOLE_ROWS_BESIDE = 3
 
 @dataclass(frozen=True)
 class SegmentReader:
-    """Holds what the start of a file has shown, so that any segment of it can be read."""
+    """A segment reader holds what a file's start has shown, so that it can read any segment."""
 
     layout: TextLayout
     encoding: str
@@ -39,7 +39,7 @@ class SegmentReader:
 
     @classmethod
     def of(cls, source: Source, options: ReadOptions) -> "SegmentReader | None":
-        """Give none for a file that can only be read from its start."""
+        """Make a file's segment reader, or none if the file can only be read from its start."""
         if source.is_compressed or (options.format or detect_format(source, options)) != "csv":
             return None
         try:

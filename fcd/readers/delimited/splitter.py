@@ -1,4 +1,4 @@
-"""Splits delimited text into cells, however it is quoted. That is slower than Polars."""
+"""The splitter cuts delimited text into cells, however it is quoted. It is slower than Polars."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _NEVER = "(?!)"
 
 @dataclass(frozen=True)
 class Dialect:
-    """Says how a file separates and protects its cells."""
+    """A dialect says how a file separates and protects its cells."""
 
     delimiter: str
     """The delimiter is empty in a file of one column."""

@@ -1,1 +1,1 @@
-"""Reads what delimited text and sheets have in common: rows of cells under a header."""
+"""A grid is what delimited text and sheets have in common: rows of cells under a header."""

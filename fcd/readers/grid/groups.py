@@ -1,4 +1,4 @@
-"""Finds a header of several rows, whose upper ones name groups, as in `Billing/country`."""
+"""A header may have several rows, whose upper ones name groups, as in `Billing/country`."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -21,7 +21,7 @@ _MOST_TITLES = 12
 
 
 class Merge(NamedTuple):
-    """Spans merged cells. Rows count from 1 and columns from 0, and both ends belong to it."""
+    """A merge spans cells, both ends included. Rows count from 1, and columns from 0."""
 
     top: int
     left: int
@@ -51,7 +51,7 @@ def find_groups(
 
 
 class _HeaderCandidate:
-    """Judges rows that may be one header. Each column has a path of the names above it."""
+    """A candidate is rows that may be one header. Each column has a path of the names above it."""
 
     def __init__(self, rows: Sequence[Row], below: list[Row], merges: Collection[Merge]) -> None:
         self._rows, self._below = rows, below
@@ -160,7 +160,7 @@ class _HeaderCandidate:
         return any(name_key(self._paths[position][-1]) in terms for position in self._grouped)
 
     def _are_plainly_groups(self) -> bool:
-        """The cells of a title are seldom merged, repeated or indented, and often hold a date."""
+        """Tell groups from a title: that is seldom merged, repeated or indented, often dated."""
         top, groups = self._rows[0], self._groups[0]
         has_digits = any(map(str.isdigit, "".join(top.cells)))
         is_indented = min(top.texts) > min(self._lowest.texts)

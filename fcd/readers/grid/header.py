@@ -1,4 +1,4 @@
-"""Takes the names of a grid's columns from its header, or says why that is in doubt."""
+"""A grid's header gives the columns their names, or says why they are in doubt."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ SAMPLE_ROWS = 200
 
 @dataclass(frozen=True)
 class Header:
-    """Holds the rows that name the columns. Positions count among the first rows, from 0."""
+    """A header is the rows that name the columns. Positions count among the first rows, from 0."""
 
     names: list[str]
     """The names are as they are written, so some may be empty."""

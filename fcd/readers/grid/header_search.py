@@ -1,4 +1,4 @@
-"""Finds the header among the first rows. Rows above it are lost, so each needs a reason."""
+"""The header is sought among the first rows. Rows above it are lost, so each needs a reason."""
 
 import re
 import statistics
@@ -64,7 +64,7 @@ def _after_wide_titles(rows: Sequence[Row], filled: list[int], usual: int) -> in
 
 
 def _starts_like_a_record(row: Row, below: list[Row]) -> bool:
-    """Judge the first cell alone: further right, a title's date may stand above other dates."""
+    """Tell by the first cell alone: further right, a title's date may stand above other dates."""
     return is_like_record(Row(row.cells[:1], row.end), below)
 
 

@@ -1,4 +1,4 @@
-"""Holds rows of cells: one at a time to be judged, and many as a batch of records."""
+"""Rows of cells are held one at a time to be judged, and many at a time as a batch of records."""
 
 import re
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""Tells from a row alone, whatever stands around it, that it is a footer or holds units."""
+"""Some rows show by themselves, whatever stands around them, that they are footers or units."""
 
 import re
 from collections.abc import Iterable

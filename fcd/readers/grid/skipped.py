@@ -1,4 +1,4 @@
-"""Finds the rows under a header that are no records. In doubt, a row is a record."""
+"""Rows under a header are skipped if they are no records. In doubt, a row is a record."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -27,7 +27,7 @@ class NeedsWholeFileError(FcdError):
 
 @dataclass(frozen=True)
 class Extent:
-    """Says whether the rows at hand include the first and the last of their file."""
+    """An extent says whether the rows at hand include the first and the last of their file."""
 
     has_start: bool = True
     has_end: bool = True
@@ -185,7 +185,7 @@ class SkippedRowSearch:
                 above = each.index - 1
 
     def _keep_sources_among_records(self, extent: Extent) -> None:
-        """Above a record, `Source: phone` is more likely a piece of a note than a footer."""
+        """Keep `Source: phone` above a record: there it is likelier a note's end than a footer."""
         below = self._rows
         for each in reversed(self._noted):
             if each.kind is SkipReason.FOOTER and signs.is_source(each.row):

@@ -1,4 +1,4 @@
-"""Tells a total from a record. A firm may be called Total, so a label alone seldom decides."""
+"""Totals are told from records. A firm may be called Total, so a label alone seldom decides."""
 
 import re
 from collections import deque
@@ -102,14 +102,14 @@ def _are_amounts(texts: Sequence[str]) -> bool:
 
 @dataclass(frozen=True)
 class _SumsAbove:
-    """Holds what the records above a row add up to."""
+    """The sums are what the records above a row add up to."""
 
     records: int
     sums: _Sums
 
 
 class TotalsFinder:
-    """Walks down the rows that are in doubt or skipped, and keeps the sums of the records."""
+    """The finder walks down the doubtful and the skipped rows, and keeps the records' sums."""
 
     def __init__(self, first_records: Sequence[Row], doubtful: Iterable[Row], width: int) -> None:
         self._first_records = first_records

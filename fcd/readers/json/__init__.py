@@ -1,1 +1,1 @@
-"""Reads JSON and JSON Lines."""
+"""The JSON reader reads JSON and JSON Lines."""

@@ -1,4 +1,4 @@
-"""Removes the annotations that OData puts among a record's members, which are no data."""
+"""OData's annotations among a record's members are no data, and are removed."""
 
 import re
 from typing import Any

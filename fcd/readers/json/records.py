@@ -1,4 +1,4 @@
-"""Reads records from an array of objects, a run of objects, or objects deeper in a document."""
+"""JSON records are an array of objects, a run of objects, or objects deeper in a document."""
 
 from collections.abc import Iterator, Sequence
 
@@ -72,7 +72,7 @@ def _refuse_absent_paths(paths: Sequence[Path], root: Branch, source: Source) ->
 
 
 class _RecordFinder:
-    """Follows paths through objects and arrays, and holds no more than one record."""
+    """The finder follows paths through objects and arrays, and holds no more than one record."""
 
     def __init__(self, stream: JsonStream) -> None:
         self._stream = stream

@@ -1,4 +1,4 @@
-"""Walks JSON text of any size, decoding one value at a time. Numbers keep their spelling."""
+"""A stream walks JSON of any size, and decodes one value at a time. Numbers keep their spelling."""
 
 import json
 import re

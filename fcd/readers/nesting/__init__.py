@@ -1,1 +1,1 @@
-"""Finds the records in a nested document, be it XML or JSON."""
+"""The records of a nested document are found in the same way in XML and in JSON."""

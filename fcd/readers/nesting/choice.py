@@ -1,4 +1,4 @@
-"""Chooses as the records what has the rules' terms, or else the shallowest that repeats.
+"""The records are the branch that has the rules' terms, or else the shallowest that repeats.
 
 Where something else may as well hold records, the document is refused, since they would be lost.
 """
@@ -151,7 +151,7 @@ def _is_payload(branch: Branch, outer: Branch) -> bool:
 
 
 def _holds_records_too(other: Branch, best: Branch, held: Counter[Branch]) -> bool:
-    """Judge a branch that stands neither in the records nor around them."""
+    """Tell whether a branch that stands neither in the records nor around them has records too."""
     if _is_list(other) and held[other] * 2 > held[best]:
         return True
     is_namesake = name_key(other.name) == name_key(best.name)
@@ -170,7 +170,7 @@ def _holds_records_too(other: Branch, best: Branch, held: Counter[Branch]) -> bo
 
 
 def _names_under(branch: Branch) -> set[str]:
-    """An attribute says what an element of its name would."""
+    """Give the keys of a branch's children. An attribute counts as an element of its name."""
     return {name_key(name).removeprefix("@") for name in branch.children}
 
 
@@ -242,6 +242,6 @@ def _announces(outer: Branch, chosen: Sequence[Branch]) -> bool:
 
 
 def _keys(branch: Branch) -> set[str]:
-    """An attribute says what an element of its name would."""
+    """Give the keys of a branch's name. An attribute counts as an element of its name."""
     key = name_key(branch.name)
     return {key, key.removeprefix("@")}

@@ -1,4 +1,4 @@
-"""Holds a record that has an object where the rules check a value, as in `"country": {…}`.
+"""A record is held back if it has an object where the rules check a value: `"country": {…}`.
 
 The object's values become other terms, so the checks would see nothing and let the record pass.
 The same goes for a text where they check an object's terms, such as a column of JSON text.

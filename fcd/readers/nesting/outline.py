@@ -1,4 +1,4 @@
-"""Outlines a document: each path occurs once, however often the document has it."""
+"""A document's outline has each path once, however often the document has it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -23,18 +23,18 @@ _PLURAL_ENDINGS = ("s", "es", "list", "_list", "-list")
 
 @dataclass(eq=False, slots=True)
 class Branch:
-    """Stands for all the objects or elements that have one path."""
+    """A branch stands for all the objects or elements that have one path."""
 
     name: str
     parent: "Branch | None" = None
     children: dict[str, "Branch"] = field(default_factory=dict)
     count: int = 0
     repeats: bool = False
-    """It is an array of objects, or an element that one parent has twice."""
+    """The branch is an array of objects, or an element that one parent has twice."""
     has_arrays: bool = False
-    """It is an array of arrays of values."""
+    """The branch is an array of arrays of values."""
     is_term: bool = False
-    """It was seen with nothing under it but attributes."""
+    """The branch was seen with nothing under it but attributes."""
     forks: int = 0
     """So many of its children have children."""
     last_seen_in: int = -1
@@ -42,7 +42,7 @@ class Branch:
 
     @property
     def ancestors(self) -> list["Branch"]:
-        """List them from the parent up to the root."""
+        """List the branch's ancestors, from the parent up to the root."""
         return [self.parent, *self.parent.ancestors] if self.parent else []
 
     @property

@@ -1,4 +1,4 @@
-"""Reads Parquet, and mends what Polars would misread in the files of Spark and pandas."""
+"""The Parquet reader mends what Polars would misread in the files of Spark and pandas."""
 
 import io
 import json
@@ -139,7 +139,7 @@ def _uuid(value: pl.Expr) -> pl.Expr:
 
 
 def _is_julian(metadata: Mapping[str, str], *, is_int96: bool) -> bool:
-    """Spark 2, and later ones in their legacy mode, count days before 1582 in that calendar."""
+    """Tell whether days before 1582 are Julian, as in Spark 2 and in later ones' legacy mode."""
     version = metadata.get("org.apache.spark.version", "")
     if is_int96:
         return version.startswith(("2.", "3.0.")) or "org.apache.spark.legacyINT96" in metadata

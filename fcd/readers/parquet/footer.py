@@ -1,4 +1,4 @@
-"""Reads what a Parquet file's footer says of its columns, and Polars does not pass on.
+"""A Parquet file's footer is read for what it says of the columns and Polars does not pass on.
 
 The footer is in Thrift's compact protocol, in which a field is known by its number.
 """
@@ -22,7 +22,7 @@ def kinds_of_leaves(file: IO[bytes]) -> list[LeafKind]:
 
 
 def values_in_leaf(file: IO[bytes], position: int) -> int:
-    """Count those that are not null, in the row groups whose writer has noted the nulls."""
+    """Count a leaf's values that are not null, in the row groups whose nulls are noted."""
     chunks = (group[_CHUNKS][position][_CHUNK_METADATA] for group in _part(file, _ROW_GROUPS))
     return sum(c[_VALUES] - c.get(_STATISTICS, {}).get(_NULLS, c[_VALUES]) for c in chunks)
 

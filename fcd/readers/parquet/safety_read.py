@@ -1,4 +1,4 @@
-"""Reads a Parquet file through in another process first.
+"""A safety read takes a Parquet file through another process first.
 
 Some damage makes Polars ask for more memory than there is, which ends the process and cannot be
 caught. A server must outlive that. The process stays for the next file, since it is slow to start.

@@ -1,4 +1,4 @@
-"""Reads a table or a query, in batches, from any database that SQLAlchemy reaches."""
+"""The SQL reader reads a table or a query, in batches, from any database of SQLAlchemy's."""
 
 import hashlib
 import warnings

@@ -1,4 +1,4 @@
-"""Takes the text that MySQL and MariaDB send, before PyMySQL makes objects of it."""
+"""The MySQL and MariaDB reader takes the server's text, before PyMySQL makes objects of it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,7 +47,7 @@ def _converter_of(field: Any) -> Converter:
 
 
 def _computed_bits(field: Any, cell: bytes) -> int:
-    """A function of a BIT column sends digits, but a union or a window sends bits."""
+    """Read a computed BIT value: a function sends digits, but a union or a window sends bits."""
     readings = {int(cell)} if cell.isdigit() else set()
     if len(cell) == (field.length + 7) // 8:
         readings.add(int.from_bytes(cell))

@@ -1,4 +1,4 @@
-"""Takes the text that PostgreSQL sends, before psycopg makes objects of it."""
+"""The PostgreSQL reader takes the server's text, before psycopg makes objects of it."""
 
 import re
 from collections.abc import Iterator
@@ -63,7 +63,7 @@ def _read(converter: Converter, encoding: str, cell: bytes) -> object:
 
 
 def _converter_of(driver: Any, oid: int) -> Converter:
-    """A type is known by the function that writes it, since anyone may reuse its name."""
+    """Choose a type's converter by its output function, since anyone may reuse a type's name."""
     writer, category, base, item, delimiter = driver.execute(_TYPE, [oid]).fetchone()
     writer = writer.rpartition(".")[2]
     if base:
@@ -100,7 +100,7 @@ def _unescaped(text: str) -> str:
 
 
 def _money(decimals: int, text: str) -> Decimal:
-    """Only the digits and the sign mean the same under every `lc_monetary`."""
+    """Read money by its digits and sign, which alone mean the same under every `lc_monetary`."""
     sign = "-" if re.search("[-(\u2212]", text) else ""
     return Decimal(f"{sign}{re.sub('[^0-9]', '', text)}e-{decimals}")
 

@@ -1,4 +1,4 @@
-"""Defines what every kind of database gives for a statement."""
+"""Every kind of database gives the rows of a statement in one form."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence

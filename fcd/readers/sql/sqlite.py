@@ -1,4 +1,4 @@
-"""Reads from SQLite, which stores any bytes as text, and gives each value a type of its own."""
+"""The SQLite reader expects any bytes as text, and a type of its own for each value."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

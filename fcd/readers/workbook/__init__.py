@@ -1,4 +1,4 @@
-"""Reads workbooks: xlsx, xlsm, xls and ods.
+"""The workbook reader reads xlsx, xlsm, xls and ods.
 
 calamine is not used: it gives no number formats, and under a memory cap a small file of repeated
 strings ends the process. xlsx and ods stream through expat; calamine is the tests' second reader.

@@ -1,4 +1,4 @@
-"""Reads the zipped XML parts of a workbook, read as they stream by. No tree is built."""
+"""The zipped XML parts of a workbook are read as they stream by. No tree is built."""
 
 import io
 import re
@@ -21,7 +21,7 @@ _ENCRYPTED = 0x1
 
 
 class PartWalker:
-    """Calls a handler at an element's start and end, chosen by its name without the namespace."""
+    """A walker calls a handler, chosen by an element's local name, at its start and its end."""
 
     def __init__(self) -> None:
         self.on_start: dict[str, Callable[[Attributes], None]] = {}

@@ -1,4 +1,4 @@
-"""Defines what each kind of workbook gives: sheets of rows of text, and facts on their cells."""
+"""A book is what each kind of workbook gives: sheets of rows of text, and facts on their cells."""
 
 import re
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ class Sheet(NamedTuple):
 
 @dataclass(slots=True)
 class SheetRow:
-    """Holds a row as the workbook stores it. Its cells go by column, from 0."""
+    """A sheet's row is held as the workbook stores it. Its cells go by column, from 0."""
 
     cells: dict[int, str] = field(default_factory=dict)
     """Empty cells are left out, and typed ones are `ExactText`."""
@@ -58,7 +58,7 @@ class SheetRow:
 
     @property
     def is_total(self) -> bool:
-        """A record may hold a sum too, but has more of its own than a label."""
+        """Tell whether it is a total. A record may hold a sum too, but has more than a label."""
         is_only_sums = self.adds_up_column and len(self.cells.keys() - self.formulas) < 2
         return is_only_sums or self.is_declared_total
 
@@ -77,7 +77,7 @@ class Book(Protocol):
 
 
 class SizeGuard:
-    """Bounds what a workbook grows to: shared strings, repeated rows and far cells add to it."""
+    """The guard bounds a workbook's growth by shared strings, repeated rows and far cells."""
 
     def __init__(self, packed: int, place: Place) -> None:
         self._packed, self._place, self.size = packed, place, 0

@@ -1,4 +1,4 @@
-"""Turns typed cells into text that has one reading."""
+"""A workbook's typed cells are turned into text that has one reading."""
 
 import math
 import re
@@ -27,7 +27,7 @@ _FALSE_LEAP_DAY = 60
 
 @dataclass(frozen=True)
 class NumberReader:
-    """Reads the numbers of one workbook."""
+    """A number reader turns the numbers of one workbook into text."""
 
     counts_from_1904: bool = False
 
@@ -67,7 +67,7 @@ def _since_1900(milliseconds: int) -> str | None:
 
 
 def _moment_text(moment: datetime) -> str:
-    """A sheet cannot tell midnight from a date alone, which every type reads as midnight."""
+    """Write a moment, but midnight as a date: sheets cannot tell them apart, nor need any type."""
     text = moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
     return text.removesuffix("T00:00:00")
 
@@ -82,7 +82,7 @@ def clock_text(milliseconds: int) -> str:
 
 
 def time_text(milliseconds: int, epoch: datetime) -> str:
-    """What is formatted as a time of day, but is too long for a duration, is a date too."""
+    """Write what is formatted as a time of day: with a date if it is too long for a duration."""
     if abs(milliseconds) >= _DAYS_OF_A_DURATION * _DAY:
         with suppress(OverflowError):
             return _moment_text(epoch + timedelta(milliseconds=milliseconds))
@@ -113,7 +113,7 @@ def _plain(number: float) -> str:
 
 
 def _may_be_rounded(plain: str) -> bool:
-    """A 16th digit other than 0 shows that none was cut off, if a float can hold the number."""
+    """Tell whether digits may be lost. None is if a float holds them, and the 16th is not 0."""
     digits = plain.removeprefix("-")
     if not digits.isdigit() or len(digits) <= _DIGITS_KEPT:
         return False

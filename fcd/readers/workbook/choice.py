@@ -1,4 +1,4 @@
-"""Chooses the sheets to read. Where another sheet may hold records too, the user must choose."""
+"""FCD chooses the sheets to read. Where another may hold records too, the user must choose."""
 
 from dataclasses import dataclass
 from itertools import count, takewhile
@@ -23,14 +23,14 @@ _RESULT_COLUMN = "dq_findings"
 
 @dataclass(frozen=True)
 class _SheetPreview:
-    """Holds what the first rows of a sheet show."""
+    """A preview holds what the first rows of a sheet show."""
 
     sheet: Sheet
     names: list[str]
     terms: frozenset[str]
     has_records: bool
     is_text: bool
-    """It is a cover or a page of notes, and no table."""
+    """The sheet is a cover or a page of notes, and no table."""
     may_lack_header: bool
 
     def rivals(self, chosen: "_SheetPreview") -> bool:

@@ -1,4 +1,4 @@
-"""Reads from a number format whether a cell is a date, a time, or a code with leading zeros."""
+"""A number format tells whether a cell is a date, a time, or a code with leading zeros."""
 
 import operator
 import re
@@ -49,7 +49,7 @@ class FormatKind(Enum):
 
 @dataclass(frozen=True)
 class Mask:
-    """Pads a number to a code, as `00000` and `000-00-0000` do."""
+    """A mask pads a number to a code, as `00000` and `000-00-0000` do."""
 
     tokens: tuple[str, ...]
     decimals: int
@@ -75,7 +75,7 @@ class Mask:
 
 @dataclass(frozen=True)
 class Section:
-    """Says how the numbers that meet a condition are shown."""
+    """A format's section says how the numbers that meet a condition are shown."""
 
     kind: FormatKind = FormatKind.NUMBER
     mask: Mask | None = None

@@ -1,4 +1,4 @@
-"""Reads OpenDocument spreadsheets, in which one part holds every sheet."""
+"""The ods reader reads OpenDocument spreadsheets, in which one part holds every sheet."""
 
 import re
 from collections import deque
@@ -78,7 +78,7 @@ class OdsBook:
 
 
 class _StylesAndSheets(OdsStyles):
-    """Gathers the styles, and after them the sheets."""
+    """This walker gathers the styles, and after them the sheets."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -103,7 +103,7 @@ class _RepeatedRow(NamedTuple):
 
 
 class _OdsSheetWalker(PartWalker):
-    """Gathers the rows of the wanted sheet and of those after it. Sheets count from 0."""
+    """This walker gathers the rows of the wanted sheet and of later ones. Sheets count from 0."""
 
     def __init__(self, styles: OdsStyles, guard: SizeGuard) -> None:
         super().__init__()
@@ -145,7 +145,7 @@ class _OdsSheetWalker(PartWalker):
         self.on_start["table"], self.on_end["table"] = self._start_sheet, self._end_sheet
 
     def _end_sheet(self) -> None:
-        """The tables of links to other programs follow the sheets, and have rows too."""
+        """Stop taking rows, since the tables of links that follow the sheets have rows too."""
         if self.depth == _SHEET_DEPTH:
             self.on_start, self.on_end = {"table": self._start_sheet}, {}
 
@@ -230,7 +230,7 @@ class _OdsSheetWalker(PartWalker):
         return ExactText(shown.strip()) if is_padded else text
 
     def _time(self, cell: Attributes) -> ExactText:
-        """A date that is formatted as a time is stored as the hours since the epoch."""
+        """Read a time. A date that is formatted as one is stored as the hours since the epoch."""
         milliseconds = _milliseconds(cell[f"{_OFFICE} time-value"])
         if self._styles.shows_time_of_day(self._style_of(cell)):
             return ExactText(time_text(milliseconds, datetime.fromisoformat(self._epoch[:10])))

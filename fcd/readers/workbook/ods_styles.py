@@ -1,4 +1,4 @@
-"""Reads OpenDocument's styles: which sheets are hidden, and number styles as format codes."""
+"""OpenDocument's styles tell which sheets are hidden, and give the numbers' format codes."""
 
 from fcd.readers.workbook.archive import Attributes, PartWalker, by_local_name, is_true
 from fcd.readers.workbook.formats import NumberFormat, number_format

@@ -1,4 +1,4 @@
-"""Reads one sheet as a table."""
+"""One sheet of a workbook is read as a table."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -41,7 +41,7 @@ def place_of(sheet: Sheet, source: Source) -> Place:
 
 
 class SheetReader:
-    """Reads the first rows at once and finds the header among them. `read` takes the rest."""
+    """A sheet reader finds the header among the first rows at once. `read` takes the rest."""
 
     def __init__(
         self, book: Book, sheet: Sheet, source: Source, options: ReadOptions, guard: SizeGuard
@@ -95,7 +95,7 @@ class SheetReader:
         return table
 
     def _refuse_if_unsplit(self, header: Header, place: Place) -> None:
-        """A spreadsheet that opens a CSV file with another delimiter puts it into one column."""
+        """Refuse a sheet of one column that a spreadsheet made of CSV with another delimiter."""
         names, rows = Row(header.names), self.rows[header.positions.stop :]
         is_told = self._options.columns or names.holds(self._options.expected_terms)
         if not is_told and (mark := delimiter_in_one_column(names, rows, OTHER_DELIMITERS)):
@@ -256,9 +256,9 @@ class _SheetRecords:
 
 
 def _continuing_columns(columns: Sequence[Column]) -> dict[int, int]:
-    """FCD's workbooks continue a text that is too long for a cell in further columns.
+    """Find the columns in which FCD's workbooks continue a text that is too long for a cell.
 
-    Gives the position of each such column, with that of the column which it continues.
+    Give the position of each such column, with that of the column which it continues.
     """
     positions = {column.name: column.position for column in columns}
     parts = [(whole_of_part(column.name), column.position) for column in columns]

@@ -1,4 +1,4 @@
-"""Reads the binary workbooks of Excel 2003 and before."""
+"""The xls reader reads the binary workbooks of Excel 2003 and before."""
 
 import io
 import re
@@ -116,7 +116,7 @@ class XlsBook:
 
 
 class _RawStream:
-    """Finds what xlrd does not tell, from Excel 97 on: the formulas and the number of strings."""
+    """The raw stream tells what xlrd does not, from Excel 97 on: formulas and the string count."""
 
     def __init__(self, stream: bytes) -> None:
         self._stream = stream

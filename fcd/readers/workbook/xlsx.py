@@ -1,4 +1,4 @@
-"""Reads Office Open XML workbooks, which are xlsx and xlsm."""
+"""The xlsx reader reads Office Open XML workbooks, which are xlsx and xlsm."""
 
 import posixpath
 import re
@@ -126,7 +126,7 @@ def _area(reference: str) -> Merge:
 
 
 class _XlsxStyles(PartWalker):
-    """Gathers the cells' formats. Other styles use the same elements, outside these two lists."""
+    """This walker gathers the cells' formats from two lists. Other styles use the same elements."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -150,7 +150,7 @@ class _XlsxStyles(PartWalker):
 
 
 def _unescaped(text: str) -> str:
-    """What XML cannot hold is written like `_x000D_`, and a rare character as two of these."""
+    """Resolve escapes like `_x000D_`, for what XML cannot hold. A rare character takes two."""
     if "_x" not in text:
         return text
     units = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
@@ -158,7 +158,7 @@ def _unescaped(text: str) -> str:
 
 
 class _StringWalker(PartWalker):
-    """Gathers a string from its runs of formatted text, without the reading aids of Japanese."""
+    """This walker joins a string's runs of formatted text, without Japanese reading aids."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -218,7 +218,7 @@ class _XlsxSheetWalker(_StringWalker):
             self.rows.append((self._row, self._content))
 
     def _end_cells(self) -> None:
-        """The anchors of buttons and drawings, further down, have a `row` too."""
+        """Stop taking rows, since the anchors of buttons and drawings have a `row` too."""
         self.on_start, self.on_end = {}, {}
 
     def _start_cell(self, attributes: Attributes) -> None:
@@ -270,7 +270,7 @@ class _XlsxSheetWalker(_StringWalker):
         return self._numbers.text(stored, shown, self._content, self._column)
 
     def _lacks_result(self, kind: str) -> bool:
-        """Libraries write formulas that they cannot calculate: with no result, or with a 0."""
+        """Tell whether a formula is uncalculated: libraries store no result for it, or a 0."""
         if self._stored is None or (not self._stored and kind != "str"):
             return True
         return self._is_uncalculated and self._stored == "0"

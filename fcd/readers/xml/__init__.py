@@ -1,1 +1,1 @@
-"""Reads XML: the master data message, known catalogue formats, and any other records."""
+"""The XML readers take the master data message, known catalogue formats, and any other records."""

@@ -1,4 +1,4 @@
-"""Hands XML to the reader of master data messages, or to that of any other records."""
+"""An XML file goes to the reader of master data messages, or to that of any other records."""
 
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source

@@ -1,4 +1,4 @@
-"""Reads a master data message. The table's `context` is the message around the records."""
+"""A master data message is read as a table, whose `context` is the message around the records."""
 
 import re
 from contextlib import suppress
@@ -25,7 +25,7 @@ _MD_WITH_A_PART = re.compile(_MD + rb"\s*+<(?:[\w.-]++:)?(?i:head|data|query|dat
 
 
 def is_message(start: bytes) -> bool:
-    """Judge by a file's first bytes. Deep in other XML, an element named `md` may be a term."""
+    """Tell a message by a file's first bytes. Deep in other XML, an `md` may be a term."""
     if _PLAINLY_MD.match(start):
         return True
     start = _COMMENT.sub(b"", start.replace(b"\0", b""))  # UTF-16 has the NULs

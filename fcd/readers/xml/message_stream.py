@@ -1,4 +1,4 @@
-"""Reads a message of any size in blocks: regular records by patterns, and all else by lxml."""
+"""A message of any size is read in blocks: regular records by patterns, and all else by lxml."""
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -56,7 +56,7 @@ class _LateColumnsError(Exception):
 
 
 class _MessageReader:
-    """One parser sees the whole message, but of a run of regular records only the first.
+    """The reader's one parser sees the whole message, but only the first regular record of a run.
 
     So it knows what is a comment and what a namespace, and a fault is always in its words.
     """
@@ -149,7 +149,7 @@ class _MessageReader:
 
 
 class _Children:
-    """Gives the children of a message's `md` from the bytes that it is fed, and forgets them.
+    """The children of a message's `md` are parsed from the bytes that are fed, then forgotten.
 
     The last child stays in the tree, since it may be open until the next one starts.
     """
@@ -175,7 +175,7 @@ class _Children:
                 self._size.add(chunk, Place(self._document.source.name, self._line_of_last))
 
     def starts_child(self, content: bytes) -> Generator[Child, None, bool]:
-        """Feed content that ends like a start tag. Is it one, of a child, and in no comment?"""
+        """Feed content that ends like a start tag, and tell if it starts a child, in no comment."""
         yield from self.feed(content[:-1])
         earlier = self._started
         yield from self.feed(content[-1:])

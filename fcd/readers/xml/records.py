@@ -1,4 +1,4 @@
-"""Reads any XML that holds records: one element for each, wherever they stand."""
+"""Any XML that holds records is read: one element for each, wherever they stand."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Parses XML of any size, piece by piece. Nothing is fetched, and no entity is expanded."""
+"""XML of any size is parsed piece by piece. Nothing is fetched, and no entity is expanded."""
 
 import codecs
 import re
@@ -109,7 +109,7 @@ class XmlDocument:
                 yield chunk[at : at + _PROLOG_BYTES]
 
     def _refuse_entities(self, root: Element, steps: int) -> None:
-        """A parameter entity that nothing refers to is harmless, and BMEcat declares one.
+        """Refuse entities, except an unused parameter entity: it is harmless, and BMEcat has one.
 
         lxml does not tell an entity's kind, so it is looked up in the text before the root.
         """
@@ -125,7 +125,7 @@ class XmlDocument:
 
 
 class Parser:
-    """Wraps lxml's pull parser, to give FCD's errors and the lines of records in any file.
+    """The parser wraps lxml's pull parser, to give FCD's errors and records' lines in any file.
 
     libxml2 cannot tell an element's line past 65,534. From there on it is fed up to one start tag
     of a record at a time, and the lines are counted here.
@@ -192,7 +192,7 @@ class Parser:
 
 
 class RecordSize:
-    """Measures how much of one record has come so far, and refuses a huge one."""
+    """A record's size is measured as it comes, so that a huge one is refused."""
 
     size = parts = 0
 

@@ -1,4 +1,4 @@
-"""These functions put the steps of `fcd lineage drill` into words."""
+"""The steps of `fcd lineage drill` are put into words for the terminal."""
 
 from collections.abc import Iterator
 

@@ -33,7 +33,7 @@ _RECEIPTS = (
 
 @dataclass(frozen=True)
 class QuestionOptions:
-    """These choose among exchanges. There is one for each field of an `ExchangeFilter`."""
+    """These options choose among exchanges, one for each field of an `ExchangeFilter`."""
 
     message: Annotated[str | None, Option(metavar="ID", help="FCD's id of a message.")] = None
     feed: Annotated[str | None, Option(metavar="F", help="What went by this feed.")] = None

@@ -1,4 +1,4 @@
-"""These functions put traces, nodes and runs into words."""
+"""Traces, nodes and runs are put into words for the terminal."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The first tables."""
+"""This migration makes the first tables."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,4 +1,4 @@
-"""History, cases, people and the audit log."""
+"""This migration adds history, cases, people and the audit log."""
 
 import secrets
 

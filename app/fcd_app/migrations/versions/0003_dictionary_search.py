@@ -1,4 +1,4 @@
-"""Searching the dictionary; drafts and notes of rule sets."""
+"""This migration adds the dictionary's search index, and drafts and notes of rule sets."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,4 +1,4 @@
-"""The counts of a feed's open cases, and its levels by time."""
+"""This migration adds the counts of a feed's open cases, and its levels by time."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,4 +1,4 @@
-"""The log of lineage events, and their graph."""
+"""This migration adds the log of lineage events, and their graph."""
 
 import sqlalchemy as sa
 from alembic import op

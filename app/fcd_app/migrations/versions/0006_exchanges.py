@@ -1,4 +1,4 @@
-"""Exchanges, the way out to backends, and alerts about jobs."""
+"""This migration adds exchanges, the way out to backends, and alerts about jobs."""
 
 import sqlalchemy as sa
 from alembic import op

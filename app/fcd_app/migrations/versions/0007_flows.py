@@ -1,4 +1,4 @@
-"""Concept lineage."""
+"""This migration adds the tables of concept lineage."""
 
 import sqlalchemy as sa
 from alembic import op

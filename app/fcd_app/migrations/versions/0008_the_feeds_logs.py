@@ -1,4 +1,4 @@
-"""The feeds' logs, which take the place of the queues for history, lineage and announcements."""
+"""This migration replaces the queues for history, lineage and announcements by the feeds' logs."""
 
 from typing import Any
 
@@ -130,7 +130,7 @@ def _create_indexes() -> None:
 
 
 def _number_messages() -> None:
-    """The log gets history's order, in which a release comes before all that is unrecorded."""
+    """Number the logs in history's order, in which a release precedes all that is unrecorded."""
     message = _MESSAGES.c
     order = (sa.case((_IS_UNRECORDED, 1), else_=0), message.id)
     place = sa.func.row_number().over(partition_by=message.feed, order_by=order)
@@ -145,7 +145,7 @@ def _number_messages() -> None:
 
 
 def _place_cursors() -> None:
-    """Each stands before its first open entry. No follower is harmed by meeting one again."""
+    """Put each cursor before its first open entry. Meeting one again harms no follower."""
     message, delivery = _MESSAGES.c, _DELIVERIES.c
     is_unfinished = message.state == "accepted"
     is_untold = message.id.in_(sa.select(_UNTOLD.c.message_id))

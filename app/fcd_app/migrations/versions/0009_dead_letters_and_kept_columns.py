@@ -1,4 +1,4 @@
-"""The times of dead letters, and the columns of a reference list that rules stay bound to."""
+"""This migration adds dead letters' times, and the list columns that rules stay bound to."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,4 +1,4 @@
-"""Terms whatever their spacing, claims in compact form, and who has set a webhook."""
+"""This migration drops spacing from terms' keys, compacts claims, and notes who set a webhook."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""Handled dead letters, feeds' partitions, and texts in a binary collation."""
+"""This migration adds handled dead letters, feeds' partitions, and a binary collation of texts."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -42,7 +42,7 @@ def upgrade() -> None:
 
 
 def _collate(table: str) -> None:
-    """PostgreSQL's names and MySQL's long texts had the database's own collation."""
+    """Collate PostgreSQL's names and MySQL's long texts as bytes, not as the database would."""
     dialect, changes = op.get_bind().dialect, []
     quote, long_text = dialect.identifier_preparer.quote, columns.LongText().compile(dialect)
     for each in sa.inspect(op.get_bind()).get_columns(table):

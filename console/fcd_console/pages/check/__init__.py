@@ -95,7 +95,7 @@ def keep_rules(upload_id: str, request: Steward) -> Response:
 
 @router.post("/{upload_id}/message")
 def publish(upload_id: str, request: Steward) -> Response:
-    """A form that is sent twice makes one message. From a newer page, it makes another."""
+    """Publish the file. A form sent twice makes one message; from a newer page it makes another."""
     upload = _UPLOADS.find(request.caller, upload_id)
     with request.attempt(), request.about("feed"):
         feed = own_route(request, request.required("feed")).feed
@@ -128,7 +128,7 @@ def _check(request: PageRequest, upload: UploadedFile) -> Response:
 
 
 def _without_suggestion(request: PageRequest, upload: UploadedFile) -> CheckOptions:
-    """Suggested rules follow the way in which the file is read, until the steward edits them."""
+    """Drop suggested rules that the steward has not edited, so that they follow the reading."""
     if request.is_ticked("suggest"):
         return replace(_chosen(request), rules="", text=None)
     is_unedited = request.text("text") in upload.suggestions

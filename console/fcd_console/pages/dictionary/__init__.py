@@ -1,1 +1,1 @@
-"""These pages show the dictionary. Terms and identifiers may hold `/`, so they go in the query."""
+"""The dictionary's pages take terms and identifiers in the query, since those may hold `/`."""

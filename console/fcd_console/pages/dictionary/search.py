@@ -1,4 +1,4 @@
-"""These pages find terms and concepts, and list unknown terms. The others share their tabs."""
+"""The search pages find terms and concepts, and list unknown terms. Others share their tabs."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""These pages add, change, retire and restore terms, concepts and value maps."""
+"""The terms' pages add, change, retire and restore terms, concepts and value maps."""
 
 from fastapi import APIRouter, Response
 

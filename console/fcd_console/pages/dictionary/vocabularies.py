@@ -1,4 +1,4 @@
-"""These pages list, change, compare, import and export vocabularies."""
+"""The vocabularies' pages list, change, compare, import and export vocabularies."""
 
 import hashlib
 import io

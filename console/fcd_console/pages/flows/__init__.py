@@ -1,1 +1,1 @@
-"""These pages show concept flows. Names may hold slashes, so they go in the query."""
+"""The flows' pages show concept lineage. Names may hold slashes, so they go in the query."""

@@ -1,4 +1,4 @@
-"""These pages add, change and remove systems, flows with their groups, and taxonomies."""
+"""The editing pages add, change and remove systems, flows with their groups, and taxonomies."""
 
 import hashlib
 from collections.abc import Iterable
@@ -173,7 +173,7 @@ def _replace(request: PageRequest, digest: str, new: Group | None) -> dict[str, 
 
 
 def _by_digest(groups: Iterable[Group]) -> dict[str, Group]:
-    """A group goes by its content, so that nobody overwrites a change that they have not seen."""
+    """Key the groups by their content, so that nobody overwrites a change they have not seen."""
     digested = ((hashlib.sha256(each.model_dump_json().encode()), each) for each in groups)
     return {digest.hexdigest()[:16]: group for digest, group in digested}
 
@@ -192,7 +192,7 @@ def show_taxonomy(request: Viewer, taxonomy: str | None = None) -> Response:
 
 @router.post("/taxonomies")
 def change_taxonomies(request: Steward, taxonomy: str | None = None) -> Response:
-    """One address takes the page's three forms, so that a refusal is shown on that page."""
+    """Take any of the page's three forms at one address, so that a refusal shows on that page."""
     owner = request.owner
     with request.attempt():
         with request.db.write() as session:

@@ -1,4 +1,4 @@
-"""These pages explore, trace and validate the network, discover flows, and import and export it."""
+"""The network's pages explore, trace, validate, import and export it, and discover flows."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,7 +43,7 @@ def discovering(request: PageRequest, days: int = DAYS) -> Iterator[Discovery]:
 
 @dataclass
 class NetworkQuestion:
-    """The address asks this of the network: what to show, from where, and under which filter."""
+    """A question is what an address asks of the network: what, from where, under which filter."""
 
     view: Literal["network", "up", "down", "validation"] = "network"
     system: str = ""

@@ -1,4 +1,4 @@
-"""The network's page draws and lists this picture for a question."""
+"""A flow picture is what the network's page draws and lists for a question."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field

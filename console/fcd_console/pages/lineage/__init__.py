@@ -1,1 +1,1 @@
-"""These pages show operational lineage: the graph, runs, stitches, concepts and impact."""
+"""The lineage pages show the graph, runs, stitches, concepts and impact."""

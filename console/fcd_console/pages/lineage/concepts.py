@@ -1,4 +1,4 @@
-"""These pages lead from a concept down to its columns, and give a column its concept."""
+"""The concept pages lead from a concept down to its columns, and give a column its concept."""
 
 from collections.abc import Iterable
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""These pages find data sets, jobs and columns, show what is around one, and ask for impact."""
+"""The node pages find data sets, jobs and columns, show what is around one, and ask for impact."""
 
 from collections import defaultdict
 from typing import Annotated, Literal

@@ -101,7 +101,7 @@ class LineagePicture:
         self.is_full = False
 
     def grow(self, steps: int) -> None:
-        """A step leads from a data set through a job to the next, or from column to column."""
+        """Grow the picture by steps: through a job to the next data set, or column to column."""
         hops = {"column": steps, "dataset": 2 * steps, "job": 2 * steps - 1}[self.start.kind]
         for direction in DIRECTIONS:
             self._grow_unasked(direction, hops, steps * _ROOM_A_STEP)

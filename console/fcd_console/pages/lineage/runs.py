@@ -1,4 +1,4 @@
-"""These pages list a job's runs, and show all that is known of one."""
+"""The run pages list a job's runs, and show all that is known of one."""
 
 import json
 from typing import Literal

@@ -1,4 +1,4 @@
-"""These pages list the suggested and the declared stitches, and declare or remove one."""
+"""The stitch pages list the suggested and the declared stitches, and declare or remove one."""
 
 from fastapi import APIRouter, Response
 

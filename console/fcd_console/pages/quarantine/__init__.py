@@ -1,4 +1,4 @@
-"""These pages show a feed's cases, and take the decisions on them.
+"""The quarantine pages show a feed's cases, and take the decisions on them.
 
 A decision posts to the page's own address and is answered with the page, not with a redirect, since
 the page then tells of each record, and keeps what was typed for the others.
@@ -35,7 +35,7 @@ def list_cases(request: Viewer, feed: str = "") -> Response:
 
 @router.post("")
 def decide(request: Steward, feed: str) -> Response:
-    """A dialog first asks for a preview, and its form is then sent again as confirmed."""
+    """Take a decision. A dialog first asks for a preview, then sends its form again, confirmed."""
     queries, form, outcome = _queries(request, feed), CaseForm(), None
     is_preview = request.is_ticked("preview") and not request.is_ticked("confirmed")
     with request.attempt():

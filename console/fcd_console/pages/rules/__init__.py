@@ -1,1 +1,1 @@
-"""These pages show the versions of rule sets, edit them, and try them on stored records."""
+"""The rule pages show the versions of rule sets, edit them, and try them on stored records."""

@@ -32,7 +32,7 @@ rules: []
 
 
 class OfferedCheck(NamedTuple):
-    """A steward can add this check without knowing how it is written."""
+    """An offered check is one that a steward can add without knowing how it is written."""
 
     title: str
     example: str = ""

@@ -1,4 +1,4 @@
-"""These pages list rule sets and their versions, and try or activate one."""
+"""The version pages list rule sets and their versions, and try or activate one."""
 
 from collections import defaultdict
 from typing import Annotated

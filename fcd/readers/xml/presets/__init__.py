@@ -1,4 +1,4 @@
-"""Lists the known XML formats. A new one is one module here, and one line in `PRESETS`."""
+"""A preset describes a known XML format. A new one is a module here, and a line in `PRESETS`."""
 
 from fcd.readers.nesting.outline import Branch, ends_with
 from fcd.readers.xml.presets import bmecat, gdsn, idoc, iso29002, lei_cdf

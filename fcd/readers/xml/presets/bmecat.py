@@ -1,4 +1,4 @@
-"""Reads BMEcat 1.2 and 2005. Each feature becomes a term, named by its IRDI if it has one."""
+"""In BMEcat 1.2 and 2005, each feature becomes a term, named by its IRDI if it has one."""
 
 import re
 

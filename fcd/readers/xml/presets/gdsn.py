@@ -1,4 +1,4 @@
-"""Describes GS1 GDSN. Cases and their units nest through child links, and each is a record."""
+"""In GS1 GDSN, cases and their units nest through child links, and each is a record."""
 
 from fcd.readers.xml.presets.preset import EVERY_TERM, Preset
 

@@ -1,4 +1,4 @@
-"""Describes SAP IDocs as XML. Segments are paths, and those that repeat give lists."""
+"""In SAP's IDocs as XML, segments are paths, and those that repeat give lists."""
 
 from fcd.readers.xml.presets.preset import EVERY_TERM, Preset
 

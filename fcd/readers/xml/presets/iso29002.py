@@ -1,4 +1,4 @@
-"""Reads ISO 29002-10 catalogues, which ISO 22745-40 uses too. A property's IRDI is its term."""
+"""In ISO 29002-10 catalogues, which ISO 22745-40 uses too, a property's IRDI is its term."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -28,7 +28,7 @@ def _record_of(item: Element, place: Place, limits: Limits, _spellings: Spelling
 
 
 class _Values:
-    """Each method gives a value as `terms_of` takes it."""
+    """A catalogue's value elements are read by one method each, as `terms_of` takes them."""
 
     def __init__(self, place: Place, limits: Limits) -> None:
         self._place, self._limits = place, limits
@@ -94,7 +94,7 @@ def _simple(element: Element, kind: str) -> Terms:
 
 
 def _measured(measure: Element) -> list[Terms]:
-    """A range is its two ends, so that bounds and `required` apply as they do to one number."""
+    """Read a measure. A range is its two ends, so bounds and `required` apply as to a number."""
     numbers: list[Terms] = []
     for part in measure:
         if local_name(part) in ("lower_value", "upper_value"):

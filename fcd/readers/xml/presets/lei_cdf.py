@@ -1,4 +1,4 @@
-"""Describes GLEIF's LEI-CDF. Its header has repeated elements too, which are no records."""
+"""In GLEIF's LEI-CDF, the header has repeated elements too, which are no records."""
 
 from fcd.readers.xml.presets.preset import Preset
 

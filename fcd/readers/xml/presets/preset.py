@@ -1,4 +1,4 @@
-"""Defines what a known XML format says about itself, and makes terms of its properties."""
+"""A preset holds what a known XML format says about itself, and makes terms of its properties."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -22,7 +22,7 @@ _WORD = re.compile(r"[^\W\d_]{4,}")
 
 
 class Spellings:
-    """Keeps apart one document's properties whose names differ only in case, as `D` and `d`."""
+    """A document's properties are kept apart if their names differ only in case, as `D` and `d`."""
 
     def __init__(self) -> None:
         self._terms: dict[str, str] = {}
@@ -66,7 +66,7 @@ class Spellings:
 
 
 def _under(path: str, renamed: Mapping[str, str]) -> str:
-    """What is said of a feature, such as `d/@unit`, follows it to its new name."""
+    """Rename a path, so that what is said of a feature, such as `d/@unit`, follows it."""
     feature = path
     while feature and feature not in renamed:
         feature = feature.rpartition("/")[0]
@@ -75,7 +75,7 @@ def _under(path: str, renamed: Mapping[str, str]) -> str:
 
 @dataclass(frozen=True)
 class Preset:
-    """Tells how to know one XML format, and how to read its records."""
+    """A preset tells how to know one XML format, and how to read its records."""
 
     name: str
     marks: tuple[str, ...]

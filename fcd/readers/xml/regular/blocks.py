@@ -1,4 +1,4 @@
-"""Cuts a message into blocks that end with a record, and finds the regular records in each."""
+"""A message is cut into blocks that end with a record, and each is searched for regular records."""
 
 import re
 from collections import Counter
@@ -29,7 +29,7 @@ _RARE = 0.01
 
 @dataclass(frozen=True)
 class RecordRun:
-    """Holds a block's regular records, from the first to the last. They may yet be in a comment."""
+    """A run is a block's regular records, from first to last. They may yet be in a comment."""
 
     first_tag_end: int
     first_record_end: int
@@ -92,7 +92,7 @@ def _last_record_end(content: bytes) -> int:
 
 
 class RunCollector(Collector):
-    """Builds one table of the records that lxml has read and the runs between them.
+    """This collector builds one table of the records that lxml has read and the runs between.
 
     Runs that follow one another share a batch, since scoring pays for each batch.
     """

@@ -1,4 +1,4 @@
-"""Splits records with one element for each term, which has neither attributes nor children.
+"""In the element form, each term of a record is one element without attributes or children.
 
 Split before each tag, their text is a row of pieces: a tag, and the text that follows it.
 """

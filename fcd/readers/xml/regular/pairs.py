@@ -1,4 +1,4 @@
-"""Unescapes and checks the terms and values of regular records, and makes columns of them.
+"""The terms and values of regular records are unescaped, checked, and made into columns.
 
 Many names or values are looked at together, joined by quotes.
 """
@@ -35,7 +35,7 @@ class IrregularError(Exception):
 
 @dataclass(frozen=True)
 class Pairs:
-    """Holds regular records as pairs of a term and a value, which both forms come to."""
+    """Pairs of a term and a value are what regular records of both forms come to."""
 
     terms: list[str]
     """The terms are in the order in which they first appear."""
@@ -83,7 +83,7 @@ def unescaped(text: str) -> str:
 
 
 def are_tidy(values: str, each: Sequence[str] | pl.Series) -> bool:
-    """Judge unescaped values, joined and one by one."""
+    """Tell whether unescaped values are tidy. They are given joined, and one by one."""
     has_outer_space = ' "' in f'{values}"' or '" ' in f'"{values}'
     if any(f'"{sign}' in f'"{values}' for sign in formulas.NOT_FIRST_IF_TIDY):
         return False

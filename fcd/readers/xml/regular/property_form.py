@@ -1,4 +1,4 @@
-"""Splits records in which every value has a `property-value` of its own.
+"""In the property form, every value of a record has a `property-value` of its own.
 
 Split at its quotes, their text is a joint, a name, a middle, a value, a joint, a name, and so on.
 """

@@ -1,4 +1,4 @@
-"""Reads a small message in the property form as a whole, and splits its records in Python.
+"""A small message in the property form is read as a whole, and its records are split in Python.
 
 This reader stays beside the streaming one because it earns more than a fifth on its path, that of
 one-record messages through a mesh. `bench/shortcuts.py` measures that.
@@ -109,7 +109,7 @@ def _around(table: Table) -> tuple[Message, list[str]] | None:
 
 @lru_cache(256)
 def _shape(names: tuple[str, ...]) -> Shape | None:
-    """Give None for names that take a closer look: alike but for case, FCD's own, or paths."""
+    """Give the shape, or None if names need a closer look: alike but for case, FCD's, or paths."""
     keys = set(map(name_key, names))
     if len(keys) < len(names) or not keys.isdisjoint(OWN_COLUMNS) or "/" in "".join(keys):
         return None
