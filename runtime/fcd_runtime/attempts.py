@@ -43,20 +43,20 @@ class Work(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Crash:
-    """A death holds what a process had in hand when it ended without being asked to."""
+    """A crash is the work that a process had in hand when it ended without being asked to."""
 
     in_hand: Sequence[Work]
     is_crash: bool
 
 
 class Attempts:
-    """It knows what this process has in hand, once a server has given it a way to keep notes."""
+    """Attempts are the work that this process has in hand, known once it can keep notes."""
 
     def __init__(self) -> None:
         self._note: Callable[[list[Work]], None] | None = None
         self._changed = threading.Condition()
         self._in_hand: dict[int, Work] = {}
-        """It holds the innermost work of each thread."""
+        """Each thread's innermost work stands here."""
         self._alone: int | None = None
         self._waiting_to_be_alone = 0
         self._weights: Counter[tuple[str, str]] = Counter()

@@ -26,7 +26,7 @@ class Caller:
 
     name: str
     organization: str | None
-    """This is None for a command on the server's machine, which acts for every organization."""
+    """The organization is None for a command on the server's machine, which acts for all."""
     right: Right = Right.NONE
     kind: Literal["application", "person", "operator", "system"] = "application"
     reason: str | None = None

@@ -28,7 +28,7 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class MappedColumn:
-    """It tells where one column of the result comes from."""
+    """A mapped column tells where one column of the result comes from."""
 
     sent_as: str
     delivered_as: str
@@ -71,7 +71,7 @@ class MappedRules:
 
 @dataclass(frozen=True)
 class ColumnMapping:
-    """It tells what a plan does with a list of columns. Without a result, it is empty."""
+    """A mapping tells what a plan does with a list of columns. Without a result, it is empty."""
 
     fields: tuple[MappedColumn, ...] = ()
     checks: tuple[MappedCheck, ...] = ()
@@ -145,14 +145,14 @@ def _rules(program: Program) -> Iterator[MappedRules]:
 
 @dataclass(frozen=True, eq=False)
 class ExchangeSetup:
-    """It holds all that the messages of one feed, one plan and one list of columns share."""
+    """A setup holds all that the messages of one feed, one plan and one list of columns share."""
 
     format_version: int = field(kw_only=True)
     namespace: str
     """Its jobs and data sets have this namespace in OpenLineage."""
     feed: str
     organization: str
-    """It owns the feed and the rule set."""
+    """This organization owns the feed and the rule set."""
     sender: Endpoint
     receiver: Endpoint
     withhold: bool = False
@@ -180,7 +180,7 @@ class ExchangeSetup:
 
 
 class EndedExchange(NamedTuple):
-    """It holds what is particular to one message that is delivered or has failed."""
+    """An ended exchange holds what is particular to one message that is delivered or has failed."""
 
     id: str
     passage: ExchangeSetup
@@ -191,7 +191,7 @@ class EndedExchange(NamedTuple):
     sha256: str | None
     """The input had this hash as it was sent."""
     counts: tuple[int, ...]
-    """They follow the mapping's `counters`: first the records, then those that passed."""
+    """The counts follow the mapping's `counters`: first the records, then those that passed."""
     completeness: float | None = None
     accuracy: float | None = None
     with_accuracy: int = 0

@@ -21,7 +21,7 @@ from fcd.errors import OutputError
 Outages = tuple[type[Exception], ...]
 
 OUTAGES = (OSError, OutputError, DBAPIError, PoolTimeoutError, sqlite3.OperationalError)
-"""These are faults of the disk or the database, and not of the work, so it is tried again."""
+"""Outages are faults of the disk or the database, and not of the work, so it is tried again."""
 
 _FIRST_PAUSE, _LONGEST_PAUSE, _PAUSE_AFTER_A_FAULT = 0.2, 2.0, 5
 _ATTEMPTS_UNTIL_STUCK, _SECONDS_UNTIL_STUCK = 6, 3
@@ -31,7 +31,7 @@ _OUTAGES = Counter("fcd_outages", "Work that had to be tried again.", ["service"
 _log, _managers_log = logging.getLogger("fcd.bus"), logging.getLogger("fcd.manager")
 
 _failing: dict[tuple[str, str], tuple[float, float]] = {}
-"""It tells, by service and subject, when the present run of outages began and when it last grew."""
+"""Each service and subject has here when its present run of outages began, and last grew."""
 
 
 def log_outage(log: logging.Logger, error: BaseException, **facts: str) -> None:
@@ -82,7 +82,7 @@ def is_work_stuck() -> bool:
 
 
 class Retrier:
-    """It repeats the work of one thread through an outage, with growing pauses."""
+    """A retrier repeats the work of one thread through an outage, with growing pauses."""
 
     def __init__(self, name: str, stopping: threading.Event, *more: type[Exception]) -> None:
         self._name, self._stopping, self._failures = name, stopping, 0

@@ -1,4 +1,4 @@
-"""A request or a feed gives its reading options in this form."""
+"""Reader settings are the form in which a request or a feed gives its reading options."""
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -6,7 +6,7 @@ from fcd.option_values import CHARACTER_OPTIONS, characters_of
 
 
 class ReaderSettings(BaseModel):
-    """How to read a file. What is left out is detected."""
+    """Reader settings say how to read a file. What is left out is detected."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

@@ -38,7 +38,7 @@ class FollowerJob:
 
     follower: str
     due: sa.Select[str]
-    """It selects the feeds that have work. It may use the parameter `now`."""
+    """This query selects the feeds that have work. It may use the parameter `now`."""
     work: Callable[[str], object]
     threads: int = 1
     """So many feeds are worked on at once."""
@@ -58,16 +58,16 @@ class _JobQueue:
     threads: list[threading.Thread] = field(default_factory=list)
     waiting: queue.SimpleQueue[tuple[str, float] | None] = field(default_factory=queue.SimpleQueue)
     in_hand: dict[str, bool] = field(default_factory=dict)
-    """For each feed that waits or is worked on, it tells whether it was woken again since."""
+    """Each feed that waits or is worked on has here whether it was woken again since."""
     not_before: dict[str, float] = field(default_factory=dict)
     looked_at: float = 0
 
 
 class Runner:
-    """It works on the jobs' feeds. A command has one that is never started, and wakes nobody."""
+    """A runner works on the jobs' feeds. A command's is never started, and wakes nobody."""
 
     def __init__(self, database: Database, bursts: Bursts, *, is_alone: bool) -> None:
-        """A manager that `is_alone` needs no leases."""
+        """Make a runner, which takes no leases if its manager `is_alone`."""
         self._database, self.bursts, self._is_alone = database, bursts, is_alone
         self._queues: dict[str, _JobQueue] = {}
         self._holder, self._leases = secrets.token_hex(16), set[tuple[str, str]]()

@@ -38,7 +38,7 @@ _WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 
 
 class Scheduler:
-    """It runs the tasks that are added within its `with` block."""
+    """A scheduler runs the tasks that are added within its `with` block."""
 
     def __init__(self) -> None:
         # This executor calls `_begin` in the timer's own thread.
@@ -87,7 +87,7 @@ class Scheduler:
 
 
 class _GrowingPool:
-    """A call never waits for a thread, and no thread keeps the process from exiting."""
+    """The pool grows so that no call waits for a thread. None keeps the process from exiting."""
 
     def __init__(self) -> None:
         self._calls = queue.SimpleQueue[Callable[[], None] | None]()
@@ -123,7 +123,7 @@ class _GrowingPool:
 
 @dataclass
 class _PeriodTrigger(BaseTrigger):  # type: ignore[misc]
-    """It counts from the present, so rounds that a suspended machine has missed are not made up."""
+    """The trigger counts from the present, so rounds missed while suspended are not made up."""
 
     seconds: float
 
@@ -138,7 +138,7 @@ class _PeriodTrigger(BaseTrigger):  # type: ignore[misc]
 
 
 class _Timer(BackgroundScheduler):  # type: ignore[misc]
-    """APScheduler goes by the wall clock, so a step back would stall every task for as long."""
+    """The timer notices when the wall clock steps back, which would stall APScheduler as long."""
 
     _wall_offset = -math.inf
 

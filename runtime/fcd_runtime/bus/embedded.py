@@ -1,4 +1,4 @@
-"""This bus works within one process. It keeps nothing: the manager resends after a restart."""
+"""The embedded bus works in one process. It keeps nothing: the manager resends after a restart."""
 
 import logging
 import queue
@@ -21,7 +21,7 @@ _log = logging.getLogger("fcd.bus")
 
 
 class EmbeddedBus:
-    """It has a lane each for small messages, large ones and Spark's. Each keeps its order."""
+    """The bus has a lane each for small messages, large ones and Spark's. Each keeps its order."""
 
     tasks: Sequence[PeriodicTask] = ()
 
@@ -78,7 +78,7 @@ class EmbeddedBus:
                     self._carry(envelope, retrier)
 
     def _carry(self, envelope: Envelope, retrier: Retrier) -> None:
-        """Take it along its route. In an outage it waits where it stands, and its lane with it."""
+        """Take the envelope along its route. In an outage it waits, and its lane with it."""
         travelling = [envelope]
 
         def go_on() -> None:

@@ -32,23 +32,23 @@ class Endpoint:
 
 @dataclass(frozen=True)
 class EnvelopeMessage:
-    """An envelope knows these facts of each of its messages."""
+    """An envelope message is what an envelope knows of one of its messages."""
 
     id: str
     clock: datetime
     records: int
     size: int
     sha256: str
-    """Like `size`, it describes the input as it was sent."""
+    """Like `size`, the hash describes the input as it was sent."""
     provenance: tuple[ProvenanceEvent, ...] = ()
     rulings: Payload = ()
-    """They concern its records, numbered from 1; see `fcd.scoring.rulings`."""
+    """The rulings concern its records, numbered from 1; see `fcd.scoring.rulings`."""
     is_revision: bool = False
-    """It holds records that a steward has released, and is no data set of its own."""
+    """The message holds records that a steward has released, and is no data set of its own."""
     deleted: int = 0
-    """It also deletes so many records, which are not scored."""
+    """The message also deletes so many records, which are not scored."""
     is_part: bool = False
-    """It is a delta on a feed of snapshots, which are what `min_records` is meant for."""
+    """The message is a delta on a feed of snapshots, for which alone `min_records` is meant."""
     weight: int = 0
     """Its records take at most so many bytes while they are scored."""
 
@@ -56,12 +56,12 @@ class EnvelopeMessage:
 @with_config(BYTES_AS_BASE64)
 @dataclass(frozen=True)
 class Envelope:
-    """It holds one message, or several small ones whose records follow each other in one batch."""
+    """An envelope holds one message, or several small ones with their records in one batch."""
 
     format_version: int = field(kw_only=True)
     messages: tuple[EnvelopeMessage, ...]
     route: tuple[str, ...]
-    """It has yet to visit these services, in this order."""
+    """The envelope has yet to visit these services, in this order."""
     plan: str
     sender: Endpoint
     receiver: Endpoint
@@ -76,9 +76,9 @@ class Envelope:
     """The result has these columns under the receiver's names."""
     failure: str | None = None
     is_sealed: bool = False
-    """It is not bundled with any other."""
+    """A sealed envelope is not bundled with any other."""
     is_slow: bool = False
-    """It has so many terms or checks that even one record takes long."""
+    """The plan has so many terms or checks that even one record takes long."""
 
     @property
     def id(self) -> str:

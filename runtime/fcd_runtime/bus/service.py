@@ -48,7 +48,7 @@ def safe_cause(error: BaseException) -> str:
 
 
 class PayloadStore:
-    """It has all that a service may touch: plans and payloads, but no table of the database."""
+    """A payload store has all that a service may touch: plans and payloads, but no SQL table."""
 
     def __init__(self, blobs: Blobs) -> None:
         self.blobs = blobs
@@ -157,7 +157,7 @@ def _is_usable(blobs: Blobs) -> bool:
 
 
 class Bus(Protocol):
-    """An envelope visits the services of its route in order, at least once each.
+    """A bus takes an envelope to the services of its route in order, at least once each.
 
     It waits out an outage of the database or the store. A bus may still lose one: the manager has
     stored it, and sends it again at its deadline.
@@ -165,7 +165,7 @@ class Bus(Protocol):
 
     @property
     def tasks(self) -> Sequence[PeriodicTask]:
-        """The scheduler must run these once the bus has started."""
+        """List the tasks that the scheduler must run once the bus has started."""
 
     def start(self, services: Iterable[Service]) -> None:
         """Run these services in this process."""

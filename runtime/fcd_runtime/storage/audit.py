@@ -40,14 +40,14 @@ class AuditEntry(SQLModel, table=True):
     action: str = column(Name(64))
     subject: str = column(Name(500))
     details: str | None = column(LongText(), default=None)
-    """It is JSON with `before`, `after` and `reason`. The chain holds if erasure removes it."""
+    """The details are JSON with `before`, `after` and `reason`. Erasing them keeps the chain."""
     details_hash: str = column(Name(64))
     """The details are salted, so this gives nothing away once they are gone."""
     hash: str = column(Name(64))
 
 
 class AuditHead(SQLModel, table=True):
-    """Writers lock this table's one row, and it shows if the last entries are cut off."""
+    """The head is one row, which writers lock. It shows if the chain's last entries are cut off."""
 
     __tablename__ = "audit_head"
 
@@ -69,7 +69,7 @@ class AuditChange:
     before: Any = None
     after: Any = None
     reason: str | None = None
-    """It takes the place of the caller's reason."""
+    """This reason takes the place of the caller's reason."""
 
 
 def note(session: Session, *changes: AuditChange) -> None:
@@ -84,7 +84,7 @@ def noted(session: Session) -> list[AuditChange]:
 
 
 class AuditedSession(Session):
-    """It notes what is about to be written to audited tables."""
+    """An audited session notes what is about to be written to audited tables."""
 
 
 @sa.event.listens_for(AuditedSession, "before_flush")

@@ -23,7 +23,7 @@ _TRIAL = bytes(2**18)
 @dataclass(frozen=True)
 class BlobRef:
     key: str
-    """It is relative to the store, so that the store can move."""
+    """The key is relative to the store, so that the store can move."""
     sha256: str
     size: int | None = None
 
@@ -33,7 +33,7 @@ class Blobs:
     root: AnyPath
     _writing: BackgroundWriter | None = None
     is_in_use: bool = field(default=False, kw_only=True)
-    """It is known to hold something, so nothing is put while it `is_away`."""
+    """The store is known to hold something, so nothing is put while it `is_away`."""
 
     def is_away(self) -> bool:
         """Tell whether its folder is gone or empty, as that of a disk is which is not mounted."""
@@ -52,7 +52,7 @@ class Blobs:
             trial.remove()
 
     def _refuse_if_away(self) -> None:
-        """A file in the bare folder would make the stored ones look lost."""
+        """Raise if the store is away: a file in the bare folder would make the rest look lost."""
         if self.is_in_use and self.is_away():
             raise OSError(errno.ENODEV, f"the blob store {self.root} is empty; is it mounted?")
 

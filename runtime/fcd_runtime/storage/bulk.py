@@ -39,8 +39,8 @@ def among(session: Session, column: Any, values: Collection[str | int]) -> sa.Co
 
 
 class AmongNames:
-    """It builds a query with `among` only once, for loops in which that takes longer than to run
-    it. `build` is given the condition."""
+    """This helper builds a query with `among` only once, for loops in which that takes longer than
+    to run it. `build` is given the condition."""
 
     def __init__(self, column: Any, build: Callable[[sa.ColumnElement[bool]], Any]) -> None:
         plain = sa.type_coerce(column, sa.String)

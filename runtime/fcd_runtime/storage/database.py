@@ -37,7 +37,7 @@ class Database:
         self.name = without_secrets(parsed)
         self._actor = FCD_ITSELF
         self.check_edits: Callable[[Session, Caller, Collection[Subject]], None] | None = None
-        """It may refuse a transaction that has edited these subjects, just before its commit."""
+        """This hook may refuse a transaction that has edited these subjects, before it commits."""
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
         options: dict[str, Any] = {"pool_size": 10, "max_overflow": 40, "hide_parameters": True}
         self.one_writer: AbstractContextManager[object] = nullcontext()

@@ -23,7 +23,7 @@ LARGEST_PAGE = 1000
 class Page(BaseModel, Generic[Item]):
     items: list[Item]
     next: str | None = None
-    """Pass it as `after` for the next page. It is null on the last."""
+    """This is the `after` of the next page, and null on the last."""
 
 
 @dataclass(frozen=True)

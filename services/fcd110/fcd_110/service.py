@@ -1,4 +1,4 @@
-"""On the bus a message comes by twice: to be encoded, and to be decoded."""
+"""FCD.110's service gets each message twice from the bus: to encode it, and to decode it."""
 
 from dataclasses import replace
 from weakref import WeakKeyDictionary

@@ -1,4 +1,4 @@
-"""Gathers the routers of FCD.120 that stand under `/v1`."""
+"""These routers of FCD.120 stand under `/v1`."""
 
 from fcd_120.exchanges import routes as exchanges
 from fcd_120.flows import routes as flows

@@ -1,4 +1,4 @@
-"""FCD.Manager: the facade that admits, routes and delivers messages.
+"""FCD.Manager is the facade that admits, routes and delivers messages.
 
 This package is internal: any release may change its names.
 """

@@ -1,4 +1,4 @@
-"""The command line wires the manager's parts together in this form. No feature imports this."""
+"""A `Manager` is all the manager's parts, as the command line wires them. No feature imports it."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

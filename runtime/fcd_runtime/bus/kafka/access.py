@@ -49,7 +49,7 @@ def permissions_of(cluster: Cluster, application: str, principal: str | None) ->
 
 
 def apply(cluster: Cluster, permissions: list[Permission], *, granted: bool) -> None:
-    """Grant them, or take them away. Either is harmless to repeat."""
+    """Grant the ACLs, or take them away. Either is harmless to repeat."""
     admin = cluster.admin()
     try:
         if granted:

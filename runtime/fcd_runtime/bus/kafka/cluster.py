@@ -61,7 +61,7 @@ _REFUSALS = (
 
 
 class _OnceInAWhile(logging.Filter):
-    """Every client tells of every connection that fails, many times a second."""
+    """The filter thins out the log: clients tell of each failed connection many times a second."""
 
     _next = 0.0
 
@@ -83,9 +83,9 @@ class Cluster:
     prefix: str = DEFAULT_PREFIX
     partitions: int = 6
     replication: int = -1
-    """-1 is the broker's default."""
+    """Each topic has so many replicas, and -1 leaves that to the broker."""
     options: Mapping[str, Any] = field(default_factory=dict)
-    """They go to librdkafka, such as those for SASL and TLS."""
+    """The options go to librdkafka, such as those for SASL and TLS."""
 
     def topic(self, name: str) -> str:
         """Name a service's topic. Its consumer group has the same name."""

@@ -35,11 +35,11 @@ from fcd_runtime.bus.kafka.records import (
 from fcd_runtime.bus.kafka.sender import KafkaSender
 
 _NOTED = "noted"
-"""It stands beside an offset before which all letters are noted as handled."""
+"""This mark stands beside an offset before which all letters are noted as handled."""
 
 
 class Handled(Protocol):
-    """It keeps the keys of the letters that have been replayed or cleared."""
+    """This store keeps the keys of the letters that have been replayed or cleared."""
 
     def among(self, keys: Sequence[str]) -> set[str]: ...
 
@@ -51,11 +51,11 @@ class DeadLetter(BaseModel):
     topic: str
     place: str
     id: str
-    """As its sender knows it; else the record's key."""
+    """The id is the one that the record's sender knows, or else the record's key."""
     reason: str
     to: str | None
     feed: str | None
-    """Like `to`, it is what the record says, if it says so."""
+    """Like `to`, the feed is the one that the record names, if it names one."""
     is_copied: bool
 
 
@@ -121,7 +121,7 @@ def _note_passed(consumer: Consumer, topic: str, handled: Handled) -> None:
 def _replay(
     consumer: Consumer, cluster: Cluster, letters: dict[str, DeadLetter], handled: Handled
 ) -> None:
-    """Send them again. A crash may let one go twice, which its first place makes harmless."""
+    """Send the records again. One that a crash lets go twice is known by its first place."""
     sender, left = KafkaSender(cluster), dict(letters)
     for message in waiting_records(consumer, cluster.topic(DEAD_LETTERS)):
         letter = left.pop(key := _key(message), None)

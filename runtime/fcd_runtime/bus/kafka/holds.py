@@ -22,7 +22,7 @@ _SECONDS_TO_REJOIN = 3
 
 
 class Holds:
-    """It keeps one member's own holds, and what that has seen of the others'."""
+    """The holds are one group member's own, and what that member has seen of the others'."""
 
     def __init__(self, consumer: Consumer) -> None:
         self._consumer, self._name = consumer, f"{_HELD}{uuid.uuid4().hex}"

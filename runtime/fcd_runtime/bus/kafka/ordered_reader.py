@@ -26,7 +26,7 @@ _log = logging.getLogger("fcd.kafka")
 
 
 class OrderedReader(GroupReader):
-    """The member of the group that is given a topic's first partition reads all of them.
+    """An ordered reader reads all partitions of each topic whose first one the group gives it.
 
     `must_wait` says whether these records of one topic, and all after them, are to wait for now.
     """
@@ -39,7 +39,7 @@ class OrderedReader(GroupReader):
         self._given: list[str] = []
         """The group has given these topics to this member, and they are yet to be assigned."""
         self._counts: dict[str, int] = {}
-        """It counts each assigned topic's partitions, in the order of their turns."""
+        """The counts are each assigned topic's partitions, in the order of the topics' turns."""
         self._last_taken: dict[str, Partition] = {}
         self._held_until: dict[str, float] = {}
 

@@ -35,18 +35,18 @@ _log = logging.getLogger("fcd.kafka")
 
 @dataclass(eq=False)
 class Partition:
-    """It holds a partition's state from its assignment until it is revoked."""
+    """A partition's state is kept here from its assignment until it is revoked."""
 
     place: Place
     topic_id: str | None = None
     """By this, a topic that is made anew is told from the one that had its name."""
     records: deque[Message] = field(default_factory=deque)
-    """These are fetched and not yet taken."""
+    """These records are fetched and not yet taken."""
     size: int = 0
     end_seen: int = -1
     is_paused: bool = False
     is_free: bool = False
-    """It is known that no earlier owner still works on it."""
+    """No earlier owner still works on a partition that is known to be free."""
 
     def add(self, message: Message) -> None:
         self.records.append(message)
@@ -66,7 +66,7 @@ class Partition:
 
 
 class GroupReader:
-    """Each partition keeps its order, and the copies of a service share a topic's partitions.
+    """A group reader shares partitions with its service's other copies, and keeps their order.
 
     While its caller works, a thread goes on polling, so that a rebalance waits for no work. A
     partition that is revoked meanwhile is held until `done`.

@@ -38,16 +38,16 @@ NOTES = {
 
 @dataclass(frozen=True)
 class KafkaRecord:
-    """It holds what is to be written to a topic. What is read from one is a `Message`."""
+    """A Kafka record is yet to be written to a topic. What is read from one is a `Message`."""
 
     topic: str
     key: bytes | None
     value: bytes | None
     headers: Mapping[str, str]
     if_too_large: Callable[[], "KafkaRecord"] | None = None
-    """It makes what is sent instead if the topic does not take it."""
+    """This function makes what is sent instead if the topic does not take the record."""
     ordered_by: str | None = field(default=None, kw_only=True)
-    """Records that have the same go to one partition of their topic, in the order given."""
+    """Records with one value here go to one partition of their topic, in the order given."""
     partition: int = field(default=BY_KEY, kw_only=True)
 
 

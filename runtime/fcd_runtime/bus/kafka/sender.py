@@ -23,7 +23,7 @@ _SECONDS_TO_ASK = _SECONDS_A_COUNT_HOLDS = 5
 
 Failures = list[tuple[KafkaRecord, KafkaError]]
 Placement = Callable[[str, str, int], int]
-"""It gives a partition for a topic, a record's `ordered_by` and the number of partitions."""
+"""A placement picks a partition, given a topic, a record's `ordered_by` and how many there are."""
 
 
 def by_hash(_topic: str, order: str, count: int) -> int:
@@ -39,13 +39,13 @@ class TopicsRefusedError(KafkaException):
 
 
 class KafkaSender:
-    """It sends records and waits for their confirmation. Each thread needs its own."""
+    """A sender sends records and waits for their confirmation. Each thread needs its own."""
 
     def __init__(self, cluster: Cluster, placement: Placement = by_hash) -> None:
         self._cluster, self._placement = cluster, placement
         self._producer = cluster.producer()
         self._partitions: dict[str, tuple[int, float]] = {}
-        """It tells how many each topic has, and until when that is believed."""
+        """Each topic's number of partitions is kept here, with the time until it is believed."""
 
     def send_confirmed(self, records: Iterable[KafkaRecord]) -> None:
         """Send the records, and raise `KafkaException` unless the broker has all of them."""

@@ -52,7 +52,7 @@ class Handler(Protocol):
 
 
 class Worker(threading.Thread):
-    """It takes no more until a batch is done, so what it cannot keep up with waits in Kafka."""
+    """A worker does one batch at a time, so what it cannot keep up with waits in Kafka."""
 
     def __init__(self, handler: Handler, cluster: Cluster, stopping: threading.Event) -> None:
         super().__init__(name=f"fcd-{handler.group}", daemon=True)
@@ -137,7 +137,7 @@ def _reason(error: BaseException) -> str:
 
 
 class ServiceHandler:
-    """It gives one service the envelopes of one of its topics, whose name is also its group's."""
+    """The handler gives a service the envelopes of one topic, which also names its group."""
 
     def __init__(self, group: str, service: Service, cluster: Cluster, blobs: Blobs) -> None:
         self.group, self._service, self._cluster, self._blobs = group, service, cluster, blobs

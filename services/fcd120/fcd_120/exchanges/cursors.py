@@ -1,4 +1,4 @@
-"""Stores how far each kind of background work has come."""
+"""A cursor stores how far each kind of background work has come."""
 
 from collections import Counter
 

@@ -1,4 +1,4 @@
-"""Masks erased values in names. Lineage holds no value, but a file or column may be named so."""
+"""Erasure masks values in names. Lineage holds no value, but a file or column may be named so."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -116,7 +116,7 @@ def _fitting(headers: Sequence[Renaming], has: Callable[[str], bool]) -> Renamin
 
 
 class _NameMasker:
-    """Replaces names in stored JSON, also in other systems' events, which may use them too."""
+    """The masker replaces names in stored JSON, also where other systems' events use them."""
 
     def __init__(self, texts: Renaming, headers: Sequence[Renaming]) -> None:
         self._texts = {to_json(old): to_json(new) for old, new in texts.items()}
@@ -134,7 +134,7 @@ class _NameMasker:
 
 
 def _with_columns(part: Any, renaming: Renaming, within: str = "") -> Any:
-    """Only what names a column changes, since a value may be any word of an event's."""
+    """Rename only what names a column, since a value may be any word of an event's."""
     if isinstance(part, list):
         return [_with_columns(each, renaming, "a field" * (within == "fields")) for each in part]
     if not isinstance(part, dict):

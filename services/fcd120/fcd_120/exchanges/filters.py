@@ -1,4 +1,4 @@
-"""Picks exchanges by their message, their source, their rules and their time."""
+"""A filter picks exchanges by their message, their source, their rules and their time."""
 
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
@@ -43,7 +43,7 @@ class ExchangeFilter(BaseModel):
 
 
 class VisibleExchanges:
-    """Makes SQL conditions on the exchanges that have an end in the caller's organization."""
+    """The visible exchanges, given as SQL conditions, have an end in the caller's organization."""
 
     def __init__(self, session: Session, caller: Caller) -> None:
         self.session, self.caller = session, caller
@@ -130,7 +130,7 @@ class VisibleExchanges:
         return or_(self._with_setup(sent), self._sent & naming)
 
     def _judged_by(self, name: str, version: int | None) -> Condition:
-        """A feed's rules are known by their version, and other parties' by their fingerprint."""
+        """Match a feed's rules by their version, and other parties' by their fingerprint."""
         fingerprints = self._fingerprints(name, version)
 
         def is_meant(setup: ExchangeSetup) -> bool:

@@ -1,4 +1,4 @@
-"""Finds who received data from a message, a source or a version of rules, and where it went on."""
+"""Impact tells who got data from a message, a source or a version of rules, and where it went."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -25,7 +25,7 @@ _MOST_NODES = 5000
 
 
 class Reception(BaseModel):
-    """What one application got by one feed."""
+    """A reception sums up what one application got by one feed."""
 
     application: str
     organization: str

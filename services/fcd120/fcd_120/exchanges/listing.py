@@ -1,4 +1,4 @@
-"""Lists the exchanges, and shows one as its events."""
+"""Exchanges can be listed, and each can be shown as its events."""
 
 from datetime import datetime
 

@@ -1,4 +1,4 @@
-"""Names jobs, runs and data sets: FCD's own, and those that a message's provenance mentions."""
+"""Jobs, runs and data sets get their names here: FCD's own, and those that provenance mentions."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""Lets the lineage of a feed's messages expire: their rows, their events, and so their graph."""
+"""The lineage of a feed's messages expires: their rows, their events, and so their graph."""
 
 from collections.abc import Callable
 from datetime import datetime

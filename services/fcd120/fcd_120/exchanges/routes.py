@@ -1,4 +1,4 @@
-"""Serves impact, exchanges and expectations."""
+"""These routes serve impact, exchanges and expectations."""
 
 from typing import Annotated, Any
 
@@ -27,7 +27,7 @@ Asked = Annotated[ExchangeFilter, Depends()]
 
 @router.get("/impact")
 def show_impact(caller: Viewer, question: Asked, db: Db, deliveries: Delivered) -> Impact:
-    """Who received data from a message, a feed, a sender, a data set or a version of rules."""
+    """Tell who received data from a message, a feed, a sender, a data set or a version of rules."""
     with db.read() as session:
         return impact(session, caller, question, deliveries)
 
@@ -36,7 +36,7 @@ def show_impact(caller: Viewer, question: Asked, db: Db, deliveries: Delivered) 
 def list_exchanges(
     caller: Viewer, question: Asked, db: Db, deliveries: Delivered, paging: Pages
 ) -> Page[listing.ExchangeView]:
-    """The messages that have ended, the newest first."""
+    """List the messages that have ended, the newest first."""
     with db.read() as session:
         return listing.list_exchanges(session, caller, question, deliveries, paging)
 
@@ -45,14 +45,14 @@ def list_exchanges(
 def show_exchange_events(
     caller: Viewer, message_id: str, db: Db, _deliveries: Delivered
 ) -> list[dict[str, Any]]:
-    """One message as OpenLineage events."""
+    """Show one message as OpenLineage events."""
     with db.read() as session:
         return listing.events_of_message(session, caller, message_id)
 
 
 @router.get("/expectations")
 def list_expectations(caller: Viewer, db: Db, paging: Pages) -> Page[declared.ExpectationView]:
-    """The jobs that have a schedule or are muted. All others are held to their history."""
+    """List the jobs that have a schedule or are muted. All others are held to their history."""
     with db.read() as session:
         return declared.list_expectations(session, caller, paging)
 

@@ -1,4 +1,4 @@
-"""Keeps one short row for each exchange, and reads it back."""
+"""Each exchange is stored as one short row, and read back from it."""
 
 import json
 from collections import defaultdict
@@ -22,7 +22,7 @@ _parsed = cached_by_width(lambda setup: len(setup.form.fields))(ExchangeSetup.fr
 
 
 class StoredExchange(NamedTuple):
-    """Holds an exchange as it is read back, with the data sets that it was made of."""
+    """A stored exchange is one that is read back, with the data sets that it was made of."""
 
     message: EndedExchange
     sources: Sequence[FullName]
@@ -154,7 +154,7 @@ def _setups_by_message(session: Session, ids: set[str]) -> dict[str, ExchangeSet
 
 
 def _origin_dataset(earlier: ExchangeSetup, later: ExchangeSetup) -> FullName | None:
-    """A provenance is the sender's own claim. It counts if the sender did get that message."""
+    """Find the origin that the sender claims in its provenance, if it did get that message."""
     if later.is_release:
         return names.quarantined(earlier) if earlier.feed == later.feed else None
     return names.delivered(earlier) if earlier.receiver == later.sender else None

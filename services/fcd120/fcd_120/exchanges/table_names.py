@@ -1,4 +1,4 @@
-"""Names tables and views as data sets, by OpenLineage's conventions."""
+"""Tables and views are named as data sets, by OpenLineage's conventions."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +23,7 @@ _USUAL_SCHEMAS = {"postgres": "public", "redshift": "public", "snowflake": "PUBL
 
 @dataclass(frozen=True)
 class TableNaming:
-    """Completes the names of one database's tables."""
+    """A naming completes the names of one database's tables."""
 
     namespace: str
     database: str | None = None

@@ -1,4 +1,4 @@
-"""Defines the tables of exchanges, of their sums, of other backends and of expectations."""
+"""These tables hold exchanges, their sums, other backends and expectations."""
 
 from datetime import datetime
 from typing import Any
@@ -18,7 +18,7 @@ def _count() -> Any:
 
 
 class StoredSetup(SQLModel, table=True):
-    """Holds what many exchanges share. Their rows have its digest in the column `passage`."""
+    """A setup holds what many exchanges share. Their rows have its digest in `passage`."""
 
     __tablename__ = "exchange_passages"
 
@@ -31,7 +31,7 @@ class StoredSetup(SQLModel, table=True):
 
 
 class Exchange(SQLModel, table=True):
-    """Records one message that has ended. Its events are made of this row and its setup."""
+    """An exchange is one message that has ended. Its events are made of this row and its setup."""
 
     __tablename__ = "exchanges"
     __table_args__ = (Index("ix_exchanges_passage", "passage", "id"),)
@@ -50,7 +50,7 @@ class Exchange(SQLModel, table=True):
 
 
 class ExchangeSource(SQLModel, table=True):
-    """Names a data set that a message was made of."""
+    """A source is a data set that a message was made of."""
 
     __tablename__ = "exchange_sources"
 
@@ -64,7 +64,7 @@ class ExchangeSource(SQLModel, table=True):
 
 
 class ExchangeDay(SQLModel, table=True):
-    """Sums up the messages of one setup that got their results on one day."""
+    """A row sums up the messages of one setup that got their results on one day."""
 
     __tablename__ = "exchange_days"
 
@@ -83,7 +83,7 @@ class ExchangeDay(SQLModel, table=True):
 
 
 class ExchangeCursor(SQLModel, table=True):
-    """Stores how far some background work has come. Whoever does that work locks its row."""
+    """A cursor stores how far some background work has come. Whoever does it locks its row."""
 
     __tablename__ = "exchange_marks"
 
@@ -92,7 +92,7 @@ class ExchangeCursor(SQLModel, table=True):
 
 
 class Backend(SQLModel, table=True):
-    """Stores the last exchange and event that were sent to a backend. All later ones wait."""
+    """A backend's row has the last exchange and event that were sent to it. All later ones wait."""
 
     __tablename__ = "lineage_backends"
 
@@ -109,7 +109,7 @@ class Backend(SQLModel, table=True):
 
 
 class SetAside(SQLModel, table=True):
-    """Keeps an event that a backend would not take."""
+    """A row keeps an event that a backend would not take."""
 
     __tablename__ = "lineage_set_aside"
 
@@ -125,7 +125,7 @@ class SetAside(SQLModel, table=True):
 
 
 class Expectation(SQLModel, table=True):
-    """Holds what stewards have said of a job."""
+    """An expectation holds what stewards have said of a job."""
 
     __tablename__ = "lineage_expectations"
 
@@ -142,7 +142,7 @@ class Expectation(SQLModel, table=True):
 
 
 class NextRun(SQLModel, table=True):
-    """A job is late if no run has begun by `due_at`."""
+    """A job's next run is expected by `due_at`. If none has begun by then, the job is late."""
 
     __tablename__ = "lineage_next_runs"
 

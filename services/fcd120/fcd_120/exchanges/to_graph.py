@@ -1,4 +1,4 @@
-"""Enters exchanges in the graph's log, for the organizations at both their ends.
+"""Exchanges enter the graph's log, for the organizations at both their ends.
 
 That costs some thirty times as much as storing their rows. So it follows at its own pace, and
 during a burst enters only the newest of each setup, which keeps the graph current. The log takes an

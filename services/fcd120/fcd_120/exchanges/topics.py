@@ -1,4 +1,4 @@
-"""Takes OpenLineage events from Kafka. Each application has a topic, which says who sent them."""
+"""OpenLineage events come by Kafka too. Each application has a topic, which says who sent them."""
 
 import logging
 import threading
@@ -22,7 +22,7 @@ from fcd_runtime.outages import OUTAGES, log_outage
 from fcd_runtime.storage.database import Database
 
 Senders = Callable[[], Mapping[str, str]]
-"""Gives the applications that use Kafka, each with its organization."""
+"""The function gives the applications that use Kafka, each with its organization."""
 
 _SECONDS_BETWEEN_LOOKS = 2
 
@@ -88,7 +88,7 @@ class _Topics:
                     yield dead_letter(message, reason, self._cluster)
 
     def replies_to_poison(self, message: Message, reason: str) -> list[KafkaRecord]:
-        """OpenLineage's producers read no answers."""
+        """Give no reply, since OpenLineage's producers read none."""
         return []
 
 

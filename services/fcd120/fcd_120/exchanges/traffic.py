@@ -1,4 +1,4 @@
-"""Sums up what each feed has really carried: between whom, which concepts, when, and how well."""
+"""Traffic is what each feed has really carried: between whom, which concepts, when, how well."""
 
 import json
 from collections import Counter, defaultdict
@@ -20,7 +20,7 @@ _Day = tuple[ExchangeSetup, ExchangeDay]
 
 
 class CarriedConcept(BaseModel):
-    """Describes a concept on a feed. Its percentages are those of its last day there."""
+    """A carried concept is one on a feed, with the percentages of its last day there."""
 
     concept: str
     term: str
@@ -34,7 +34,7 @@ class CarriedConcept(BaseModel):
 
 
 class Traffic(BaseModel):
-    """Sums up one feed. Failed messages and stewards' releases do not count."""
+    """Traffic is what one feed has carried. Failed messages and stewards' releases do not count."""
 
     feed: str
     source: str

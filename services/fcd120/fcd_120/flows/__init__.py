@@ -1,4 +1,4 @@
-"""Keeps concept lineage: which business concepts flow between which systems.
+"""Concept lineage tells which business concepts flow between which systems.
 
 Each organization has one network. `editing` and `files.importing` change its tables, `network`
 loads them once per revision, and `analysis` and `discovery` answer questions from that.

@@ -1,4 +1,4 @@
-"""Defines systems, taxonomies and flows as callers give and get them."""
+"""These models are systems, taxonomies and flows as callers give and get them."""
 
 from collections.abc import Collection, Iterable
 from typing import Any, Literal, get_args
@@ -34,7 +34,7 @@ class _Strict(BaseModel):
 
 
 class SystemSettings(_Strict):
-    """What is left out stays as it is."""
+    """These settings make or change a system. What is left out stays as it is."""
 
     name: str | None = Field(default=None, description="A new name. Its flows follow.")
     type: SystemType | None = None
@@ -60,7 +60,7 @@ class Taxonomy(BaseModel):
 
 
 class ElementSettings(_Strict):
-    """What is left out stays as it is."""
+    """These settings make or change an element. What is left out stays as it is."""
 
     name: str | None = Field(default=None, description="A new name. Flows follow.")
     parent: str | None = Field(default=None, description="Null puts it at the top.")
@@ -77,7 +77,7 @@ class Element(BaseModel):
 
 
 class Group(_Strict):
-    """A boundary group: some combinations, and what the consumer does with them."""
+    """A boundary group has some combinations, and says what the consumer does with them."""
 
     treatment: Treatment = "read"
     elements: Selection = Field(

@@ -1,4 +1,4 @@
-"""Loads an organization's network, once for each revision."""
+"""An organization's network is loaded once for each revision."""
 
 import secrets
 import threading

@@ -1,4 +1,4 @@
-"""Serves `/v1/flows`. Each route works on the network of the caller's organization."""
+"""The routes under `/v1/flows` work on the network of the caller's organization."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any
@@ -97,14 +97,14 @@ def get_system(system: str, network: OwnNetwork) -> System:
 
 @router.put("/systems/{system:path}")
 def set_system(system: str, settings: SystemSettings, caller: Steward, db: Db) -> System:
-    """Create, change or rename it."""
+    """Create, change or rename a system."""
     with db.write() as session:
         return systems.set_system(session, caller.owner(), system, settings)
 
 
 @router.delete("/systems/{system:path}", status_code=204)
 def remove_system(system: str, caller: Steward, db: Db, with_flows: bool = False) -> None:
-    """A system that has flows is removed only `with_flows`."""
+    """Remove a system. One that has flows is removed only `with_flows`."""
     with db.write() as session:
         systems.remove_system(session, caller.owner(), system, with_flows=with_flows)
 
@@ -117,14 +117,14 @@ def list_taxonomies(caller: Viewer, db: Db, paging: Pages) -> Page[Taxonomy]:
 
 @router.put("/taxonomies/{taxonomy}")
 def set_taxonomy(taxonomy: str, settings: TaxonomySettings, caller: Steward, db: Db) -> Taxonomy:
-    """Create or rename it. Flows that were there before carry a new one whole."""
+    """Create or rename a taxonomy. Flows that were there before carry a new one whole."""
     with db.write() as session:
         return taxonomies.set_taxonomy(session, caller.owner(), taxonomy, settings)
 
 
 @router.delete("/taxonomies/{taxonomy}", status_code=204)
 def remove_taxonomy(taxonomy: str, caller: Steward, db: Db) -> None:
-    """With its elements, if no flow names one."""
+    """Remove a taxonomy with its elements, if no flow names one."""
     with db.write() as session:
         taxonomies.remove_taxonomy(session, caller.owner(), taxonomy)
 
@@ -139,14 +139,14 @@ def list_elements(taxonomy: str, caller: Viewer, db: Db, paging: Pages) -> Page[
 def set_element(
     taxonomy: str, element: str, settings: ElementSettings, caller: Steward, db: Db
 ) -> Element:
-    """Create, move or rename it, or attach the dictionary's concepts to it."""
+    """Create, move or rename an element, or attach the dictionary's concepts to it."""
     with db.write() as session:
         return taxonomies.set_element(session, caller.owner(), taxonomy, element, settings)
 
 
 @router.delete("/taxonomies/{taxonomy}/elements/{element:path}", status_code=204)
 def remove_element(taxonomy: str, element: str, caller: Steward, db: Db) -> None:
-    """If no flow names it. Those below it move up to its parent."""
+    """Remove an element that no flow names. Those below it move up to its parent."""
     with db.write() as session:
         taxonomies.remove_element(session, caller.owner(), taxonomy, element)
 
@@ -163,7 +163,7 @@ def trace_flows(
     format: reports.Format = "json",
     carries: Annotated[bool, Query(description="In JSON, name what each flow carries.")] = False,
 ) -> FlowTrace | Response:
-    """Where a system's data comes from, or goes to."""
+    """Tell where a system's data comes from, or goes to."""
     reach = trace(network, system, direction, chosen)
     if format == "csv":
         return Response(reports.trace_csv(network, reach), media_type="text/csv")
@@ -179,7 +179,7 @@ def validate_flows(
     system: Annotated[list[str] | None, Query(description="Only these; else all.")] = None,
     format: reports.Format = "json",
 ) -> Validation | Response:
-    """The systems that send what they neither create nor receive, and what is created twice."""
+    """List the systems that send what they neither create nor get, and what is created twice."""
     validation = validate(network, chosen, system)
     if format == "csv":
         return Response(reports.validation_csv(network, validation), media_type="text/csv")
@@ -204,7 +204,7 @@ class Proposal(BaseModel):
 def discover_flows(
     caller: Viewer, db: Db, paging: Pages, state: State | None = None, days: Days = DAYS
 ) -> Page[Discovered]:
-    """Every flow that is declared, or seen in feeds or OpenLineage events."""
+    """List every flow that is declared, or seen in feeds or OpenLineage events."""
     with db.read() as session:
         return Discovery(session, caller.owner(), days).page(paging, state)
 
@@ -230,7 +230,7 @@ def import_flows(
     systems: UploadFile | None = None,
     flows: UploadFile | None = None,
 ) -> Imported:
-    """All or nothing, and harmless to repeat. `replace` also removes what the files do not name."""
+    """Import all or nothing; a repeat is harmless. `replace` removes what the files do not name."""
     uploads = {"taxonomies": taxonomies, "systems": systems, "flows": flows}
     sources = {
         kind: Source(upload.filename or kind, upload.file.read())
@@ -244,6 +244,6 @@ def import_flows(
 
 @router.get("/export/{export}", response_class=Response)
 def export_flows(export: exporting.FileName, caller: Viewer, network: OwnNetwork) -> Response:
-    """One of the three files that the import reads, or the whole network as RDF."""
+    """Give one of the three files that the import reads, or the whole network as RDF."""
     content = exporting.exported(network, caller.owner(), export)
     return Response(content, media_type=exporting.media_type_of(export))

@@ -1,4 +1,4 @@
-"""Defines the tables of concept lineage."""
+"""These tables hold concept lineage."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ FORMAT_VERSION = 1
 
 
 class NetworkHead(SQLModel, table=True):
-    """Writers lock this row, so that no flow can name what another writer is removing."""
+    """A network's head is the row that writers lock, so no flow names what another is removing."""
 
     __tablename__ = "flow_networks"
 

@@ -1,7 +1,7 @@
-"""Keeps operational lineage: OpenLineage events, and the graph of data sets, jobs and columns.
+"""Operational lineage is OpenLineage events, and the graph of data sets, jobs and columns.
 
-`intake` appends events to the `log`, and in the same transaction `projection` turns them into the
-graph. `queries` read the graph, and `stewardship` adds what stewards know.
+`accepting` appends events to the `log`, and in the same transaction `projection` turns them into
+the graph. `queries` read the graph, and `stewardship` adds what stewards know.
 
 At any time, a data set comes from the inputs of each job's latest run that wrote it. A JobEvent
 replaces all that the job's JobEvent before it said, columns included. A dropped data set (the facet

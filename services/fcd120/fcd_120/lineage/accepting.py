@@ -1,4 +1,4 @@
-"""Records events in the log and the graph, in one transaction. There is no other way in."""
+"""Accepted events enter the log and the graph in one transaction. There is no other way in."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple

@@ -1,4 +1,4 @@
-"""Reads an OpenLineage event. Only what gives it a place in the graph is required."""
+"""OpenLineage events are read here. Only what gives one a place in the graph is required."""
 
 import re
 from contextlib import suppress
@@ -23,7 +23,7 @@ Facets = dict[str, dict[str, Any]]
 
 @dataclass(slots=True)
 class EventNode:
-    """Holds a job or a data set as one event tells of it."""
+    """An event's node is a job or a data set as that one event tells of it."""
 
     named: NodeName
     facets: Facets
@@ -32,7 +32,7 @@ class EventNode:
 
 @dataclass(slots=True)
 class Event:
-    """Holds a RunEvent, a JobEvent (without `run_id`) or a DatasetEvent (without `job`)."""
+    """An event is a RunEvent, a JobEvent (without `run_id`) or a DatasetEvent (without `job`)."""
 
     at: int
     type: str = "OTHER"

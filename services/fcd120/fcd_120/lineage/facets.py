@@ -1,4 +1,4 @@
-"""Reads the facets that FCD understands. A part that has not the expected form is passed over."""
+"""The facets that FCD understands are read here. A part in an unexpected form is passed over."""
 
 from collections.abc import Iterator
 from typing import Any

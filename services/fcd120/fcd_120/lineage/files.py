@@ -1,4 +1,4 @@
-"""Reads the events in a file: one object, an array, or one on each line. It may be gzipped."""
+"""A file of events holds one object, an array, or one on each line. It may be gzipped."""
 
 import json
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Holds what FCD.120's lists share."""
+"""FCD.120's lists share their paging, and their limit to the caller's organization."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar

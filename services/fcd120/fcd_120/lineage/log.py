@@ -1,4 +1,4 @@
-"""Stores every accepted event once, in the order of acceptance.
+"""The log stores every accepted event once, in the order of acceptance.
 
 Only erasure changes an event, and only retention removes one. So positions may have gaps. They
 count all organizations' events, and are committed in their order.

@@ -1,4 +1,4 @@
-"""Computes ids as hashes of names. So they need no look-up, and stitches outlast a rebuild.
+"""A node's id is a hash of its name. So it needs no look-up, and stitches outlast a rebuild.
 
 The ids of one schema, folder or pipeline start alike. Its events tend to come together, and then
 change a few pages of each index, rather than one for every row.
@@ -78,7 +78,7 @@ def _joined(parts: Sequence[str]) -> bytes:
 
 
 class NodeIds:
-    """Gives the ids of one organization's nodes, and remembers which were asked for."""
+    """The ids of one organization's nodes are given here, and those asked for are remembered."""
 
     def __init__(self, organization: str) -> None:
         self.organization = organization

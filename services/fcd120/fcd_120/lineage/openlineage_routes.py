@@ -1,4 +1,4 @@
-"""Serves the two routes of OpenLineage's HTTP API, which stand under `/api/v1`."""
+"""The two routes of OpenLineage's HTTP API stand under `/api/v1`."""
 
 from typing import Annotated, Any, Literal
 
@@ -56,7 +56,7 @@ Producer = Annotated[Caller, Depends(_producer)]
 def post_event(
     caller: Producer, request: Request, body: Body, db: Db, limits: SetLimits
 ) -> EventsTaken:
-    """A RunEvent, a JobEvent or a DatasetEvent. It may be gzipped."""
+    """Store a RunEvent, a JobEvent or a DatasetEvent. It may be gzipped."""
     event = _content(request, body, limits)
     if isinstance(event, list):
         raise InputError("this route takes one event; send an array to /api/v1/lineage/batch")
@@ -70,7 +70,7 @@ def post_event(
 def post_event_batch(
     caller: Producer, request: Request, body: Body, db: Db, limits: SetLimits
 ) -> BatchReceipt:
-    """An array of events. Each is stored, or refused with its reason."""
+    """Take an array of events. Each is stored, or refused with its reason."""
     events = _content(request, body, limits)
     if not isinstance(events, list):
         raise InputError("a batch is an array of events; send a single one to /api/v1/lineage")

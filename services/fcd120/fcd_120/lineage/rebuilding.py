@@ -1,4 +1,4 @@
-"""Makes the graph again from the log and the stitches."""
+"""A rebuild makes the graph again from the log and the stitches."""
 
 from itertools import groupby
 from operator import attrgetter

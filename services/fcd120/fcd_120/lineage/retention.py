@@ -1,4 +1,4 @@
-"""Lets the old runs of other systems' jobs leave the log, and so the graph."""
+"""The old runs of other systems' jobs leave the log, and so the graph."""
 
 from datetime import datetime
 

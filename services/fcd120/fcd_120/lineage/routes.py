@@ -1,4 +1,4 @@
-"""Serves the graph of the caller's organization, and stewards' additions, under `/v1/lineage`."""
+"""The routes under `/v1/lineage` serve an organization's graph, and its stewards' additions."""
 
 from typing import Annotated, Literal
 
@@ -47,7 +47,7 @@ def search_lineage_nodes(
     kind: NodeKind | None = None,
     namespace: str | None = None,
 ) -> Page[Node]:
-    """The data sets and jobs, or the columns, whose name or namespace holds every word of `q`."""
+    """List the data sets and jobs, or columns, whose name or namespace holds every word of `q`."""
     with db.read() as session:
         return nodes.search_nodes(session, caller, q, paging, kind=kind, namespace=namespace)
 
@@ -61,8 +61,8 @@ def find_lineage_node(
     kind: Literal["dataset", "job"] | None = None,
     column: str | None = None,
 ) -> Node:
-    """By its exact name; a column by its data set's and its own. The namespace may be left out
-    if only one has that name."""
+    """Find a node by its exact name; a column by its data set's and its own. The namespace may be
+    left out if only one has that name."""
     with db.snapshot() as session:
         found = nodes.find_node(session, caller, name, namespace, kind=kind, column=column)
         return nodes.describe(session, [found.id])[found.id]
@@ -85,7 +85,7 @@ def trace_lineage(
     limit: Annotated[int, Query(ge=1, le=_LARGEST_TRACE, description="Of nodes.")] = 10_000,
     direct_only: bool = False,
 ) -> Trace:
-    """All that lies upstream or downstream. `direct_only` leaves out the columns that only
+    """Find all that lies upstream or downstream. `direct_only` leaves out the columns that only
     filter, join, group or sort."""
     with db.snapshot() as session:
         return traces.trace(
@@ -104,7 +104,7 @@ def trace_lineage(
 def list_lineage_neighbours(
     node_id: str, direction: Direction, caller: Viewer, db: Db, when: AsOf, paging: Pages
 ) -> Neighbours:
-    """One step, with the number of each neighbour's own."""
+    """List a node's neighbours, one step away, with the number of each one's own."""
     with db.snapshot() as session:
         return neighbours.neighbours(session, caller, node_id, direction, when, paging)
 
@@ -113,7 +113,7 @@ def list_lineage_neighbours(
 def list_column_edges(
     node_id: str, caller: Viewer, db: Db, when: AsOf, paging: Pages
 ) -> details.ColumnEdges:
-    """Into and out of a data set's columns. `limit` counts its columns."""
+    """List the edges into and out of a data set's columns. `limit` counts its columns."""
     with db.snapshot() as session:
         return details.column_edges(session, caller, node_id, when, paging)
 
@@ -122,7 +122,7 @@ def list_column_edges(
 def list_lineage_runs(
     node_id: str, caller: Viewer, db: Db, when: AsOf, paging: Pages, state: RunState | None = None
 ) -> Page[Run]:
-    """Of a job, newest first."""
+    """List a job's runs, the newest first."""
     with db.snapshot() as session:
         return runs.list_runs(session, caller, node_id, paging, when=when, state=state)
 
@@ -131,7 +131,7 @@ def list_lineage_runs(
 def show_lineage_run(
     run_id: str, caller: Viewer, db: Db, job: str | None = None
 ) -> runs.RunDetails:
-    """`job`, a node's id, chooses among jobs that have used one run id."""
+    """Show one run. `job`, a node's id, chooses among jobs that have used one run id."""
     with db.snapshot() as session:
         return runs.run_details(session, caller, run_id, job)
 
@@ -146,14 +146,14 @@ def list_child_runs(run_id: str, caller: Viewer, db: Db, paging: Pages) -> Page[
 def list_columns_of_concept(
     identifier: str, caller: Viewer, db: Db, when: AsOf, paging: Pages
 ) -> Page[concepts.Carrying]:
-    """Every column that carries a concept of the dictionary."""
+    """List every column that carries a concept of the dictionary."""
     with db.snapshot() as session:
         return concepts.columns_carrying(session, caller, identifier, when, paging)
 
 
 @router.get("/events")
 def list_lineage_events(caller: Viewer, db: Db, paging: Pages) -> Page[EventView]:
-    """The log, oldest first."""
+    """List the events of the log, the oldest first."""
     with db.read() as session:
         return list_events(session, caller, paging)
 
@@ -170,7 +170,7 @@ def list_stitches(caller: Viewer, db: Db, paging: Pages, node: str | None = None
 
 @router.post("/stitches", status_code=201)
 def add_stitch(new: NewStitch, caller: Steward, db: Db) -> Stitch:
-    """`same` and `different` are said of two data sets or two columns; the others join jobs."""
+    """Add a stitch. `same` and `different` take two data sets or columns; the others join jobs."""
     with db.write() as session:
         return stitches.add_stitch(session, caller, new)
 
@@ -185,7 +185,7 @@ def remove_stitch(stitch_id: str, caller: Steward, db: Db) -> None:
 def suggest_stitches(
     caller: Viewer, db: Db, paging: Pages, node: str | None = None
 ) -> Page[suggestions.Suggestion]:
-    """Names that probably mean one thing, the likeliest first."""
+    """Suggest names that probably mean one thing, the likeliest first."""
     with db.snapshot() as session:
         return suggestions.suggest_stitches(session, caller, paging, node)
 

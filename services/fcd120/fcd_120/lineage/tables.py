@@ -1,4 +1,4 @@
-"""Defines the tables of the log, of the graph that is made from it, and of stewards' additions.
+"""These tables hold the log, the graph that is made from it, and stewards' additions.
 
 Times that order rows are microseconds since 1970. Nodes are named by the ids of `names`.
 """
@@ -29,7 +29,7 @@ def _node(**options: Any) -> Any:
 
 
 class LogHead(SQLModel, table=True):
-    """Writers hold this one row until they commit, so positions appear in their order."""
+    """The log's head is one row that writers hold until they commit, so positions come in order."""
 
     __tablename__ = "lineage_head"
 
@@ -69,7 +69,7 @@ class NodeRow(SQLModel, table=True):
 
 
 class FacetRow(SQLModel, table=True):
-    """Holds a data set's or a job's latest facet of one name."""
+    """A row holds a data set's or a job's latest facet of one name."""
 
     __tablename__ = "lineage_facets"
 
@@ -82,7 +82,7 @@ class FacetRow(SQLModel, table=True):
 
 
 class FacetGist(SQLModel, table=True):
-    """Holds the gist of a facet whose past values are asked for: quality, and being dropped."""
+    """A gist is kept of a facet whose past values are asked for: quality, and being dropped."""
 
     __tablename__ = "lineage_readings"
     __table_args__ = _ORDERED_BY_KEY
@@ -94,9 +94,9 @@ class FacetGist(SQLModel, table=True):
 
 
 class EdgeRow(SQLModel, table=True):
-    """Edges that are stated together are a shape, which is stored once however often it is seen.
+    """A row is one edge of a set that is stated together, and stored once under its `shape`.
 
-    Shapes that answer one question, such as what a job makes one data set from, share a slot.
+    Sets that answer one question, such as what a job makes one data set from, share a slot.
     There a later one takes the place of an earlier one. Edges without a slot hold at all times.
     """
 
@@ -117,7 +117,7 @@ class EdgeRow(SQLModel, table=True):
 
 
 class StoredEdge(NamedTuple):
-    """Holds the columns of an `EdgeRow` that say what it joins, and how."""
+    """A stored edge has the columns of an `EdgeRow` that say what it joins, and how."""
 
     kind: Any
     source: str | None
@@ -128,7 +128,7 @@ class StoredEdge(NamedTuple):
 
 
 class SightingRow(SQLModel, table=True):
-    """Records one time at which a shape was stated."""
+    """A sighting is one time at which an event stated a set of edges."""
 
     __tablename__ = "lineage_sightings"
     __table_args__ = (Index("ix_lineage_sightings_shape", "shape", "began"), _ORDERED_BY_KEY)
@@ -138,7 +138,7 @@ class SightingRow(SQLModel, table=True):
     """Its run first spoke of the slot at this time. What the run adds later has the same rank."""
     at: int = _number(primary_key=True)
     teller: int = _number(primary_key=True)
-    """This run stated the shape. Without a run, the shape's own number stands here."""
+    """This run stated the set of edges. Without a run, the set's own number stands here."""
     shape: int = _number()
 
 
@@ -160,7 +160,7 @@ class RunRow(SQLModel, table=True):
 
 
 class StatedConcept(SQLModel, table=True):
-    """Holds a column's concept, by the latest event that names its data set's concepts."""
+    """A stated concept is a column's by the latest event that names its data set's concepts."""
 
     __tablename__ = "lineage_carriers"
 
@@ -170,7 +170,7 @@ class StatedConcept(SQLModel, table=True):
 
 
 class AssignedConcept(SQLModel, table=True):
-    """Holds the concept that a steward has given a column."""
+    """An assigned concept is one that a steward has given a column."""
 
     __tablename__ = "lineage_assignments"
 
@@ -200,4 +200,4 @@ class StitchRow(SQLModel, table=True):
 
 
 PROJECTED = (NodeRow, FacetRow, FacetGist, EdgeRow, SightingRow, RunRow, StatedConcept)
-"""These can be made again from the log and the stitches."""
+"""These tables can be made again from the log and the stitches."""

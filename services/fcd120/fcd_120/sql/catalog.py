@@ -1,4 +1,4 @@
-"""Reads what a live database says of its tables, views and functions."""
+"""A catalog is what a live database says of its tables, views and functions."""
 
 import re
 from collections import defaultdict
@@ -26,12 +26,12 @@ class _CatalogQueries:
     dialect: str
     """sqlglot calls the dialect so."""
     entries: str
-    """Gives the schema, the name, whether the name alone finds it, and a view's definition."""
+    """The query gives the schema, the name, whether that alone finds it, and a view's text."""
     columns: str
     functions: str | None
-    """Gives the users' functions, each as a `_Routine`."""
+    """This query gives the users' functions, each as a `_Routine`."""
     snapshot: str
-    """Makes all that follows see one state of the database."""
+    """This statement makes all that follows see one state of the database."""
 
 
 _NOT_POSTGRESQLS_OWN = "nspname <> 'information_schema' AND nspname !~ '^pg_'"
@@ -93,12 +93,12 @@ class _Routine(NamedTuple):
 
 @dataclass(frozen=True)
 class CatalogEntry:
-    """Describes a table or a view."""
+    """An entry describes a table or a view."""
 
     schema: str
     name: str
     is_visible: bool
-    """Its name alone finds it."""
+    """The entry's name alone finds it, without its schema."""
     definition: str | None
     """A table has None, and a view whose definition the user may not read has an empty one."""
 

@@ -1,4 +1,4 @@
-"""Finds what each column of a view is made of, and which columns decide its rows."""
+"""A view's lineage tells what each of its columns is made of, and which columns decide its rows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -29,7 +29,7 @@ class ViewLineage:
 
 
 class ViewAnalyser:
-    """Finds views' lineage. A view that others read comes first, since they need its columns."""
+    """The analyser finds views' lineage, first of those whose columns other views need."""
 
     def __init__(self, definitions: Definitions) -> None:
         self._all = definitions

@@ -1,4 +1,4 @@
-"""Holds views and the tables under them, wherever they were read, and reads a database's."""
+"""Definitions are views and the tables under them, read from a database or from elsewhere."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -21,8 +21,8 @@ class _Renaming(NamedTuple):
 
 
 class Renamings:
-    """Tracks the names that files change after a view was defined, whose text keeps the old ones. A
-    step is the number of a statement. Names match in any case, as a view's do."""
+    """Renamings are names that files change after a view was defined, whose text keeps the old
+    ones. A step is the number of a statement. Names match in any case, as a view's do."""
 
     def __init__(self) -> None:
         self._of_datasets: list[_Renaming] = []

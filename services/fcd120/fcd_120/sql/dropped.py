@@ -1,4 +1,4 @@
-"""Finds the views that the graph still has, though their database or files have dropped them."""
+"""A dropped view is one that the graph still has, though its database or files no longer do."""
 
 from sqlmodel import Session, col, select
 

@@ -1,4 +1,4 @@
-"""Writes a view's lineage as a JobEvent, in which the view is both the job and its output."""
+"""A view's lineage is written as a JobEvent, in which the view is both the job and its output."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

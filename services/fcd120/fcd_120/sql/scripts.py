@@ -1,4 +1,4 @@
-"""Reads the definitions in SQL files, such as migrations or a dump of a schema."""
+"""Scripts are SQL files, such as migrations or a dump of a schema, whose definitions are read."""
 
 from collections.abc import Sequence
 from dataclasses import replace

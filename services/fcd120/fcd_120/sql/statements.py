@@ -1,4 +1,4 @@
-"""Finds the statements of a SQL file that bear on views, in a form that sqlglot parses."""
+"""The statements of a SQL file that bear on views are put in a form that sqlglot parses."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -30,7 +30,7 @@ _WORDS_OF_A_HEAD = 20
 
 
 class Statement(NamedTuple):
-    """Holds a statement as it is written (`sql`), and as it is to be parsed (`plain`)."""
+    """A statement is held as it is written (`sql`), and as it is to be parsed (`plain`)."""
 
     subject: str
     """The subject is VIEW, TABLE or USE."""

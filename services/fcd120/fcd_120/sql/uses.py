@@ -1,4 +1,4 @@
-"""Follows a column of a query, through its CTEs and subqueries, to the tables' columns."""
+"""A query's column is followed through its CTEs and subqueries to the table columns it uses."""
 
 from collections import ChainMap
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ _MORE_AGGREGATES = ("total", "std", "every", "jsonb_agg", "json_agg", "json_arra
 
 
 class ColumnUse(NamedTuple):
-    """Says how a table's column goes into a view, by one of OpenLineage's subtypes."""
+    """A use says how a table's column goes into a view, by one of OpenLineage's subtypes."""
 
     table: str
     column: str

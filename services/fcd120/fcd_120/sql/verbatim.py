@@ -1,4 +1,4 @@
-"""Parses SQL so that each expression is written again just as its author wrote it.
+"""SQL is parsed here so that each expression is written again just as its author wrote it.
 
 sqlglot's writers translate, even within one dialect: for SQLite, `CAST(x AS DATE)` would become
 `DATE(x)`. A tracing query must mean what its view means.

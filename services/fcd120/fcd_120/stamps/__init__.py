@@ -1,4 +1,4 @@
-"""Makes the two provenance events of an exchange. It loads neither the database nor the bus."""
+"""Stamps are an exchange's two provenance events. Making them loads neither database nor bus."""
 
 from datetime import datetime
 

@@ -1,4 +1,4 @@
-"""Stamps the messages on the bus. It writes nothing, and keeps earlier exchanges' events."""
+"""This service stamps messages on the bus. It writes nothing, and keeps their earlier events."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ def service(store: PayloadStore) -> Service:
 
 
 def _stamped(message: EnvelopeMessage, envelope: Envelope, plan: Plan) -> EnvelopeMessage:
-    """Both events take the message's clock, so that a replay stamps the same."""
+    """Add both events with the message's clock, so that a replay stamps the same."""
     sender, receiver, clock = envelope.sender, envelope.receiver, message.clock
     facts = {
         "application": sender.application,

@@ -21,7 +21,7 @@ from fcd_runtime.storage.pages import Page, Paging
 
 
 class ApplicationSettings(BaseModel):
-    """What is left out stays as it is."""
+    """These settings make or change an application. What is left out stays as it is."""
 
     model_config = ConfigDict(extra="forbid")
 

@@ -43,7 +43,7 @@ Password = Annotated[str, Field(max_length=1000)]
 
 
 class PersonSettings(BaseModel):
-    """What is left out stays as it is."""
+    """These settings change a person. What is left out stays as it is."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -172,7 +172,7 @@ def verified(database: Database, name: str, password: str) -> Person:
 
 
 class _PasswordAttempts:
-    """After a few wrong passwords for one name, each further try waits twice as long."""
+    """Wrong passwords are counted by name. After a few, each further try waits twice as long."""
 
     failed, last = 0, 0.0
 

@@ -29,7 +29,7 @@ class PasswordChange(BaseModel):
 
 @router.post("/sign-in")
 def sign_in(given: Credentials, db: Db) -> people.SignedIn:
-    """A person's token, for twelve hours."""
+    """Give a person a token, which lasts twelve hours."""
     return people.sign_in(db, given.name, given.password)
 
 
@@ -41,7 +41,7 @@ def sign_out(request: Request, _caller: Viewer, db: Db) -> None:
 
 @router.put("/password", status_code=204)
 def change_own_password(change: PasswordChange, caller: Viewer, db: Db) -> None:
-    """This ends your sign-ins."""
+    """Change your own password, which ends your sign-ins."""
     if caller.kind != "person":
         raise ForbiddenError("an application has no password")
     people.verified(db, caller.name, change.old)
@@ -63,14 +63,14 @@ def add_person(new: NewPerson, caller: Admin, db: Db) -> PersonView:
 
 @router.patch("/people/{name}")
 def change_person(name: str, settings: PersonSettings, caller: Admin, db: Db) -> PersonView:
-    """People are made inactive and never removed, since the audit log names them."""
+    """Change a person. People are made inactive, never removed, since the audit log names them."""
     with db.write() as session:
         return people.change_person(session, caller, name, settings)
 
 
 @router.get("/audit/verification")
 def verify_audit_log(_caller: Admin, db: Db, head: str | None = None) -> audit_log.Verification:
-    """The whole chain, which all organizations share. `head` is that of an earlier verification."""
+    """Verify the whole chain, which all organizations share. `head` is from an earlier check."""
     return audit_log.verify(db, head)
 
 
@@ -102,7 +102,7 @@ def change_application(
 def rotate_token(
     name: str, caller: Steward, db: Db, grace: Annotated[float, Query(ge=0, le=1e8)] = 0
 ) -> NewToken:
-    """A new token. The earlier ones end after `grace` seconds."""
+    """Give a new token. The earlier ones end after `grace` seconds."""
     with db.write() as session:
         return NewToken(token=applications.rotate_token(session, caller, name, grace))
 

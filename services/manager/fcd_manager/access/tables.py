@@ -10,7 +10,7 @@ from fcd_runtime.storage.columns import Moment, Name, column, created
 
 
 class Installation(SQLModel, table=True):
-    """The table has one row, which the migration makes."""
+    """The installation has one row, which the migration makes."""
 
     __tablename__ = "installation"
 

@@ -31,7 +31,7 @@ def list_webhooks(caller: Admin, db: Db, paging: Pages) -> Page[Webhook]:
 def set_webhook(
     name: str, address: Address, caller: Admin, db: Db, allowed: _AllowedNetworks
 ) -> webhooks.NewSecret:
-    """It gets the alerts of every feed to or from your organization."""
+    """Set a webhook, which gets the alerts of every feed to or from your organization."""
     with db.write() as session:
         return webhooks.set_webhook(session, caller, caller.owner(), name, address.url, allowed)
 
@@ -44,6 +44,6 @@ def remove_webhook(name: str, caller: Admin, db: Db) -> None:
 
 @history_router.get("/alerts")
 def list_alerts(caller: Viewer, db: Db, paging: Pages, feed: str | None = None) -> Page[Alert]:
-    """The newest first."""
+    """List the alerts, the newest first."""
     with db.read() as session:
         return alerts.list_alerts(session, caller, feed, paging)

@@ -98,7 +98,7 @@ def _respell(logs: FeedLogs, name: str) -> None:
 
 
 def _difference(table: ReceiversTable, plan: str) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Give the versions whose key that plan spelled otherwise, and the keys that are none now."""
+    """Give the versions whose key that plan spelled otherwise, and the keys that are gone now."""
     versions = table.versions_in(known := table.revisions_of(None))
     old, new = table.keys_of(versions, lambda _: plan), table.keys_of(versions)
     if old.schema != new.schema:

@@ -17,14 +17,14 @@ delivery_router = APIRouter(tags=["delivery"])
 
 @router.get("/rejected")
 def list_rejected(caller: Viewer, db: Db, paging: Pages) -> Page[Delivery]:
-    """The items that your organization's applications have set aside."""
+    """List the items that your organization's applications have set aside."""
     with db.read() as session:
         return inbox.list_rejected(session, caller, paging)
 
 
 @router.post("/rejected/{item_id}/requeue")
 def requeue(item_id: str, caller: Steward, logs: Logs) -> Delivery:
-    """Deliver it again. If later results have gone out, its records come as they are today."""
+    """Deliver an item again. If later results have gone out, its records come as they are today."""
     return redelivery.requeue(logs, caller, item_id)
 
 

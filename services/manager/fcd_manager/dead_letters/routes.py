@@ -16,7 +16,7 @@ router = APIRouter(prefix="/dead-letters", tags=["stewardship"])
 def list_dead_letters(
     kind: Kind, caller: Viewer, database: Db, cluster: Kafka, paging: Pages
 ) -> Page[DeadLetterView]:
-    """Those of your organization's applications that nobody has retried or dismissed."""
+    """List your organization's dead letters that nobody has retried or dismissed."""
     return letters.list_letters(database, cluster, caller, kind, paging)
 
 
@@ -24,7 +24,7 @@ def list_dead_letters(
 def retry_dead_letter(
     kind: Kind, reference: str, caller: Steward, intake: OpenIntake, cluster: Kafka
 ) -> None:
-    """Try it again. If it gets stuck again, it returns to the list."""
+    """Try a dead letter again. If it gets stuck again, it returns to the list."""
     letters.settle(intake, cluster, caller, kind, [reference], retry=True)
 
 
@@ -32,5 +32,5 @@ def retry_dead_letter(
 def dismiss_dead_letter(
     kind: Kind, reference: str, caller: Steward, intake: OpenIntake, cluster: Kafka
 ) -> None:
-    """Take it off the list without delivering it."""
+    """Take a dead letter off the list without delivering it."""
     letters.settle(intake, cluster, caller, kind, [reference], retry=False)

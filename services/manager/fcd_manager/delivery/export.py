@@ -34,7 +34,7 @@ FORMATS = {"json": "application/json", **TABLE_TYPES}
 
 
 class _SpooledRecords:
-    """Frames are kept without their empty columns, and are given back with every term."""
+    """The spool keeps frames without their empty columns, and gives them back with every term."""
 
     def __init__(self, none: pl.DataFrame) -> None:
         self.none = none

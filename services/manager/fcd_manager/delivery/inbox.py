@@ -99,7 +99,7 @@ _WITH_RESULTS = (
 
 
 class RequestView(BaseModel):
-    """A request in the provider's vocabulary."""
+    """The provider gets a request in this form, in its own vocabulary."""
 
     id: str
     sender: str
@@ -114,7 +114,7 @@ class RequestView(BaseModel):
 
 
 class Item(BaseModel):
-    """It holds either a request or a result."""
+    """An item of an inbox holds either a request or a result."""
 
     id: str
     recipient: str
@@ -124,7 +124,7 @@ class Item(BaseModel):
 
 
 class Items(BaseModel):
-    """They are consecutive results of one feed, or a single other item."""
+    """Items leased together are consecutive results of one feed, or a single other item."""
 
     items: list[Item]
 

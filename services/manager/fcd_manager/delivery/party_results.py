@@ -44,7 +44,7 @@ class ColumnView(BaseModel):
 
 
 class ResultView(BaseModel):
-    """With an `error`, there are no records; and no report, unless a data set was held back."""
+    """A result with an `error` has no records; and no report, unless a data set was held back."""
 
     id: str | None
     """The id is the message's, and null if a request ended without one."""
@@ -84,7 +84,7 @@ def result_without_records(message: StoredMessage, error: str | None, code: str)
 
 
 class FinishedMessage(NamedTuple):
-    """A `PartyResult` needs only these columns of a message's row, which are faster to read."""
+    """A finished message has only the columns that a `PartyResult` needs, which read faster."""
 
     id: str
     client_id: str
@@ -121,7 +121,7 @@ class StoredBatch:
 
 
 class PartyLayout:
-    """A party_layout holds what one side sees alike in all the results of one layout."""
+    """A party's layout holds what one side sees alike in all the results of one layout."""
 
     def __init__(self, store: RecordStore, digest: str, side: ResultSide) -> None:
         self.layout = layout = ResultLayout.load(store.blobs, digest)
@@ -171,7 +171,7 @@ class PartyLayout:
 
 
 class PartyResult:
-    """A stored result is shown to one side: as a report, as JSON, or in batches for a file."""
+    """A party's result shows a stored one to one side: as a report, JSON, or batches for a file."""
 
     def __init__(
         self,

@@ -50,7 +50,7 @@ class Acknowledgement(BaseModel):
 def list_items(
     caller: AnyApplication, db: Db, paging: Pages, state: DeliveryState = DeliveryState.WAITING
 ) -> Page[Delivery]:
-    """Your items, oldest first. Looking leases nothing."""
+    """List your items, the oldest first. Looking leases nothing."""
     with db.read() as session:
         return inbox.list_items(session, caller, state, paging)
 
@@ -112,7 +112,7 @@ def show_item(
 def fetch_file(
     item_id: str, name: str, caller: AnyApplication, database: Db, store: Store
 ) -> Response:
-    """One of the files that `fcd check` writes, such as `passed.csv` or `result.xml`."""
+    """Fetch one of the files that `fcd check` writes, such as `passed.csv` or `result.xml`."""
     return file_response(inbox.receivers_result(database, store, caller, item_id), name)
 
 
@@ -165,7 +165,7 @@ def export_records(
     logs: Logs,
     format: Literal["json", "csv", "jsonl", "parquet", "xlsx"] = "json",
 ) -> Response:
-    """The receiver's whole table. Go on with the results after the header `FCD-Sequence`.
+    """Export the receiver's whole table. Go on with the results after the header `FCD-Sequence`.
 
     It is for the feed's receiver and for stewards. In JSON it has `feed`, `sequence`, `key` and
     `records`.

@@ -16,7 +16,7 @@ from fcd_runtime.storage.database import Database
 
 @dataclass
 class FeedLogs:
-    """Only what moves a log on takes these parts. What reads takes the database or the store."""
+    """`FeedLogs` has the parts that move a log on. Readers take only the database or the store."""
 
     database: Database
     store: RecordStore

@@ -25,7 +25,7 @@ DETECTED = ReaderSettings()
 
 
 class FeedSettings(BaseModel):
-    """What is left out stays as it is."""
+    """These settings make or change a feed. What is left out stays as it is."""
 
     model_config = ConfigDict(extra="forbid")
 

@@ -18,7 +18,7 @@ _RECENT_MESSAGES = 20
 
 @dataclass(frozen=True)
 class RecentMessage:
-    """A message that a feed has accepted still tells its columns and how it was sent."""
+    """A recent message is one that a feed has accepted, with its columns and how it was sent."""
 
     feed: str
     envelope: Envelope

@@ -45,7 +45,7 @@ class Follower(StrEnum):
 
 
 class Tip(NamedTuple):
-    """A log ends at its `head`, and has seen so many stewards' `decisions`; see `FeedLog`."""
+    """A tip is where a log ends (`head`), with its count of `decisions`; see `FeedLog`."""
 
     head: int = 0
     decisions: int = 0

@@ -95,7 +95,7 @@ Found = TypeVar("Found")
 
 
 class Notifier:
-    """Any thread may call `wake`. All else happens in the server's event loop."""
+    """A notifier wakes long polls. Any thread may call `wake`; all else is in the event loop."""
 
     def __init__(self) -> None:
         self._polls: dict[str, dict[Awaited, deque[asyncio.Event]]] = {}

@@ -48,7 +48,7 @@ from fcd_runtime.storage.payloads import Payload
 
 @dataclass(frozen=True)
 class BoundPlan:
-    """A plan has been bound to columns, and the gaps are the terms that it cannot translate."""
+    """A bound plan is one bound to columns. Its gaps are the terms that it cannot translate."""
 
     plan: Plan
     program: Program

@@ -18,7 +18,7 @@ from fcd_runtime.storage.blobs import Blobs
 
 
 class DecodedColumns(Protocol):
-    """The receiver has its own names for a program's columns, and some values of its own."""
+    """Decoded columns are a program's under the receiver's names, some with its own values."""
 
     @property
     def columns(self) -> tuple[Column, ...]: ...

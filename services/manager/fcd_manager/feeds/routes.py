@@ -18,14 +18,14 @@ def list_feeds(caller: Viewer, db: Db, paging: Pages) -> Page[Feed]:
 
 @router.post("/feeds", status_code=201)
 def add_feed(new: feeds.NewFeed, caller: Steward, db: Db) -> Feed:
-    """A feed to or from another organization carries nothing until a steward there agrees."""
+    """Add a feed. One with another organization carries nothing until a steward there agrees."""
     with db.write() as session:
         return feeds.add_feed(session, caller, new)
 
 
 @router.patch("/feeds/{name}")
 def change_feed(name: str, settings: feeds.FeedSettings, caller: Steward, db: Db) -> Feed:
-    """This also reopens a retired feed. Another organization must then agree again."""
+    """Change a feed, or reopen a retired one. Another organization must then agree again."""
     with db.write() as session:
         return feeds.change_feed(session, caller, name, settings)
 

@@ -36,7 +36,7 @@ def _application() -> Any:
 
 
 class Feed(SQLModel, table=True):
-    """Its ends are plain names: a proposal must not reveal whether the other end exists."""
+    """A feed names its ends in plain text: a proposal must not reveal whether the other exists."""
 
     __tablename__ = "feeds"
     __table_args__ = (Index("ix_feeds_route", "source", "destination"),)
@@ -231,7 +231,7 @@ IS_UNLEASED = col(Delivery.leased_until).is_(None) | (Delivery.leased_until <= s
 
 
 class FeedLog(SQLModel, table=True):
-    """Whoever appends to a feed's log locks this row, so entries commit in their order."""
+    """A feed's log has one row, which whoever appends locks, so entries commit in their order."""
 
     __tablename__ = "feed_logs"
 

@@ -33,7 +33,7 @@ _LEAST_POINTS, _LEAST_SHARE_OF_SNAPSHOT, _LEAST_SHARE_OF_DELTA = 5, 0.2, 0.5
 
 
 class Turnover(NamedTuple):
-    """So many of a feed's records came, changed and went."""
+    """Turnover is how many of a feed's records came, changed and went."""
 
     added: int = 0
     changed: int = 0
@@ -53,7 +53,7 @@ class LevelView(BaseModel):
     completeness: float | None
     accuracy: float | None
     failed: dict[str, int]
-    """This tells, by check, how many records failed it."""
+    """Each check has here the number of records that failed it."""
     added: int
     changed: int
     vanished: int
@@ -178,7 +178,7 @@ def _watch_levels(session: Session, feed: Feed, level: Level, earlier: Sequence[
 
 
 class RuleChange(NamedTuple):
-    """At this time a message met other rules than the one before it."""
+    """A rule change is a time at which a message met other rules than the one before it."""
 
     at: datetime
     rule_set: str | None

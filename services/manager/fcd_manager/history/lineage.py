@@ -1,4 +1,4 @@
-"""This follower tells FCD.120 of the entries of the feeds' logs.
+"""The lineage follower tells FCD.120 of the entries of the feeds' logs.
 
 The cursors move in the transaction in which FCD.120 stores the entries. So each is told exactly
 once, whatever crashes and however many managers there are.
@@ -55,7 +55,7 @@ _log = logging.getLogger("fcd.manager")
 
 @dataclass(frozen=True)
 class LineageService:
-    """The manager calls FCD.120 only through these functions."""
+    """The lineage service is the functions through which alone the manager calls FCD.120."""
 
     namespace: str
     """This installation's jobs and data sets have this namespace in OpenLineage."""
@@ -64,7 +64,7 @@ class LineageService:
         [Database, str, Callable[[str, str], str], Sequence[Mapping[str, str]]],
         Sequence[type[SQLModel]],
     ]
-    """It renames a feed's source files and columns, and tells which tables have held the names."""
+    """This function renames a feed's source files and columns, and tells which tables had them."""
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ _NO_VERSIONS = pl.DataFrame(schema={**revisions.SCHEMA, HELD_AS: pl.String, IS_L
 
 class Removal(NamedTuple):
     keys: pl.DataFrame
-    """The receiver must drop these."""
+    """The receiver must drop these keys."""
     uncovered: list[str]
     """These records take the place of one that is gone, since a value map gives them its key."""
 

@@ -32,7 +32,7 @@ def _index_of_filled(name: str, first: str, filled: str) -> Index:
 
 
 class FeedHistory(SQLModel, table=True):
-    """A feed's history changes only together with this row, so writers notice each other."""
+    """A feed's history has one row, which changes with it, so that writers notice each other."""
 
     __tablename__ = "ledgers"
 
@@ -41,7 +41,7 @@ class FeedHistory(SQLModel, table=True):
     claimed_under: str | None = column(Name(100), default=None)
     """The feed's claims were made under these rules. It is empty if they are in doubt."""
     open_cases: dict[str, Any] | None = column(Document(), default=None)
-    """This holds the `CaseCounts`, or null if they must be counted anew."""
+    """The `CaseCounts` are kept here, or null if they must be counted anew."""
     kept: int = Field(default=0, sa_column_kwargs={"server_default": "0"})
     """So many records wait for a steward to confirm that they vanish."""
     kept_by: str | None = column(Name(32), default=None)
@@ -57,7 +57,7 @@ class FeedHistory(SQLModel, table=True):
 
 
 class KeptRecord(SQLModel, table=True):
-    """The last snapshot lacks this record, and `max_vanished` has kept it from vanishing."""
+    """A kept record is absent from the last snapshot, but `max_vanished` has not let it vanish."""
 
     __tablename__ = "kept_records"
     __table_args__ = _KEPT_IN_KEY_ORDER
@@ -67,7 +67,7 @@ class KeptRecord(SQLModel, table=True):
 
 
 class UncoveredRecord(SQLModel, table=True):
-    """The receiver's row under this record's key is outdated, and must be put right."""
+    """A record is uncovered if the receiver's row under its key is outdated and must be mended."""
 
     __tablename__ = "uncovered_records"
     __table_args__ = _KEPT_IN_KEY_ORDER
@@ -77,7 +77,7 @@ class UncoveredRecord(SQLModel, table=True):
 
 
 class Retraction(SQLModel, table=True):
-    """This revision has passed, but the receiver must not keep it."""
+    """A retraction notes that the receiver must not keep a revision, although it has passed."""
 
     __tablename__ = "retractions"
 
@@ -203,7 +203,7 @@ class Ruling(SQLModel, table=True):
     value: str | None = column(LongText(), default=None)
     """A fix has its new value here, and a waiver its `terms_text` or `ANY_VALUE`."""
     is_duplicate: bool = Field(default=False, sa_column_kwargs={"server_default": sa.false()})
-    """It discards one of several duplicates, and ends when the others are gone."""
+    """The ruling discards one of several duplicates, and ends when the others are gone."""
     author: str = column(Name(200))
     reason: str | None = column(LongText(), default=None)
     made_at: int = _number()
@@ -216,7 +216,7 @@ class Ruling(SQLModel, table=True):
 
 
 class Claim(SQLModel, table=True):
-    """A record holds a value that must be unique beyond its message."""
+    """A claim is a record's hold on a value that must be unique beyond its message."""
 
     __tablename__ = "claims"
     __table_args__ = (Index("ix_claims_record", "feed", "key"), _KEPT_IN_KEY_ORDER)

@@ -37,7 +37,7 @@ _NONE = pl.DataFrame(schema={KEY: pl.UInt64, DIGEST: pl.UInt64})
 
 @dataclass
 class EarlierFailures:
-    """One object serves messages that arrive together, on one feed and under one plan."""
+    """Earlier failures are looked up once for messages that come together, on one feed and plan."""
 
     database: Database
     store: RecordStore

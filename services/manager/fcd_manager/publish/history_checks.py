@@ -53,7 +53,7 @@ _SUMMARY = select(
 
 
 class HistoryChecks:
-    """The checks serve messages that arrive together, on one feed and under one plan.
+    """History's checks serve messages that arrive together, on one feed and under one plan.
 
     They begin with one query about the feed, by which most messages are spared a closer look.
     """
@@ -66,7 +66,7 @@ class HistoryChecks:
         bound: BoundPlan,
         bind: Callable[[Shape], BoundPlan],
     ) -> None:
-        """`bind` binds the same rules to more columns, since a steward's fix may add one."""
+        """Begin the checks. `bind` binds the same rules to more columns, as a fix may add one."""
         self._logs, self._bound, self.bind = logs, bound, bind
         self._failures = EarlierFailures(logs.database, logs.store, feed, bound.program)
         self._has_rulings = self.has_expired = False

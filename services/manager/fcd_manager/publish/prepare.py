@@ -55,7 +55,7 @@ from fcd_runtime.storage.database import Database
 
 @dataclass(frozen=True)
 class ParsedSubmission:
-    """A submission's file has been read into a table of records and the head of a message."""
+    """A parsed submission is one whose file has been read into a table and a message's head."""
 
     submission: Submission
     table: Table
@@ -69,7 +69,7 @@ class ParsedSubmission:
 
 @dataclass(frozen=True)
 class RoutedPlan:
-    """Messages with the same feed, rules and columns share a route, a plan and their checks."""
+    """A routed plan is the route, plan and checks of messages with one feed, rules and columns."""
 
     route: Route
     bound: BoundPlan
@@ -88,7 +88,7 @@ class RoutedPlan:
 
 @dataclass(frozen=True)
 class PreparedMessage:
-    """A message's records and plan are stored, and it lacks only its entry in the log."""
+    """A prepared message has its records and plan stored, and lacks only its entry in the log."""
 
     route: Route
     rulings_and_claims: RulingsAndClaims

@@ -101,7 +101,7 @@ async def publish(
 def list_messages(
     caller: AnyApplication, db: Db, paging: Pages, state: MessageState | None = None
 ) -> Page[outbox.SentMessage]:
-    """Your outbox, oldest first."""
+    """List the messages of your outbox, the oldest first."""
     with db.read() as session:
         return outbox.list_sent(session, caller, state, paging)
 
@@ -119,7 +119,7 @@ def show_message(message_id: str, caller: AnyApplication, database: Db) -> outbo
 async def show_result(
     message_id: str, request: Request, caller: AnyApplication, logs: Logs, wait: Wait = 0
 ) -> Response:
-    """Your own result, in your own vocabulary."""
+    """Show your own result, in your own vocabulary."""
     database, store = logs.database, logs.store
     find = partial(outbox.own_result, database, store, caller, message_id)
     if (result := await run_in_threadpool(find)) is None and wait:
@@ -140,7 +140,7 @@ async def show_result(
 def fetch_own_file(
     message_id: str, name: str, caller: AnyApplication, database: Db, store: Store
 ) -> Response:
-    """One of the files that `fcd check` writes, such as `quarantined.csv` or `findings.csv`."""
+    """Fetch a file that `fcd check` writes, such as `quarantined.csv` or `findings.csv`."""
     return file_response(outbox.senders_result(database, store, caller, message_id), name)
 
 

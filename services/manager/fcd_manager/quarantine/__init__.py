@@ -1,1 +1,1 @@
-"""These modules show the cases of quarantined records, and carry out what stewards decide."""
+"""The quarantine shows the cases of quarantined records, and carries out what stewards decide."""

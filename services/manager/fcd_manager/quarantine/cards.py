@@ -69,7 +69,7 @@ class Card:
 
 
 class CaseQueries:
-    """It reads a feed's cases for one call of the console, in which records go by their handles."""
+    """The queries read a feed's cases for one call of the console, where records go by handle."""
 
     def __init__(
         self, logs: FeedLogs, caller: Caller, feed_name: str, *, reveal: bool = False

@@ -40,11 +40,11 @@ class CaseFilter(BaseModel):
 class CaseView(BaseModel):
     feed: str
     key: str
-    """It is masked if it is sensitive. Wherever a key is asked for, the handle serves too."""
+    """The key is masked if it is sensitive. Wherever a key is asked for, the handle serves too."""
     handle: str
     state: Literal["open", "closed"]
     revision: int
-    """Give it with a decision, which is then refused if the record has changed since."""
+    """A decision that names this revision is refused if the record has changed since."""
     checks: list[str]
     terms: list[str]
     opened_at: datetime

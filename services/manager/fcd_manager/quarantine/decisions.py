@@ -37,7 +37,7 @@ class NamedRecord(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     key: str
-    """The record's handle serves too."""
+    """This names the record, by its key or its handle."""
     revision: int | None = None
     """The steward has seen this. Without it, only an open case is changed, and no earlier fix."""
     values: Values = {}
@@ -50,7 +50,7 @@ class Matching(CaseFilter):
 
 
 class Decision(BaseModel):
-    """Give either `records` or `all`."""
+    """A decision is a steward's action on named `records` or on `all` that match. Give only one."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -67,7 +67,7 @@ class Decision(BaseModel):
 
 class Fix(Decision):
     values: Values = {}
-    """These are set in every record. Null empties a term."""
+    """These values are set in every record. Null empties a term."""
     only: Only | None = None
     """Set a term only where it is empty, or only where it fails a check."""
 
@@ -76,9 +76,9 @@ class Waiver(Decision):
     checks: list[str] = []
     """The default is the `check` of `all`, else those on its `term`, else all that fail."""
     until: str
-    """Give a date, through whose end it holds; a time; or a length such as `30d`."""
+    """The waiver ends after this date, at this time, or after a length such as `30d`."""
     any_value: bool = False
-    """Let it hold whatever the value becomes, and not only for the present one."""
+    """The waiver holds whatever the value becomes, and not only for the present one."""
 
 
 class Undoing(Decision):

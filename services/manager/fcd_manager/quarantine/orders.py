@@ -30,7 +30,7 @@ class Order:
     only: Only | None = None
     """The values are set only where a term is empty, or only where it fails."""
     checks: Sequence[str] = ()
-    """These are waived. The default is all that the record fails, or fails on `term`."""
+    """These checks are waived. The default is all that the record fails, or fails on `term`."""
     until: datetime | None = None
     any_value: bool = False
     decision: str | None = None
@@ -38,7 +38,7 @@ class Order:
     reason: str | None = None
     place: Place = NOWHERE
     may_skip: bool = False
-    """A filter or a choice of many has led to it, and not the record's name."""
+    """A filter or a choice of many has led to the order, and not the record's name."""
     seen: int | None = None
     """The steward has seen this version of the feed's history."""
     check: str | None = None

@@ -39,7 +39,7 @@ class Effect(NamedTuple):
 class ChangedValue(BaseModel):
     before: str | None
     after: str | None
-    """Only a fix has one."""
+    """Only a fix has a value afterwards."""
     records: int
 
 
@@ -82,9 +82,9 @@ class Outcome(BaseModel):
     removed: int = 0
     """The receiver is told to drop so many records. A dry run does not count them."""
     decision: str | None = None
-    """By this id it can be undone as a whole. It is null if no ruling was made or ended."""
+    """By this id the decision can be undone. It is null if no ruling was made or ended."""
     seen: int
-    """Give it with the decision after a dry run, and all that has changed since is skipped."""
+    """This is history's version. A decision that names it skips all that has changed since."""
     changes: list[Change]
     skipped: list[Skipped]
     messages: list[str] = []

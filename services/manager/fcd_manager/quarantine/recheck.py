@@ -38,11 +38,11 @@ _ENDINGS = (Cause.UNDONE, Cause.WAIVER_ENDED, Cause.DISCARD_ENDED)
 
 @dataclass(frozen=True)
 class Rejudged:
-    """These records share a plan, a batch and a cause, and were judged together."""
+    """Rejudged records share a plan, a batch and a cause, and were judged again together."""
 
     bound: BoundRecords
     changes: pl.DataFrame
-    """The changes include their values."""
+    """The changes come with the records' values."""
     findings: pl.DataFrame
 
 
@@ -68,7 +68,7 @@ class Recheck:
         earlier = session.exec(replaced) if undone else ()
         self.draft = RulingDraft(self.caller, feed, self.rescorer.clock, in_force, earlier)
         self.skipped: dict[str, str] = {}
-        """This tells by key why an order is skipped."""
+        """Each skipped order has its reason here, by key."""
         batches = self._take_orders(session, orders)
         self.orders = orders = {
             key: orders[key] for key in orders if key in self.draft.audit_details
@@ -91,7 +91,7 @@ class Recheck:
         }
         before = ((key, self.versions[key]) for key in orders)
         self.states = {key: _NewState(v.number, v.facts["state"]) for key, v in before} | changed
-        """This tells by key what becomes of each record."""
+        """Each record has here, by key, what becomes of it."""
         unchanged = self.heads.filter(~pl.col(KEY).is_in(list(changed)))
         retracted = retracted_by(ReceiversTable(store, session, feed), ended, made, rulings)
         self.retracted = retracted.join(unchanged, on=REVISION, how="anti")

@@ -47,7 +47,7 @@ def list_cases(
 
 @router.get("/cases/counts")
 def count_cases(name: str, caller: Viewer, logs: Logs) -> dict[str, int]:
-    """By check, the open cases that fail it."""
+    """Count, for each check, the open cases that fail it."""
     return cases.open_case_counts(logs, caller, name).checks
 
 
@@ -57,7 +57,7 @@ def count_cases(name: str, caller: Viewer, logs: Logs) -> dict[str, int]:
 def export_cases(
     name: str, caller: Steward, logs: Logs, check: Check = None, term: Term = None
 ) -> Response:
-    """The open cases, with the failing cells marked, to edit and hand back."""
+    """Give the open cases as a workbook, with the failing cells marked, to edit and hand back."""
     wanted = CaseFilter(check=check, term=term)
     write = partial(workbook.export_cases, logs, caller, name, wanted)
     return download(write, "cases.xlsx", WORKBOOK)
@@ -74,7 +74,7 @@ def import_cases(
 
 @router.get("/cases/decisions")
 def list_feed_decisions(name: str, caller: Viewer, logs: Logs, paging: Pages) -> Page[DecisionView]:
-    """The newest first."""
+    """List a feed's decisions, the newest first."""
     return list_decisions(logs, caller, name, paging)
 
 

@@ -47,7 +47,7 @@ _NO_DIGITS = re.compile("[^0-9]")
 
 
 class AllowedValues:
-    """It holds a list's values, each under every spelling by which people know it."""
+    """The allowed values are a list's, each under every spelling by which people know it."""
 
     def __init__(self, values: Sequence[str], names: Sequence[tuple[str, str]]) -> None:
         spellings = _folded([*values, *(name for name, _ in names)])
@@ -129,7 +129,7 @@ _ALLOWED = WeakKeyDictionary[Program, dict[str, AllowedValues]]()
 
 @dataclass(frozen=True)
 class _CheckSource:
-    """A check comes from this party's rule."""
+    """A check's source is the party's rule from which it comes."""
 
     check: Check
     side: Side

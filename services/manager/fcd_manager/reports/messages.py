@@ -119,7 +119,7 @@ def _stage_of(message: StoredMessage, delivery: Delivery | None) -> str:
 
 @dataclass(frozen=True)
 class ServiceStep:
-    """Services report to nobody as they go, so a step's state follows from the message's end."""
+    """A step is one service's. None reports as it goes, so the message's end tells its state."""
 
     service: str
     state: Literal["done", "failed", "not reached", "unknown"]

@@ -43,7 +43,7 @@ def explain_record(
     at: At = None,
     reveal: Reveal = False,
 ) -> Explanation:
-    """Each value's origin, translations, fixes and checks, and the record's revisions."""
+    """Tell each value's origin, translations, fixes and checks, and the record's revisions."""
     return explain(logs, caller, name, key, term, moment_of(at) if at else None, reveal=reveal)
 
 
@@ -57,7 +57,7 @@ def export_provenance(
     at: At = None,
     reveal: Reveal = False,
 ) -> dict[str, Any]:
-    """The explanation as W3C PROV-JSON."""
+    """Give a record's explanation as W3C PROV-JSON."""
     return as_prov(explain_record(name, key, caller, logs, term, at, reveal))
 
 
@@ -69,14 +69,14 @@ def try_feed_rules(
     body: Body,
     version: Annotated[int | None, Query(ge=1, le=2**31 - 1)] = None,
 ) -> Trial:
-    """What would newly pass and fail under the rules in the body, or under an earlier version."""
+    """Tell what would newly pass and fail under the rules in the body, or an earlier version."""
     source = Source("the rules", body).unpacked(logs.store.limits, "body_bytes")
     return try_rules(logs, caller, name, version or read_document(source))
 
 
 @router.get("/feeds/{name}/levels")
 def list_levels(name: str, caller: Viewer, logs: Logs, paging: Pages) -> Page[levels.LevelView]:
-    """The newest first."""
+    """List a feed's levels, the newest first."""
     catch_up(logs, name)
     with logs.database.read() as session:
         return levels.list_levels(session, caller, name, paging)
@@ -92,7 +92,7 @@ def list_audit_entries(
     actor: str | None = None,
     action: str | None = None,
 ) -> Page[audit_log.EntryView]:
-    """The newest first. `action` is such as `feed.changed`, or only `feed`."""
+    """List audit entries, the newest first. `action` is such as `feed.changed`, or only `feed`."""
     return list_entries(
         database, store, caller, paging, subject=subject, actor=actor, action=action
     )

@@ -26,12 +26,12 @@ class FoundRecord(BaseModel):
     handle: str
     state: str
     term: str | None = None
-    """Its `value` holds the text. Both are null if only the key does."""
+    """This term's `value` holds the text. Both are null if only the key does."""
     value: str | None = None
 
 
 class Found(BaseModel):
-    """Those whose key holds the text come first."""
+    """A search gives the records that it has found, first those whose key holds the text."""
 
     records: list[FoundRecord]
     has_more: bool

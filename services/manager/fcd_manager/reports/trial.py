@@ -48,13 +48,13 @@ class Example(BaseModel):
     key: str
     """The key is masked if it is sensitive, under the present rules or the tried ones."""
     findings: list[FindingView]
-    """These tell why it would fail, or why it fails now."""
+    """The findings tell why it would fail, or why it fails now."""
 
 
 class Turn(BaseModel):
     records: int = 0
     checks: dict[str, int] = {}
-    """This tells, by check, how many of the records it concerns."""
+    """Each check has here the number of these records that it concerns."""
     examples: list[Example] = []
 
 

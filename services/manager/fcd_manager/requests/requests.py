@@ -57,7 +57,7 @@ _EXPIRED = (
 
 
 class NewRequest(BaseModel):
-    """A request, in the requester's own vocabulary."""
+    """A requester sends a request in this form, in its own vocabulary."""
 
     model_config = ConfigDict(extra="forbid")
 

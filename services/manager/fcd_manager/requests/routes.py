@@ -27,7 +27,7 @@ def send_request(
 def list_requests(
     caller: AnyApplication, db: Db, paging: Pages, state: RequestState | None = None
 ) -> Page[requests.SentRequest]:
-    """The requests that you have sent."""
+    """List the requests that you have sent."""
     with db.read() as session:
         return requests.list_requests(session, caller, state, paging)
 

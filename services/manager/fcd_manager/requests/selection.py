@@ -19,7 +19,7 @@ _Alias = tuple[str, str]
 
 @dataclass(frozen=True, eq=False)
 class Derivation:
-    """One party's rules derive a term under this name."""
+    """A derivation is a term that one party's rules derive under this name."""
 
     side: Side
     name: str
@@ -28,7 +28,7 @@ class Derivation:
 
 @dataclass(frozen=True, eq=False)
 class AvailableTerm:
-    """The answer could give this term, as a column of its own or as a derived term."""
+    """An available term is one that the answer could give, as a column or as a derived term."""
 
     column: Column
     derivation: Derivation | None = None

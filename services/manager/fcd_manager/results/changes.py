@@ -24,7 +24,7 @@ NO_KEYS = pl.DataFrame(schema={RECORD_KEY: pl.String})
 @with_config(BYTES_AS_BASE64)
 @dataclass(frozen=True)
 class TableChanges:
-    """Each part is a frame of keys. Those for the receiver also have the key's terms."""
+    """Table changes are frames of keys. Those for the receiver also have the key's terms."""
 
     deleted: Part = _NONE
     """The sender has deleted these records."""

@@ -47,7 +47,7 @@ def layout_file(digest: str) -> BlobRef:
 
 @dataclass(frozen=True)
 class SideTerms:
-    """One side has its own names for the columns and for the report's outline."""
+    """A side's terms are its own names for the columns and for the report's outline."""
 
     columns: tuple[Column, ...]
     outline: ReportOutline

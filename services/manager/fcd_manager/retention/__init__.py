@@ -1,1 +1,1 @@
-"""These modules take out what must not be kept: by retention, by erasure, and after a crash."""
+"""What must not be kept is taken out: by retention, by erasure, and after a crash."""

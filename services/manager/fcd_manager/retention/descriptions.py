@@ -41,7 +41,7 @@ _SENTENCES = ("warnings", "misnamed", "if_idle", "reason", "warning")
 
 
 class Descriptions:
-    """It stores plans and layouts anew. Their old files stay until nothing refers to them."""
+    """Descriptions are plans and layouts, stored anew. Old files stay until nothing uses them."""
 
     def __init__(self, rewriter: Rewriter, headers: Headers, mentions: Mentions) -> None:
         self._rewriter, self._headers, self._mentions = rewriter, headers, mentions

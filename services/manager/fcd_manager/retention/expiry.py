@@ -36,7 +36,7 @@ class Expiry(BaseModel):
     feed: str
     payloads: int = 0
     payloads_held: int = 0
-    """These are due, but are not acknowledged, or a case or a key needs them."""
+    """So many payloads are due, but are not acknowledged, or a case or a key needs them."""
     revisions: int = 0
     exchanges: int = 0
     """So many messages have left lineage."""

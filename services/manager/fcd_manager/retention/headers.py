@@ -31,7 +31,7 @@ Renaming = dict[str, str]
 
 @dataclass
 class Headers:
-    """A feed has had these lists of columns. `renamed` has those that give way to new names."""
+    """Headers are the lists of columns that a feed has had. Those in `renamed` get new names."""
 
     shapes: set[Shape]
     terms: set[str]

@@ -24,7 +24,7 @@ _TEXT_KEYS, _ID_KEYS = ("message", "description", "not_run"), ("id", "name")
 
 
 class Mentions:
-    """It recognizes one record's values whatever their case and whatever stands between words."""
+    """Mentions are one record's values in a text, in any case and with anything between words."""
 
     def __init__(self, key: str, values: Collection[str], words: Collection[str] = ()) -> None:
         """Take the `words` as parts of its values, such as a surname, that no other record has."""

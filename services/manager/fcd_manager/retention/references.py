@@ -1,4 +1,4 @@
-"""These functions find the blobs that the database refers to, and remove those that it does not."""
+"""References tell which blobs the database uses. Those that it does not use are removed."""
 
 import re
 import time

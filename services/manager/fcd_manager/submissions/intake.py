@@ -62,7 +62,7 @@ def _count(session: Session, query: Executable, sender: str) -> int:
 
 @dataclass(frozen=True)
 class Intake:
-    """Senders' messages and requests enter the feeds' logs through this, within their limits."""
+    """The intake lets senders' messages and requests into the feeds' logs, within their limits."""
 
     logs: FeedLogs
     throttle: Throttle

@@ -53,7 +53,7 @@ class Submission:
 
 
 class ReceiptView(BaseModel):
-    """Accepted means stored."""
+    """A receipt says that a submission is accepted, which means that it is stored."""
 
     id: str
     """FCD has given the message or the request this id."""

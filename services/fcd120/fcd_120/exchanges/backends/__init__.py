@@ -1,1 +1,1 @@
-"""Sends events to other OpenLineage backends. Nothing waits for them, and nothing is lost."""
+"""Events go on to other OpenLineage backends. Nothing waits for those, and nothing is lost."""

@@ -1,4 +1,4 @@
-"""Finds what a backend still lacks: exchanges, events to forward, and those set aside."""
+"""A backlog is what a backend still lacks: exchanges, events to forward, and those set aside."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -24,7 +24,7 @@ _EXCHANGES_AT_ONCE, _EVENTS_AT_ONCE = 5, 60
 
 
 class PendingEvents(NamedTuple):
-    """Once its events are dealt with, the backend's `column` reaches that number."""
+    """Pending events are a backend's next. Once they are done, its `column` `reaches` a number."""
 
     column: Literal["exchange", "position"]
     reaches: int

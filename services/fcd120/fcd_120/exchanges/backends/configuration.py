@@ -1,4 +1,4 @@
-"""Tells whether openlineage-python has settings to read, without the time that loading it takes."""
+"""Whether openlineage-python has settings is told here, without the time that loading it takes."""
 
 import os
 from pathlib import Path

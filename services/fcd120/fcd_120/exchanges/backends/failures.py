@@ -1,4 +1,4 @@
-"""Decides whose fault it is when a backend has not taken an event."""
+"""When a backend has not taken an event, the blame is the backend's, the event's or either's."""
 
 from enum import Enum, auto
 from typing import Any

@@ -1,4 +1,4 @@
-"""Sends one backend what it lacks, at least once and in order. One process at a time does."""
+"""A backend is sent what it lacks, at least once and in order, by one process at a time."""
 
 import hashlib
 import logging

@@ -1,4 +1,4 @@
-"""Connects to the backends in openlineage-python's configuration, so that each failure shows."""
+"""Transports reach the backends in openlineage-python's configuration, and show each failure."""
 
 import os
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _KAFKA_MILLISECONDS = 10_000
 
 
 class BackendClient:
-    """Sends events to one backend, and raises `NotTakenError` unless it confirms them."""
+    """A client sends events to one backend, and raises `NotTakenError` unless it confirms them."""
 
     def __init__(self, name: str, config: Json) -> None:
         self.name = name
@@ -35,7 +35,7 @@ class BackendClient:
         return isinstance(self._transport, NoopTransport)
 
     def send(self, event: Json, *, is_forwarded: bool = False) -> None:
-        """FCD's own events get the client's filters, tags and facets. Others' go as they came."""
+        """Send FCD's events with the client's filters, tags and facets, others' as they came."""
         try:
             if not is_forwarded:
                 self._openlineage.emit(_typed(event))
@@ -89,7 +89,7 @@ def _parts(name: str | None, config: Json) -> Iterator[tuple[str, Json]]:
 
 
 def _confirming(config: Json) -> Json:
-    """Make a transport report each failure at once, since the outbox does the retrying."""
+    """Make a transport report each failure at once, since FCD does the retrying itself."""
     config = deepcopy(config)
     if config["type"] in ("http", "async_http"):
         config["type"] = "http"
@@ -106,14 +106,14 @@ def _confirming(config: Json) -> Json:
 
 
 def _refuse_lossy_redirect(answer: Response, **_options: object) -> None:
-    """Only 307 and 308 repeat the post. After another, any page's 200 would count as taken."""
+    """Refuse any redirect but 307 and 308: after another, any page's 200 would count as taken."""
     status = answer.status_code
     if 300 <= status < 400 and not (status in (307, 308) and answer.is_redirect):
         raise NotTakenError(FailureKind.BACKEND, f"it answered {status}; give its final address")
 
 
 class _ConfirmingProducer:
-    """Raises for a record that the broker has not taken, which the client would only log."""
+    """The producer raises for a record that the broker has not taken. The client only logs it."""
 
     def __init__(self, producer: Any) -> None:
         self._producer, self.flush = producer, producer.flush

@@ -1,1 +1,1 @@
-"""Makes OpenLineage events of exchanges and checks, without a database, bus or client library."""
+"""Exchanges and checks become OpenLineage events, without a database, bus or client library."""

@@ -1,4 +1,4 @@
-"""Describes the data sets of one run, with the facets on their columns and their quality."""
+"""A run's data sets are described with the facets on their columns and their quality."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ Terms = Literal["both", "sender", "receiver"]
 
 @dataclass(frozen=True)
 class DatasetDescriber:
-    """Makes the inputs and outputs of an event from a message's columns."""
+    """A describer makes the inputs and outputs of an event from a message's columns."""
 
     form: ColumnMapping
     terms: Terms = "both"

@@ -1,4 +1,4 @@
-"""Makes the events of an exchange or of one `fcd check`: a run, with its stages as child runs."""
+"""An exchange or one `fcd check` becomes the events of a run, with its stages as child runs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -69,7 +69,7 @@ class _OwnRun(NamedTuple):
     def events(
         self, facets: Json, inputs: list[Json], outputs: list[Json], stages: Sequence[str]
     ) -> list[Json]:
-        """Only the end names data sets: a start would have to guess what the run will write."""
+        """Return the run's events. Only the end names data sets: a start could only guess."""
         own, job = run_id(self.id), spec.job(self.job, self.kind)
         start = spec.run_event("START", self.started_at, {"runId": own, "facets": {}}, job)
         kind = "FAIL" if "errorMessage" in facets else "COMPLETE"
@@ -78,7 +78,7 @@ class _OwnRun(NamedTuple):
         return [start, *self._stage_events(stages), end]
 
     def _stage_events(self, stages: Sequence[str]) -> Iterator[Json]:
-        """Stages work on batches of many messages, so each is given the times of the whole."""
+        """Give each stage the whole run's times, since stages work on many messages at once."""
         run, job = {"runId": run_id(self.id)}, self.job._asdict()
         facets = {"parent": spec.facet("ParentRunFacet", run=run, job=job)}
         for kind, at in (("START", self.started_at), ("COMPLETE", self.ended_at)):

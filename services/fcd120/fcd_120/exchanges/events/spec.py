@@ -1,4 +1,4 @@
-"""Makes the outer parts of OpenLineage 2-0-2: events, and the heads of their facets."""
+"""Events and the heads of their facets have the outer form that OpenLineage 2-0-2 gives them."""
 
 from datetime import datetime
 from typing import Any

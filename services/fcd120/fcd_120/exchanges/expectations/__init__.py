@@ -1,1 +1,1 @@
-"""Watches other systems' jobs for a failure, a late run or an unusual row count."""
+"""Other systems' jobs are expected not to fail, run late or write an unusual number of rows."""

@@ -1,4 +1,4 @@
-"""Lets stewards give a job a schedule or mute it, where its history would mislead."""
+"""A steward may give a job a schedule or mute it, where its history would mislead."""
 
 from datetime import datetime
 
@@ -20,7 +20,7 @@ from fcd_runtime.storage.pages import Page, Paging
 
 
 class Expecting(BaseModel):
-    """With neither, the job is held to its history again."""
+    """A steward gives a job a schedule or mutes it. With neither, it is held to its history."""
 
     model_config = ConfigDict(extra="forbid")
 

@@ -1,4 +1,4 @@
-"""Judges one job by its latest runs: what is amiss with them, and when the next is due."""
+"""A job is judged by its latest runs: what is amiss with them, and when the next is due."""
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
@@ -145,7 +145,7 @@ class WatchedJob:
         return NextRun(job=self._job.id, since=since, due_at=due_at, expected=expected)
 
     def _failure(self, run: RecentRun) -> Breach:
-        """A job that keeps failing raises one alert a day. Its error may quote values."""
+        """Make a failure's breach: one a day if they go on. The run's error may quote values."""
         good = select(RunRow).filter_by(job=run.job, state="completed")
         good = good.where(RunRow.first_at < run.first_at)
         good = good.order_by(col(RunRow.first_at).desc(), col(RunRow.id))

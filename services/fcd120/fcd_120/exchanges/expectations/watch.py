@@ -1,4 +1,4 @@
-"""Follows the log, and reports each breach in the transaction that moves past it."""
+"""The watch follows the log, and reports each breach in the transaction that moves past it."""
 
 from collections import defaultdict
 from collections.abc import Callable

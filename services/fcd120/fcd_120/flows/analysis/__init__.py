@@ -1,1 +1,1 @@
-"""Answers questions about a loaded network. Nothing here touches the database."""
+"""Analysis answers questions about a loaded network. Nothing here touches the database."""

@@ -1,4 +1,4 @@
-"""Filters flows by their elements: OR within a taxonomy, AND across taxonomies."""
+"""A filter picks flows by their elements: OR within a taxonomy, AND across taxonomies."""
 
 from collections.abc import Iterable
 
@@ -23,7 +23,7 @@ def selection_of(conditions: Iterable[str]) -> Selection:
 
 
 class FlowFilter:
-    """Admits flows that carry a part of a chosen element (mode `any`) or all of one (`exact`)."""
+    """The filter admits flows that carry part of a chosen element (mode `any`) or all (`exact`)."""
 
     def __init__(
         self, space: CombinationSpace, conditions: Iterable[str] = (), mode: Mode = "any"

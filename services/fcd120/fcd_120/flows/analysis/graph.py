@@ -1,4 +1,4 @@
-"""Holds a network in memory. It never changes, so requests can share it."""
+"""The graph holds a network in memory. It never changes, so requests can share it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +13,7 @@ from fcd_120.flows.model import Direction, System, unknown
 
 @dataclass(eq=False)
 class FlowLink:
-    """Holds a loaded flow. The set that it carries is made when a question first needs it."""
+    """A link is a loaded flow. The set that it carries is made when a question first needs it."""
 
     producer: str
     consumer: str
@@ -30,7 +30,7 @@ class FlowLink:
 
     @cached_property
     def created(self) -> Combinations:
-        """Only a flow from a system to itself originates data."""
+        """Give what the flow originates. Only one from a system to itself originates data."""
         groups = [group for group in self.groups if self.is_loop and group["treatment"] == "create"]
         if len(groups) == len(self.groups):
             return self.carried
@@ -86,6 +86,6 @@ class Network:
 
     @cached_property
     def systems_by_alias(self) -> Mapping[str, str]:
-        """A name counts as an alias, unless it is another system's."""
+        """Map aliases to systems. A name counts as an alias, unless it is another system's."""
         aliases = {alias: name for name, each in self.systems.items() for alias in each.aliases}
         return {name: name for name in self.systems} | aliases

@@ -1,4 +1,4 @@
-"""Computes with sets of combinations, without ever listing their members.
+"""A set of combinations is stored and computed with, without its members ever being listed.
 
 The leaves of a taxonomy are the bits of an integer, so an element is a mask. A set is a decision
 diagram with a level for each taxonomy: pairs of a mask and the set, over the remaining taxonomies,

@@ -1,4 +1,4 @@
-"""Turns taxonomies into masks of leaves, and names into sets of combinations and back."""
+"""Taxonomies become masks of leaves, and names become sets of combinations and back."""
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -53,7 +53,7 @@ class TaxonomyTree:
         return bool(self.masks[element] & mask)
 
     def is_worth_naming(self, mask: int) -> bool:
-        """A whole taxonomy is left out, unless one element names it."""
+        """Tell whether to name it. A whole taxonomy is left out, unless one element names it."""
         return mask != self.whole or len(self.children[None]) == 1
 
     def _walk(self) -> dict[str, int]:
@@ -67,7 +67,7 @@ class TaxonomyTree:
 
 
 class CombinationSpace:
-    """Stands for all combinations of one element from each taxonomy."""
+    """The space stands for all combinations of one element from each taxonomy."""
 
     def __init__(self, taxonomies: Mapping[str, Parents]) -> None:
         self.trees = {name: TaxonomyTree(name, parents) for name, parents in taxonomies.items()}

@@ -1,4 +1,4 @@
-"""Traces data: a system is reached if some combination is on every flow of a path to it.
+"""A trace reaches a system if some combination is on every flow of a path to it.
 
 Colt enumerates the paths. Here each system gathers the combinations that have reached it, and
 passes on only the new ones, until none are left. A cycle adds nothing to a path, so both agree.
@@ -34,7 +34,7 @@ class FlowTrace(BaseModel):
 
 @dataclass(frozen=True)
 class FlowReach:
-    """Holds the systems that a trace reaches, and the pieces of the traced data on each flow."""
+    """A reach holds the systems that a trace gets to, and the traced data's pieces on each flow."""
 
     start: str
     direction: Direction

@@ -1,4 +1,4 @@
-"""Validates a network: a system may send only what it creates or receives."""
+"""A network is valid if each system sends only what it creates or receives."""
 
 from collections import defaultdict
 from collections.abc import Collection

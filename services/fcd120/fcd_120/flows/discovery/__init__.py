@@ -1,4 +1,4 @@
-"""Compares the declared flows with those that are seen, and declares what a steward accepts."""
+"""Discovery compares the declared flows with those seen, and declares what a steward accepts."""
 
 from collections import Counter
 from datetime import datetime, timedelta
@@ -51,7 +51,7 @@ class Discovered(BaseModel):
 
 
 class Discovery:
-    """Gives each flow its state. A flow counts as seen if it was within so many days."""
+    """A discovery gives each flow its state. One counts as seen if it was within so many days."""
 
     def __init__(self, session: Session, organization: str, days: int = DAYS) -> None:
         self._session, self._organization = session, organization

@@ -1,4 +1,4 @@
-"""Gathers what the feeds and the OpenLineage graph have seen pass from one system to another."""
+"""Evidence is what the feeds and the OpenLineage graph have seen pass between two systems."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -22,7 +22,7 @@ from fcd_runtime.storage.columns import microseconds, moment_at
 
 @dataclass
 class FlowEvidence:
-    """Holds the jobs and the feeds that show one flow."""
+    """A flow's evidence is the jobs and the feeds that show it."""
 
     hops: Sequence[Hop] = ()
     feeds: list[Traffic] = field(default_factory=list)
@@ -69,7 +69,7 @@ class FlowEvidence:
 
 
 class SeenFlows:
-    """Holds the evidence for each pair of systems between which anything was seen to pass."""
+    """The seen flows hold the evidence for each pair of systems that anything passed between."""
 
     def __init__(self, session: Session, organization: str, network: Network) -> None:
         caller = Caller("discovery", organization, kind="system")

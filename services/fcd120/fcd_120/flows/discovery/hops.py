@@ -1,4 +1,4 @@
-"""Reads the OpenLineage graph as hops: edges, or parts of them, from one system to another.
+"""Hops are the OpenLineage graph's edges, or parts of them, from one system to another.
 
 An event changes only the edges of its own job. So the hops are kept, and of a graph that has been
 read once, only the jobs that have run since are read again.
@@ -44,7 +44,7 @@ class SystemMatch(NamedTuple):
 
 
 class SystemMatcher:
-    """Finds the system that an application, a data set or a job lies in."""
+    """A matcher finds the system that an application, a data set or a job lies in."""
 
     def __init__(
         self, organization: str, network: Network, setups: Iterable[ExchangeSetup]
@@ -81,7 +81,7 @@ class SystemMatcher:
         return systems, job_names, matches
 
     def _dataset(self, namespace: str, name: str) -> SystemMatch | None:
-        """FCD's own data sets lie in the applications of their feeds."""
+        """Find a data set's system. FCD's own lie in the applications of their feeds."""
         if namespace in self._own_namespaces:
             return self._own.get((namespace, name))
         system = self._by_alias(namespace, name) or _as_name(namespace)
@@ -113,7 +113,7 @@ class Hop(NamedTuple):
 
 @dataclass(frozen=True)
 class Hops:
-    """Holds a graph's hops as of a position in the log. Requests share it, so it never changes."""
+    """A graph's hops as of a position in the log never change, since requests share them."""
 
     position: int
     matcher: SystemMatcher

@@ -1,1 +1,1 @@
-"""Changes a network. Each function needs a writing session, and is audited through it."""
+"""Editing changes a network. Each function needs a writing session, and is audited through it."""

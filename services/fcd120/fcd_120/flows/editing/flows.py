@@ -1,4 +1,4 @@
-"""Edits flows. There is at most one from a system to another, with any number of groups."""
+"""Stewards edit flows. At most one leads from a system to another, with any number of groups."""
 
 from math import prod
 

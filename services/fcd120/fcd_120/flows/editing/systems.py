@@ -1,4 +1,4 @@
-"""Edits systems. Their flows follow a renaming."""
+"""Stewards edit systems, whose flows follow a renaming."""
 
 from collections.abc import Iterable, Sequence
 

@@ -1,4 +1,4 @@
-"""Edits taxonomies and elements. Flows follow a renaming, and keep what they name from removal."""
+"""Stewards edit taxonomies and elements. Flows follow a renaming, and what they name must stay."""
 
 from collections.abc import Collection, Sequence
 

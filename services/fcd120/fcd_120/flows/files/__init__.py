@@ -1,1 +1,1 @@
-"""Reads and writes a network and its answers as files: CSV, Turtle, and reports."""
+"""A network and its answers are read and written as files: CSV, Turtle, and reports."""

@@ -1,4 +1,4 @@
-"""Writes a network as the three files that the import reads, or as RDF."""
+"""An export writes a network as the three files that the import reads, or as RDF."""
 
 import io
 import json
@@ -71,7 +71,7 @@ def _flows(network: Network) -> Iterator[Row]:
 
 
 class _TurtleWriter:
-    """Writes the network as RDF in Turtle. Its taxonomies are SKOS concept schemes."""
+    """The writer gives the network as RDF in Turtle. Its taxonomies are SKOS concept schemes."""
 
     def __init__(self, network: Network, organization: str) -> None:
         self._network, self._organization = network, organization

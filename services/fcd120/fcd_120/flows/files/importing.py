@@ -1,4 +1,4 @@
-"""Imports a network's three files: all or nothing, and harmless to repeat."""
+"""An import takes a network's three files: all or nothing, and harmless to repeat."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -51,7 +51,7 @@ class Imported(BaseModel):
 
 
 class _TableDraft:
-    """Holds a table as it will be. Nothing is written until all are known to be sound."""
+    """A draft holds a table as it will be. Nothing is written until all are known to be sound."""
 
     def __init__(self, session: Session, table: Any, organization: str, *, replace: bool) -> None:
         self._session, self._table, self._organization = session, table, organization
@@ -224,7 +224,7 @@ def _check_concepts(
 
 
 def _check_columns(sheet: NetworkSheet, space: CombinationSpace, faults: ImportFaults) -> list[str]:
-    """A column that may be a misspelt taxonomy is refused: ignoring it would widen every flow."""
+    """Refuse a column that may be a misspelt taxonomy: ignoring it would widen every flow."""
     known, place = {*FLOW_COLUMNS, *map(name_key, space.trees)}, Place(sheet.file)
     absent = [name for name in space.trees if name_key(name) not in sheet.columns]
     warnings = [f"with no column '{name}', flows carry all of it" for name in absent]

@@ -1,4 +1,4 @@
-"""Writes a trace or a validation as lines of text, and as CSV."""
+"""A report gives a trace or a validation as lines of text, or as CSV."""
 
 from collections.abc import Iterable, Iterator
 from typing import Literal

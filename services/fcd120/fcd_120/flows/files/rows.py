@@ -1,4 +1,4 @@
-"""Reads the rows of a network's three files, and converts between rows and boundary groups."""
+"""The rows of a network's three files are read here, and turned into boundary groups and back."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -39,7 +39,7 @@ Row = tuple[str, ...]
 
 @dataclass(frozen=True)
 class NetworkSheet:
-    """Holds one of the three files as it was read."""
+    """A sheet is one of a network's three files as it was read."""
 
     file: str
     columns: Mapping[str, str]
@@ -58,7 +58,7 @@ class NetworkSheet:
 
 @dataclass
 class ImportFaults:
-    """Gathers the faults of an import, so that one run tells of many."""
+    """The faults of an import are gathered, so that one run tells of many."""
 
     found: list[tuple[Place, str]] = field(default_factory=list)
 

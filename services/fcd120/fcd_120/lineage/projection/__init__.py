@@ -1,4 +1,4 @@
-"""Turns events into the graph. The result depends only on which events there are.
+"""The projection turns events into the graph. The result depends only on which events there are.
 
 Every part is a set that grows, a least value or a greatest one. So neither the order of events
 nor their repetition can matter, and a rebuild may run while new events arrive.

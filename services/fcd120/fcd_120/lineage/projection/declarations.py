@@ -1,4 +1,4 @@
-"""Finds the edges that one event states by itself: in its facets, or as a job's design."""
+"""Declarations are the edges that one event states by itself: in facets, or as a job's design."""
 
 from collections import defaultdict
 from collections.abc import Iterator

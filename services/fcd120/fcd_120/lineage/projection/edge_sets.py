@@ -1,4 +1,4 @@
-"""Stores edges once for each shape, and a sighting for each time that a shape is stated."""
+"""Each set of edges is stored once, with a sighting for each time that it is stated."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from fcd_runtime.storage.bulk import among, insert_absent
 
 
 class Sighting(NamedTuple):
-    """Says that a shape was stated at some time, as a `SightingRow` does."""
+    """A sighting is one time at which an event stated a set of edges, as in a `SightingRow`."""
 
     slot: int
     began: int
@@ -21,7 +21,7 @@ class Sighting(NamedTuple):
 
 
 MakeEdges = Callable[[], Iterable[StoredEdge]]
-"""Gives a shape's edges, and is called only if the shape is new."""
+"""The function gives the edges of a set, and is called only if the set is new."""
 
 _WITHDRAW = sa.delete(SightingRow).where(
     *(getattr(SightingRow, name) == sa.bindparam(name) for name in Sighting._fields)
@@ -29,7 +29,7 @@ _WITHDRAW = sa.delete(SightingRow).where(
 
 
 class ShapeWriter:
-    """Gathers the sightings of a batch of events, and stores them with their new shapes."""
+    """The writer gathers a batch of events' sightings, and stores them with any new edge sets."""
 
     def __init__(self, organization: str) -> None:
         self._organization = organization
@@ -62,7 +62,7 @@ class ShapeWriter:
 
 
 def set_timeless(session: Session, organization: str, shapes: dict[int, list[StoredEdge]]) -> None:
-    """Replace the edges of these shapes, which hold as of any date."""
+    """Replace the edges of these sets, which hold as of any date."""
     if not shapes:
         return
     are_theirs = among(session, col(EdgeRow.shape), shapes)

@@ -1,4 +1,4 @@
-"""Stores what events say of nodes: their names and times, and their latest facets.
+"""A node is stored with what events say of it: its names and times, and its latest facets.
 
 From the facets follow columns, other names and concepts. Of each report on a data set's quality or
 its end, the gist is kept, for questions about the past.

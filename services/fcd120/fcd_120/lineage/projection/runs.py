@@ -1,4 +1,4 @@
-"""Adds up each run's events: its state, its times, and what it made from what."""
+"""A run is the sum of its events: its state, its times, and what it made from what."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -70,7 +70,7 @@ class _RunSummary:
                 counts[node] = max(counts.get(node, []), [event.at, rows])
 
     def _add_state(self, event: Event) -> None:
-        """An end is final, whatever arrives or is dated after it, except a later end."""
+        """Take the event's state. An end is final: only an end that is dated later changes it."""
         if end := _ENDS.get(event.type):
             so_far = None if self.ended_at is None else (self.ended_at, _GRAVITY[self.state])
             if so_far is None or (event.at, _GRAVITY[end]) > so_far:
@@ -92,7 +92,7 @@ class _RunSummary:
         only_read = {n: at for n, at in inputs.items() if first_output is None or at < first_output}
         stated.update(self._stages("reads", None, only_read, None))
         if first_output is not None:
-            # A shape without edges: from its first output on, the job no longer only reads.
+            # An empty set of edges: from its first output on, the job no longer only reads.
             slot = _key("reads", self.job, "")
             stated[Sighting(slot, first_output, first_output, self.id, slot)] = list
         return stated

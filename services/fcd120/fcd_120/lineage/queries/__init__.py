@@ -1,1 +1,1 @@
-"""Answers questions about the graph. A caller sees only what is their organization's."""
+"""Queries answer questions about the graph. A caller sees only what is their organization's."""

@@ -1,4 +1,4 @@
-"""Finds every column that carries a concept of the dictionary."""
+"""This query finds every column that carries a concept of the dictionary."""
 
 from collections.abc import Collection
 from typing import Literal
@@ -21,7 +21,7 @@ Basis = Literal["event", "steward", "copy"]
 
 class Carrying(Node):
     basis: Basis
-    """An event says so, a steward does, or it holds the same values as a column that carries it."""
+    """The basis is an event's word, a steward's, or being a copy of a column that carries it."""
     through: str | None
     """A copy has the id of that column here."""
 

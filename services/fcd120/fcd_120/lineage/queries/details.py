@@ -1,4 +1,4 @@
-"""Gathers all that is known of one node."""
+"""A node's details are all that is known of it."""
 
 from datetime import datetime
 
@@ -62,7 +62,7 @@ class NodeDetails(Counted):
     assertions: list[Assertion]
     """Failed ones come first."""
     metrics: facets.Facet
-    """They come from the facet `dataQualityMetrics`, of which a column gets its own part."""
+    """The metrics come from the facet `dataQualityMetrics`, of which a column gets its own part."""
     runs: list[Run]
     """A job has its latest runs, and a data set the latest that wrote it."""
     facets: Facets

@@ -1,4 +1,4 @@
-"""Finds the edges that hold at a time. Each takes two looks into an index, however many runs."""
+"""The edges that hold at a time are each found by two looks into an index, however many runs."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ _EDGES = TypeAdapter(list[Edge])
 
 @dataclass(frozen=True)
 class When:
-    """Says as of what time the graph is read."""
+    """A `When` is the time as of which the graph is read."""
 
     at: datetime | None = None
     """Only events up to this time count. None takes all."""
@@ -158,7 +158,7 @@ def _latest(*conditions: Any) -> sa.ScalarSelect[int]:
 
 
 def _namesakes(session: Session, columns: list[str]) -> list[tuple[str, str]]:
-    """If two data sets are one, so are their columns of one name."""
+    """Pair the columns of one name in data sets that are one, since such columns are one too."""
     others = other_names(session, set(map(dataset_of, columns)))
     pairs = [
         (column, namesake(column, other))

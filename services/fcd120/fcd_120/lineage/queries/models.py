@@ -1,4 +1,4 @@
-"""Defines the answers that several queries share."""
+"""These models are the answers that several queries share."""
 
 from datetime import datetime
 from typing import Literal
@@ -14,7 +14,7 @@ EdgeKind = Literal["data", "identity", "direct", "indirect"] | StitchKind
 
 
 class Quality(BaseModel):
-    """By the latest assertions and metrics."""
+    """A data set's quality sums up its latest assertions and metrics."""
 
     status: Literal["passed", "warned", "failed", "unchecked"]
     passed: int = 0
@@ -43,7 +43,7 @@ class Node(BaseModel):
 
 
 class Edge(BaseModel):
-    """It points the way that data goes. `same` has no direction, and is given once."""
+    """An edge points the way that data goes. `same` has no direction, and is given once."""
 
     source: str
     target: str

@@ -1,4 +1,4 @@
-"""Takes one step from a node, for a picture that grows node by node."""
+"""A node's neighbours are one step away from it, for a picture that grows node by node."""
 
 from collections import defaultdict
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""Finds nodes, and tells how each stood at a time."""
+"""These queries find nodes, and tell how each stood at a time."""
 
 import json
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Lists the runs of a job, and gathers all that is known of one run."""
+"""These queries list the runs of a job, and gather all that is known of one run."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime

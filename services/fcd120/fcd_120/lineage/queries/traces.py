@@ -1,4 +1,4 @@
-"""Finds all that lies upstream or downstream of a node, with one query for each step outward."""
+"""A trace finds all that is upstream or downstream of a node, with one query for each step."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -110,7 +110,7 @@ def _dead_ends(described: dict[str, dict[str, Any]], walked: list[StoredEdge]) -
 
 
 class _GraphWalk:
-    """Data is followed through a job only to what the same run made of it.
+    """The walk follows data through a job only to what the same run made of it.
 
     A job that is the start, or that another job leads to, is followed to all that it has.
     """
@@ -141,7 +141,7 @@ class _GraphWalk:
             nodes, whole_jobs = self._take(steps, level, whole_jobs)
 
     def _leave(self, nodes: set[str], level: int) -> list[StoredEdge]:
-        """Another name is no step, so it is left together with the first."""
+        """Leave the nodes together with their other names, since another name is no step."""
         onward = []
         while nodes:
             self._left |= nodes

@@ -1,1 +1,1 @@
-"""Lets stewards add to the graph. That is audited, holds as of any date, and outlasts a rebuild."""
+"""What stewards add to the graph is audited, holds as of any date, and outlasts a rebuild."""

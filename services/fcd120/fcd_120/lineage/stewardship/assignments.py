@@ -1,4 +1,4 @@
-"""Lets a steward say which concept a column carries."""
+"""An assignment is a steward's word on which concept a column carries."""
 
 from sqlmodel import Session
 

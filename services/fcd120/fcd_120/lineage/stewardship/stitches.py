@@ -28,7 +28,7 @@ _OPPOSITES = {"same": "different", "different": "same"}
 class NewStitch(BaseModel):
     kind: Declared
     source: str
-    """Both ends are nodes' ids."""
+    """Both ends of a stitch are nodes' ids."""
     target: str
 
 
@@ -126,7 +126,7 @@ def _remove(session: Session, row: StitchRow) -> None:
 
 
 def _views(session: Session, rows: Sequence[StitchRow]) -> list[Stitch]:
-    """While a rebuild is under way, an end may not be there yet."""
+    """Describe the stitches. While a rebuild is under way, an end may not be there yet."""
     ends = describe(session, {end for row in rows for end in (row.source, row.target)})
     return [
         Stitch(**{**row.model_dump(), "source": ends[row.source], "target": ends[row.target]})

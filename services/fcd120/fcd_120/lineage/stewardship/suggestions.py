@@ -1,4 +1,4 @@
-"""Suggests pairs of names that probably mean one data set or one column."""
+"""A suggestion is a pair of names that probably mean one data set or one column."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -97,7 +97,7 @@ def _ending_alike(session: Session, caller: Caller) -> list[list[_SplitName]]:
 
 
 def _pairs(group: list[_SplitName]) -> Iterator[tuple[_SplitName, _SplitName]]:
-    """A last part that many share says nothing by itself: a thousand files may be `data`."""
+    """Pair names with one last part. If many share it, like `data`, it alone says nothing."""
     ordered = sorted(group)
     for index, one in enumerate(ordered):
         for other in ordered[index + 1 : index + _FEW]:

@@ -1,4 +1,4 @@
-"""Traces one row of a view to the rows of the tables that made it.
+"""The drill traces one row of a view to the rows of the tables that made it.
 
 Each step runs the view's own clauses again, with its inputs' columns beside its own: a tracing
 query, after Cui and Widom. A step counts as exact only if that query gives the very rows that were

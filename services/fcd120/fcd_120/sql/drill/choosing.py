@@ -1,4 +1,4 @@
-"""Finds the row that a user means."""
+"""The row to drill is chosen here, from what a user has typed."""
 
 import math
 import shlex
@@ -19,7 +19,7 @@ Conditions = dict[int, str | None]
 
 
 class _Closeness(IntEnum):
-    """Ranks how well a value meets what was typed."""
+    """Closeness ranks how well a value meets what was typed."""
 
     NONE = 0
     NULL_FOR_EMPTY = 1

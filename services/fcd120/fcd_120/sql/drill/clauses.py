@@ -1,4 +1,4 @@
-"""Takes one SELECT apart, and puts it together again as its tracing queries."""
+"""One SELECT is taken apart into its clauses, and put together again as its tracing queries."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -38,7 +38,7 @@ class _SelectInput:
 
 
 class SelectBlock:
-    """Holds one SELECT. Making it fails if it has a part that no tracing query can follow."""
+    """A block is one SELECT. Making it fails if it has a part that no tracing query can follow."""
 
     def __init__(self, reader: RowReader, scope: CteScope, select: exp.Select) -> None:
         _refuse_untraceable(scope, select)
@@ -147,7 +147,7 @@ class SelectBlock:
         return self._scope.query(self._scope.sql(select))
 
     def _meaning(self, key: exp.Expr) -> exp.Expr:
-        """GROUP BY may give a column of the result by its number or its name."""
+        """Resolve an item of GROUP BY, which may be a result column's number or name."""
         selects = self._select.selects
         if key.is_int:
             if any(each.is_star for each in selects):

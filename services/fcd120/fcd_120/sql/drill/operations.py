@@ -1,4 +1,4 @@
-"""Finds the input rows of one operation: a SELECT, or a UNION, INTERSECT or EXCEPT."""
+"""An operation is a SELECT, UNION, INTERSECT or EXCEPT. Its input rows are found here."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -115,7 +115,7 @@ def _side_by_side(scope: CteScope, ctes: list[str], width: int) -> TracingQuery:
 
 
 def _name_of(operation: exp.SetOperation, side: int) -> str:
-    """Branches count from the left through a chain of operations."""
+    """Name a branch. They count from the left through a chain of operations."""
     before, left = 0, operation.this
     while isinstance(left, exp.SetOperation):
         before, left = before + 1, left.this

@@ -1,4 +1,4 @@
-"""Runs the tracing queries. Values reach the database only as bound parameters."""
+"""The reader runs the tracing queries. Values reach the database only as bound parameters."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Describes whatever has rows: a table, a view, a CTE, a subquery, or one side of a UNION."""
+"""A relation is whatever has rows: a table, a view, a CTE, a subquery, or one side of a UNION."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from fcd_120.sql.drill.steps import Kind
 
 @dataclass(frozen=True)
 class CteScope:
-    """Knows what the names of tables in a query mean."""
+    """A scope knows what the names of tables in a query mean."""
 
     catalog: Catalog
     ctes: tuple[exp.CTE, ...] = ()
@@ -131,7 +131,7 @@ class Relation:
 
 @dataclass
 class RowOrigins:
-    """Says what one step's rows come from."""
+    """Row origins say what one step's rows come from."""
 
     operation: str
     inputs: list[tuple[Relation, list[Row]]]

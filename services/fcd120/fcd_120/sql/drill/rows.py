@@ -15,7 +15,7 @@ MOST_ROWS = 500_000
 
 
 class UntraceableError(Exception):
-    """Says why a step cannot be traced exactly."""
+    """The error says why a step cannot be traced exactly."""
 
 
 class MismatchError(UntraceableError):

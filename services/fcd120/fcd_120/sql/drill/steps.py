@@ -1,4 +1,4 @@
-"""Defines what `fcd lineage drill` tells, and how it shows a database's values."""
+"""These models hold what `fcd lineage drill` tells, and show a database's values."""
 
 import json
 import math
@@ -17,12 +17,12 @@ Cell = bool | int | float | str | None
 
 
 class ContributingRows(BaseModel):
-    """Holds the rows of one table, view or part of a view that contribute."""
+    """Contributing rows are those of one table, view or part of a view that made the traced row."""
 
     name: str
     kind: Kind
     exact: bool
-    """If it is not exact, these are all of its rows, among which are those that contribute."""
+    """Where the step is not exact, it gives all rows, among them those that contribute."""
     count: int | None
     """The count is None if the database does not let the rows be read."""
     columns: list[str]
@@ -44,14 +44,14 @@ class Drill(BaseModel):
     format_version: int = FORMAT_VERSION
     database: str
     exact: bool
-    """No step is a black box."""
+    """The drill is exact if no step is a black box."""
     sources: list[ContributingRows]
     """Each table is listed once."""
     view: DrillStep
 
 
 class Float32(float):
-    """Shows a float of four bytes with no more digits than it has."""
+    """A float of four bytes is shown with no more digits than it has."""
 
     def __str__(self) -> str:
         spellings = (f"{self:.{digits}g}" for digits in range(6, 10))

@@ -1,4 +1,4 @@
-"""Walks from a view's rows down to the tables, one step at a time."""
+"""The tracer walks from a view's rows down to the tables, one step at a time."""
 
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from fcd_120.sql.drill.rows import MismatchError, Row, UntraceableError, identit
 from fcd_120.sql.drill.steps import Cell, ContributingRows, DrillStep, cell_of
 
 Found = tuple[Relation, list[str], list[Row]]
-"""Holds an input, its columns, and its rows that contribute."""
+"""What is found of an input is its relation, its columns, and its rows that contribute."""
 
 
 class Tracer:
@@ -111,7 +111,7 @@ class Tracer:
         return step
 
     def _remember(self, table: Relation, columns: list[str], rows: list[Row]) -> None:
-        """A row that contributes by several ways is still one row."""
+        """Note the rows, each once: a row that contributes by several ways is still one row."""
         *_, known = self._tables.setdefault(table.name, (table, columns, []))
         seen = set(map(identity, known))
         known += [row for row in rows if identity(row) not in seen]
@@ -132,7 +132,7 @@ def _cells(rows: list[Row]) -> list[list[Cell]]:
 
 
 def _flattened(parent: DrillStep, step: DrillStep) -> list[DrillStep]:
-    """`a UNION b UNION c` is parsed as two unions, but has three branches, or those with rows."""
+    """Give `a UNION b UNION c`, parsed as two unions, as three branches, or those with rows."""
     if step.kind == "branch" and not step.count:
         return []
     is_same = step.kind == "branch" and step.operation == parent.operation and not step.black_box

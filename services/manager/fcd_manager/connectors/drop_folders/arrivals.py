@@ -27,7 +27,7 @@ _SHORTEST_QUIET_SECONDS = 0.5
 
 
 class Hold(Enum):
-    """A file is held for one of these causes, which is reported after so many quiet times."""
+    """A hold is the reason why a file waits, which is reported after so many quiet times."""
 
     CUT = (
         "its last line has no line end, so it may be cut. If it is whole, end that line, or put an "
@@ -52,16 +52,16 @@ class Hold(Enum):
 @dataclass
 class FolderScan:
     complete: list[tuple[FileState, list[Path]]] = field(default_factory=list)
-    """Each comes with its own markers and checksums, and the oldest is first."""
+    """Each complete file comes with its own markers and checksums, and the oldest is first."""
     held: dict[Path, Hold] = field(default_factory=dict)
-    """These have waited so long that it is to be told."""
+    """These files have waited so long that their holds are to be reported."""
     waiting: set[Path] = field(default_factory=set)
-    """These are all that stay in the folder."""
+    """These are all the files that stay in the folder."""
     notes: list[Path] = field(default_factory=list)
 
 
 class Arrivals:
-    """It scans one folder again and again, and remembers since when each file is unchanged."""
+    """Arrivals are one folder's files over many scans, each with the time since it is unchanged."""
 
     def __init__(self, folder: Path, quiet_seconds: float) -> None:
         self._folder, self._quiet_seconds = folder, quiet_seconds

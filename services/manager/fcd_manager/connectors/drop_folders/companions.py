@@ -26,7 +26,7 @@ _LINES = (
 
 
 class FileState(NamedTuple):
-    """A file with another state has been written to, or is another file."""
+    """A file's state changes when it is written to, or when another file takes its place."""
 
     path: Path
     is_plain: bool
@@ -47,7 +47,7 @@ def is_companion(name: str) -> bool:
 
 
 class CompanionFiles:
-    """It sorts the companions of one folder by the files that they speak of."""
+    """The companions of one folder are sorted here by the files that they speak of."""
 
     def __init__(self, companions: Collection[FileState], files: Collection[FileState]) -> None:
         self._markers: dict[str, list[FileState]] = defaultdict(list)
@@ -55,7 +55,7 @@ class CompanionFiles:
         self._named: dict[str, list[Path]] = defaultdict(list)
         self._awaits: dict[Path, set[str]] = {}
         self.orphans: list[FileState] = []
-        """They are named after a file that is not there."""
+        """These companions are named after a file that is not there."""
         names = {file.path.name for file in files}
         by_stem = defaultdict(list)
         for name in names:

@@ -90,7 +90,7 @@ _NO_KEYS = pl.Series(dtype=pl.Int64)
 
 
 class _LastFile:
-    """It knows the hashes of the terms, or of some keys, of the last file of this name."""
+    """The last file of a name is remembered by the hashes of its terms, or of some of its keys."""
 
     def __init__(self, taken: TakenFile, suffix: str = "") -> None:
         name = hashlib.sha256(os.fsencode(taken.file.name)).hexdigest() + suffix

@@ -44,7 +44,7 @@ _log = logging.getLogger("fcd.kafka")
 
 
 class Announcer:
-    """It gives the runner the jobs that write results and notices to the outbound topics."""
+    """The announcer gives the runner the jobs that write results and notices to outbound topics."""
 
     def __init__(self, logs: FeedLogs, cluster: Cluster, applications: KafkaApplications) -> None:
         self._logs, self._cluster, self._applications = logs, cluster, applications

@@ -29,7 +29,7 @@ class KafkaApplications:
         self._wanted: dict[str, str] = {}
         self._unwritable_until: dict[str, float] = {}
         self.callers: dict[str, Caller] = {}
-        """It holds, by name, the applications whose topics exist."""
+        """The applications whose topics exist stand here by name."""
 
     def look(self, *, restore_topics: bool = False) -> None:
         """Take up new applications. To restore deleted topics, the broker is asked in any case."""

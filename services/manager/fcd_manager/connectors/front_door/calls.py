@@ -54,7 +54,7 @@ class Call(BaseModel):
 
 
 class InboxCall(Call):
-    """It changes the caller's inbox, so it is run at most once."""
+    """An inbox call changes the caller's inbox, so it is run at most once."""
 
 
 class Publish(Call, ReaderSettings):
@@ -128,7 +128,7 @@ class Decline(Call):
 
 
 class OwnResult(Call):
-    """Your own result of a message, or null while it is under way."""
+    """Fetch your own result of a message. The reply is null while it is under way."""
 
     message_id: str
 

@@ -49,7 +49,7 @@ Sending = tuple[InboundRecord, Submission]
 
 
 class Inbound:
-    """It admits messages and runs calls for the front door's worker, and gives their replies."""
+    """The handler admits messages and runs calls for the front door's worker, and gives replies."""
 
     group, batch_size = "front-door", RECORDS_IN_A_BATCH
 
@@ -66,7 +66,7 @@ class Inbound:
         self._database, self._store = intake.database, intake.store
         self._for_plain = replace(intake, throttle=intake.throttle.for_senders_that_wait())
         self._callers: dict[str, Caller] = {}
-        """It tells whose each inbound topic is."""
+        """Each inbound topic leads to the application whose it is."""
 
     def topics(self) -> list[str]:
         callers = self._applications.callers

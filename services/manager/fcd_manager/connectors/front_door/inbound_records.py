@@ -28,7 +28,7 @@ class InboundRecord:
     message: Message
     headers: dict[str, str]
     sender: str
-    """It came by this application's topic. Nothing in the record has a say in this."""
+    """The record came by this application's topic. Nothing in the record has a say in this."""
     reply_topic: str
 
     @property

@@ -23,7 +23,7 @@ from fcd_runtime.periodic_tasks import PeriodicTask
 
 
 class FrontDoor:
-    """Whoever starts it also gives its `jobs` to the runner, and its `tasks` to the scheduler."""
+    """The front door needs its `jobs` given to the runner, and its `tasks` to the scheduler."""
 
     def __init__(self, intake: Intake, lease_seconds: float, cluster: Cluster) -> None:
         database, self._stopping = intake.database, threading.Event()

@@ -7,7 +7,7 @@ from fcd_runtime.storage.columns import Name, column
 
 
 class LastInboxCall(SQLModel, table=True):
-    """It tells which call on an application's inbox was last taken from one inbound partition."""
+    """A row names the last call on an application's inbox taken from one inbound partition."""
 
     __tablename__ = "last_inbox_calls"
 
@@ -19,7 +19,7 @@ class LastInboxCall(SQLModel, table=True):
 
 
 class FeedPartition(SQLModel, table=True):
-    """It tells which partition of an outbound topic has a feed's results."""
+    """A row tells which partition of an outbound topic has a feed's results."""
 
     __tablename__ = "feed_partitions"
 

@@ -1,1 +1,1 @@
-"""These modules check stored records again, and compare new records with stored ones."""
+"""Checking judges stored records again, and compares new records with stored ones."""

@@ -91,7 +91,7 @@ def _failing_keys(session: Session, feed: str) -> dict[str, pl.Series]:
 
 @dataclass(frozen=True)
 class ArrivingMessage:
-    """The checks against history know this of a message that is yet to be accepted."""
+    """An arriving message is one not yet accepted, as the checks against history know it."""
 
     id: str
     feed: Feed

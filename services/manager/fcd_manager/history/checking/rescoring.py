@@ -35,7 +35,7 @@ _LAST_RECORD = 2**48
 
 @dataclass(frozen=True)
 class BoundRecords:
-    """Records as they were sent are bound here to a program, their rulings and a clock."""
+    """Bound records are records as they were sent, with a program, their rulings and a clock."""
 
     program: Program
     shape: Shape

@@ -1,1 +1,1 @@
-"""These modules follow a feed's log, and enter its entries in its history."""
+"""Recording follows a feed's log, and enters its entries in its history."""

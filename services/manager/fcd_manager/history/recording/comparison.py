@@ -58,7 +58,7 @@ class Recording:
         self._batches = store.as_sent(envelope, self._program)
         self._rulings = store.rulings(envelope)
         self._loose: list[BlockContent] = []
-        """These are written, but the database does not yet refer to them."""
+        """These blocks are written, but the database does not yet refer to them."""
         times = {message.id: microseconds(message.accepted_at) for message in judged.messages}
         at = pl.col(MESSAGE).replace_strict(times, return_dtype=pl.Int64)
         ids = [message.id for message in judged.messages if message.records]

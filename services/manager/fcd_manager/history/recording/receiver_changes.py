@@ -16,9 +16,10 @@ from fcd_runtime.storage.columns import microseconds
 
 
 class ReceiverChanges:
-    """It finds what vanishes or goes stale once a message is in history, and stores only blobs.
+    """The receiver's changes are what vanishes or goes stale once a message is in history.
 
-    After a crash it comes out the same, since nothing vanishes before the last transaction.
+    Only blobs are stored here. After a crash the changes come out the same, since nothing
+    vanishes before the last transaction.
     """
 
     def __init__(self, table: ReceiversTable, message: EndedMessage, recording: Recording) -> None:

@@ -81,7 +81,7 @@ def record_and_deliver(
 
 @dataclass
 class _RunRecorder:
-    """It records one run of messages. The last transaction also moves the cursor and delivers."""
+    """A recorder takes one run of messages. Its last transaction moves the cursor and delivers."""
 
     database: Database
     store: RecordStore

@@ -1,1 +1,1 @@
-"""These modules show stored records to people, with sensitive values masked."""
+"""Stored records are shown to people with their sensitive values masked."""

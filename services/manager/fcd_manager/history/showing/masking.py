@@ -36,7 +36,7 @@ from fcd_runtime.storage.database import Database
 
 
 class Masking:
-    """It shows one feed's stored records to one caller. `shown_to` makes it, and audits it."""
+    """A masking shows one feed's stored records to one caller. `shown_to` makes and audits it."""
 
     def __init__(
         self, store: RecordStore, session: Session, caller: Caller, feed: Feed, reveal: bool = False
@@ -143,7 +143,7 @@ Names = dict[str, tuple[str | None, int | None]]
 
 @dataclass(frozen=True)
 class DuplicateNames:
-    """It names a finding's duplicate, whose handle alone is stored, for a reader who may see it."""
+    """A finding stores only its duplicate's handle, which is named for a reader who may see it."""
 
     store: RecordStore
     session: Session

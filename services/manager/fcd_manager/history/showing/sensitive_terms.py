@@ -27,7 +27,7 @@ Terms = frozenset[str]
 
 @dataclass(frozen=True)
 class Sensitivity:
-    """It names the terms to mask. One that has since become sensitive is masked in the past too."""
+    """Sensitivity names the terms to mask. One that is sensitive now is masked in the past too."""
 
     terms: Terms = frozenset()
     covers_key: bool = False

@@ -60,10 +60,10 @@ class RulingView(BaseModel):
 
 @dataclass
 class Version:
-    """Readers get only a version's `title` and `masked` values. `Masking` adds its findings."""
+    """A version is a revision. Readers get only its `title`, `masked` and `Masking`'s findings."""
 
     facts: dict[str, Any]
-    """This holds the revision's own columns, and the record's message, number and row."""
+    """The facts are the revision's own columns, and the record's message, number and row."""
     sent: dict[str, str | None]
     fixes: dict[str, Ruling]
     """The fixes go by term, as `sent` does."""

@@ -1,1 +1,1 @@
-"""These modules store and read revisions, their values, cases and rulings."""
+"""History's storage writes and reads revisions, their values, cases and rulings."""

@@ -32,7 +32,7 @@ _VERDICTS = pl.Schema(
 
 @dataclass
 class EndedMessage:
-    """The followers of a feed's log read each of its entries in this form."""
+    """An ended message is an entry of a feed's log in the form in which followers read it."""
 
     id: str
     sequence: int
@@ -103,7 +103,7 @@ def stored_layout(store: RecordStore, digest: str) -> ResultLayout:
 
 @dataclass(frozen=True)
 class JudgedEnvelope:
-    """It reads the verdicts on one envelope's records, as they are numbered there."""
+    """A judged envelope gives the verdicts on its records, as they are numbered there."""
 
     store: RecordStore
     envelope: Envelope

@@ -12,7 +12,7 @@ FORMAT_VERSION = 1
 
 
 class Origin(BaseModel):
-    """Where a value first came from. Sending it again unchanged does not make it new."""
+    """An origin is where a value first came from. Sending it again unchanged does not renew it."""
 
     sender: str
     organization: str
@@ -71,7 +71,7 @@ class RulesUsed(BaseModel):
 
 
 class Judgement(BaseModel):
-    """The last time that the record was checked, as far as history knows."""
+    """A judgement is the last time that the record was checked, as far as history knows."""
 
     at: datetime
     message_id: str | None
@@ -107,7 +107,7 @@ class Explanation(BaseModel):
     format_version: int = FORMAT_VERSION
     feed: str
     key: str
-    """If it is sensitive, it is masked, unless it is the one that was asked for."""
+    """A sensitive key is masked, unless it is the one that was asked for."""
     handle: str | None
     has_sensitive_key: bool = False
     has_sensitive_values: bool = False
