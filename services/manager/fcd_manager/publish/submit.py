@@ -61,14 +61,15 @@ def submit(intake: Intake, caller: Caller, submission: Submission) -> ReceiptVie
 
 def submit_all(intake: Intake, caller: Caller, submissions: Sequence[Submission]) -> list[Outcome]:
     """Give each submission's receipt or refusal. For many, this is far faster than `submit`."""
-    known = [(_known_as(caller, each), each) for each in submissions]
+    named = [(_known_as(caller, each), each) for each in submissions]
     outcomes: list[Outcome] = []
-    for run in ATTEMPTS.apart(_STEP, known, lambda each: each[0]):
+    # One that was in hand when a process crashed is a group of its own, so it harms no other.
+    for group in ATTEMPTS.apart(_STEP, named, lambda each: each[0]):
         try:
-            with ATTEMPTS.at(_STEP, [name for name, _ in run]):
-                outcomes += _submit_together(intake, caller, [each for _, each in run])
+            with ATTEMPTS.at(_STEP, [name for name, _ in group]):
+                outcomes += _submit_together(intake, caller, [each for _, each in group])
         except CrashedError as error:
-            ((_, suspect),) = run
+            ((_, suspect),) = group
             outcomes.append(refusal := InputError(error.cause, suspect.source.place))
             _alert(intake.database, caller, suspect, refusal)
     return outcomes
@@ -77,6 +78,35 @@ def submit_all(intake: Intake, caller: Caller, submissions: Sequence[Submission]
 def _submit_together(
     intake: Intake, caller: Caller, submissions: Sequence[Submission]
 ) -> list[Outcome]:
+    """Parse them all, deal with each request, and then append those with records at one go."""
+    # Each of these goes by the submission's position.
+    outcomes: dict[int, Outcome] = {}
+    with_records: dict[int, ParsedSubmission] = {}
+    to_alert_if_refused: dict[int, Submission] = {}
+    for position, parsed in enumerate(_parse_all(intake, caller, submissions)):
+        if not isinstance(parsed, ParsedSubmission):
+            outcomes[position] = parsed
+            to_alert_if_refused[position] = submissions[position]
+        elif parsed.head.type in _WITH_RECORDS:
+            with_records[position] = parsed
+            to_alert_if_refused[position] = parsed.submission
+        else:  # a refused request raises no alert, as it is no message of a feed's sender
+            outcomes[position] = or_refusal(_open_or_decline_request, intake, caller, parsed)
+    appended = prepare_and_append(intake, caller, list(with_records.values()))
+    outcomes.update(zip(with_records, appended, strict=True))
+
+    if any(isinstance(getattr(each, "__cause__", None), OSError) for each in outcomes.values()):
+        intake.store.blobs.try_writing()  # a file that cannot be read may tell of an outage
+    for position, submission in to_alert_if_refused.items():
+        if isinstance(outcome := outcomes[position], FcdError):
+            _alert(intake.database, caller, submission, outcome)
+    return [outcomes[position] for position in range(len(submissions))]
+
+
+def _parse_all(
+    intake: Intake, caller: Caller, submissions: Sequence[Submission]
+) -> list[ParsedSubmission | Outcome]:
+    """Give each submission parsed, or its refusal, or its receipt if it was sent before."""
     with intake.database.read() as session:
         earlier = sent_before(session, caller, (each.id for each in submissions))
     parser = _SubmissionParser(intake.database, intake.store, caller)
@@ -88,32 +118,15 @@ def _submit_together(
             return repeated_receipt(repeated, submission.content_hash)
         return parser.parse(submission)
 
-    parsed = [or_refusal(parse, each) for each in submissions]
-    steps = [
-        or_refusal(_dispatch, intake, caller, each) if isinstance(each, ParsedSubmission) else each
-        for each in parsed
-    ]
-    with_records = [step for step in steps if isinstance(step, ParsedSubmission)]
-    appended = iter(prepare_and_append(intake, caller, with_records))
-    outcomes = [next(appended) if isinstance(step, ParsedSubmission) else step for step in steps]
-    if any(isinstance(getattr(each, "__cause__", None), OSError) for each in outcomes):
-        intake.store.blobs.try_writing()  # a file that cannot be read may tell of an outage
-    for given, found, step, outcome in zip(submissions, parsed, steps, outcomes, strict=True):
-        # A refused request is no message of a feed's sender.
-        if isinstance(outcome, FcdError) and step is found:
-            meant = found.submission if isinstance(found, ParsedSubmission) else given
-            _alert(intake.database, caller, meant, outcome)
-    return outcomes
+    return [or_refusal(parse, each) for each in submissions]
 
 
-def _dispatch(
+def _open_or_decline_request(
     intake: Intake, caller: Caller, parsed: ParsedSubmission
-) -> ParsedSubmission | ReceiptView:
-    """Open or decline a request, if the submission says so. Give back one that brings records."""
+) -> ReceiptView:
+    """Do what a message without records asks for, or refuse its type."""
     submission, head = parsed.submission, parsed.head
     match head.type:
-        case kind if kind in _WITH_RECORDS:
-            return parsed
         case MessageType.REQ1_2:
             return requests.open_from_message(intake, caller, submission, parsed.table, head)
         case MessageType.ERROR if submission.request_id and head.error:
@@ -132,38 +145,46 @@ def prepare_and_append(
     outcomes: list[Outcome] = []
     # A partial update builds on those before it, so they must be in the log first.
     for is_partial, alike in groupby(messages, lambda each: each.table.is_partial):
-        run = list(alike)
+        group = list(alike)
         if not is_partial:
-            with suppress(OutdatedError):
-                outcomes += _in_one_transaction(intake, caller, run)
+            with suppress(OutdatedError):  # if the feed changes meanwhile, they go one by one
+                outcomes += _append_together(intake, caller, group)
                 continue
-        for each in run:
-            outcomes.append(or_refusal(log.until_done, partial(_alone, intake, caller, each)))
+        for each in group:
+            attempt = partial(_append_while_decisions_wait, intake, caller, each)
+            outcomes.append(or_refusal(log.until_done, attempt))
     return outcomes
 
 
-def _in_one_transaction(
+def _append_together(
     intake: Intake, caller: Caller, messages: Sequence[ParsedSubmission]
 ) -> list[Outcome]:
-    steps = [
-        or_refusal(prepare.prepare, intake.store, parsed, step)
-        if isinstance(step, RoutedPlan)
-        else step
-        for parsed, step in zip(messages, prepare.plan_all(intake, caller, messages), strict=True)
+    """Plan and prepare each message, and append all that get so far in one transaction."""
+    plans = prepare.plan_all(intake, caller, messages)
+    prepared = [
+        or_refusal(prepare.prepare, intake.store, parsed, plan)
+        if isinstance(plan, RoutedPlan)
+        else plan  # it is refused already, or was sent before
+        for parsed, plan in zip(messages, plans, strict=True)
     ]
-    prepared = [step for step in steps if isinstance(step, PreparedMessage)]
-    outcomes = iter(append_all(intake.logs, caller, prepared) if prepared else ())
-    return [next(outcomes) if isinstance(step, PreparedMessage) else step for step in steps]
+    ready = [each for each in prepared if isinstance(each, PreparedMessage)]
+    appended = iter(append_all(intake.logs, caller, ready) if ready else ())
+    return [next(appended) if isinstance(each, PreparedMessage) else each for each in prepared]
 
 
-def _alone(intake: Intake, caller: Caller, parsed: ParsedSubmission) -> Outcome:
-    """Keep stewards' decisions waiting meanwhile, or a large message might never get past them."""
+def _append_while_decisions_wait(
+    intake: Intake, caller: Caller, parsed: ParsedSubmission
+) -> Outcome:
+    """Append one message, and complete its records first if it is a partial update.
+
+    Stewards' decisions wait meanwhile, or a large message might never get past them.
+    """
     (routed,) = prepare.plan_all(intake, caller, [parsed])
     if not isinstance(routed, RoutedPlan):
         return routed
     with log.decisions_held(intake.database, routed.route.feed.name):
         whole = prepare.with_whole_records(intake.logs, parsed, routed)
-        return _in_one_transaction(intake, caller, [whole])[0]
+        return _append_together(intake, caller, [whole])[0]
 
 
 def read_records(logs: FeedLogs, caller: Caller, submission: Submission) -> ParsedSubmission:
