@@ -22,7 +22,7 @@ _CAUSES = {
     "bad-input": "its records cannot be read",
     "limit": "it is larger than a limit allows",
     "bad-rules": "the rules that came with it cannot be used",
-    "bad-terms": "a strict vocabulary cannot translate its terms",
+    "bad-terms": "it lacks columns that the rules name",
     "conflict": "its id or its request has been used before",
     "not-found": "it names something that does not exist",
 }
@@ -139,8 +139,9 @@ def _cause(feed: Feed, refusal: FcdError) -> str:
     """Word the cause. A refusal may quote the file, so only those of stewards' work are quoted."""
     if not feed.is_agreed:
         return "the feed waits for the other organization's agreement"
+    if isinstance(refusal, UntranslatedError):
+        return f"a strict vocabulary cannot translate its terms; {_SENDER_KNOWS}"
     is_in_rules = isinstance(refusal, RuleError) and refusal.place == place_of(feed.rule_set or "")
-    is_in_terms = isinstance(refusal, VocabularyError)
-    if is_in_rules or (is_in_terms and not isinstance(refusal, UntranslatedError)):
+    if is_in_rules or isinstance(refusal, VocabularyError):
         return str(refusal)
     return f"{_CAUSES.get(refusal.code, 'it does not fit the feed')}; {_SENDER_KNOWS}"

@@ -115,3 +115,11 @@ def test_an_alert_is_logged_and_posted_signed_until_it_is_taken(tmp_path, listen
     assert (told["type"], told["data"]["feed"]) == ("alert.rejected", feed)
     with pytest.raises(WebhookVerificationError):
         Webhook(secret).verify(body.replace(b"rejected", b"accepted"), headers)
+
+
+def test_the_alert_for_a_file_without_the_rules_columns_gives_that_cause(wall):
+    wall.add_feed({"rules": [{"term": "name", "required": True}]})
+    with pytest.raises(FcdError, match="name"):
+        wall.accept("secret,other\n1,2\n")
+    (alert,) = wall.fcd("alerts", "--json").json
+    assert alert["text"].startswith("a message was refused: it lacks columns that the rules name;")
