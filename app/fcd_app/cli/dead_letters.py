@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fcd.errors import FcdError, NotFoundError
+from fcd.errors import FcdError, NotFoundError, count_of
 from fcd_app.cli.installation import managing
 from fcd_app.cli.options import ActingAs, with_option_groups
 from fcd_app.cli.terminal import AsJson, Exit, complain, show_table
@@ -91,6 +91,12 @@ def _all_of(manager: Manager, caller: Caller, kind: Kind) -> list[DeadLetterView
     return list(every(partial(list_letters, manager.database, manager.cluster, caller, kind)))
 
 
+def _warn_of_other_kinds(manager: Manager, caller: Caller, choice: DeadLetterOptions) -> None:
+    for kind, noun in ((Kind.FAILED, "failed message"), (Kind.REJECTED, "rejected item")):
+        if left := len(_chosen(manager, caller, choice, [kind])):
+            complain("warning", f"this leaves {count_of(left, noun)}; give --kind {kind.value}")
+
+
 def _settle(choice: DeadLetterOptions, person: str | None, *, retry: bool, as_json: bool) -> None:
     with managing(person) as (manager, caller):
         if not (manager.cluster or choice.kind or choice.own_id):
@@ -98,6 +104,8 @@ def _settle(choice: DeadLetterOptions, person: str | None, *, retry: bool, as_js
         letters = _chosen(manager, caller, choice, list(Kind) if choice.own_id else [Kind.KAFKA])
         if choice.own_id and not letters:
             raise NotFoundError(f"there is no dead letter '{choice.own_id}'")
+        if not (choice.kind or choice.own_id):
+            _warn_of_other_kinds(manager, caller, choice)
         # Kafka's go together, since dealing with one moves all the others.
         together = [
             each

@@ -1,8 +1,12 @@
 """Failed messages are tried again, but never over newer values; and lists of messages."""
 
+from contextlib import nullcontext
+from types import SimpleNamespace
+
 import pytest
 
 from fcd.errors import ConflictError
+from fcd_app.cli import dead_letters
 from fcd_manager.dead_letters.failed_messages import list_failed, retry
 from fcd_manager.delivery import inbox
 from fcd_manager.reports.messages import list_messages, message_details
@@ -83,6 +87,21 @@ def test_a_snapshot_is_retried_only_while_it_is_the_last(wall):
         lambda paging: list_messages(wall.manager.database, wall.manager.store, OPERATOR, paging)
     )
     assert [line.stage for line in lines] == ["acknowledged", "failed", "failed"]
+
+
+def test_a_bare_replay_on_kafka_tells_what_it_leaves(wall, monkeypatch):
+    wall.add_feed(RULES)
+    failed = fail(wall, wall.accept("id,name\n1,Ibis\n").id)
+    manager, all_of = SimpleNamespace(cluster="an empty one"), dead_letters._all_of
+    monkeypatch.setattr(dead_letters, "managing", lambda _: nullcontext((manager, OPERATOR)))
+    monkeypatch.setattr(
+        dead_letters,
+        "_all_of",
+        lambda _, caller, kind: [] if kind == "kafka" else all_of(wall.manager, caller, kind),
+    )
+    replayed = wall.fcd("dead-letters", "replay")
+    assert replayed.stderr == "warning: this leaves 1 failed message; give --kind failed\n"
+    assert failed_ids(wall) == [failed]
 
 
 def test_dead_letters_are_listed_retried_and_dismissed_by_command(wall_on_each_database):
