@@ -36,6 +36,8 @@ class FcdError(Exception):
     """The code names the kind of error for programs, in replies over HTTP and XML."""
 
     def __init__(self, cause: str, place: Place = NOWHERE) -> None:
+        # Polars makes an error anew that passes through a query, and appends its own context.
+        cause = cause.partition("\n\nThis error occurred in the following")[0]
         super().__init__(place.describe(cause))
         self.cause = cause
         self.place = place

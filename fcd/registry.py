@@ -8,11 +8,14 @@ import logging
 import re
 import traceback
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from importlib import metadata
 from types import UnionType
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, Union, get_args, get_origin, get_type_hints
+
+import polars as pl
 
 from fcd.errors import NOWHERE, FcdError, Place, suggest
 
@@ -21,6 +24,45 @@ Entry = TypeVar("Entry")
 _DISTRIBUTION = "fcd-firewall"
 # A name must do as an attribute in XML, which reserves those that start with `xml`.
 _NAME = re.compile("(?!xml)[a-z][a-z0-9_]*")
+
+
+@dataclass(frozen=True)
+class PlugIn:
+    """A plug-in is blamed by name for its mistakes, in words that quote no value of a record."""
+
+    title: str
+    package: str
+    error: type[FcdError]
+    place: Place = NOWHERE
+
+    def failure(self, cause: str) -> FcdError:
+        return self.error(f"{self.title} has failed: {cause}", self.place)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Blame it for an error in the block, but leave out its text, which may hold a value."""
+        try:
+            yield
+        except (FcdError, MemoryError):
+            raise
+        except (Exception, pl.exceptions.PanicException) as error:
+            own_lines = (
+                f" in {frame.f_code.co_name}, line {line}"
+                for frame, line in traceback.walk_tb(error.__traceback__)
+                if frame.f_globals.get("__name__", "").partition(".")[0] == self.package
+            )
+            raise self.failure(type(error).__name__ + next(own_lines, "")) from error
+
+    def require(self, what: str, given: object, kind: type | UnionType, wanted: str) -> None:
+        if not isinstance(given, kind):
+            raise self.failure(f"{what} must be {wanted}, not {type(given).__name__}")
+
+    def require_outcomes(self, outcomes: pl.Series, count: int) -> None:
+        """Refuse anything but one true, false or null for each of so many values."""
+        if outcomes.dtype != pl.Boolean:
+            raise self.failure(f"its outcomes must be Boolean, not {outcomes.dtype.base_type()}")
+        if len(outcomes) != count:
+            raise self.failure("it must give one outcome for each value, a missing one too")
 
 
 @dataclass(frozen=True)
@@ -33,7 +75,11 @@ class Interface(Generic[Entry]):
     kind: type[Entry]
     function: str
     """This field of an entry holds the function that FCD calls."""
-    returns: type | UnionType
+    call: Callable[..., Any]
+    """This calls a plug-in's function and examines the result. FCD's own are called directly.
+
+    It is given the `PlugIn`, the function, and the function's arguments.
+    """
     error: type[FcdError]
     fault_of: Callable[[str, Entry], str | None] = lambda _name, _entry: None
     """Say what else is wrong with a plug-in's entry of this name, if anything is."""
@@ -49,6 +95,7 @@ class Registry(Mapping[str, Entry]):
     def __init__(self, interface: Interface[Entry]) -> None:
         self.interface = interface
         self._loaded: dict[str, Entry] = {}
+        self._warnings: set[str] = set()
 
     def __getitem__(self, name: str) -> Entry:
         return self.find(name)
@@ -87,6 +134,12 @@ class Registry(Mapping[str, Entry]):
             else:
                 yield point.name, _distribution_of(point), None
 
+    def warn_of_skipping(self, fault: str) -> None:
+        """Log, once for each fault, that the work goes on without a plug-in."""
+        if fault not in self._warnings:
+            self._warnings.add(fault)
+            logging.getLogger("fcd.plugins").warning("%s; it is skipped", fault)
+
     @cached_property
     def _plug_ins(self) -> list[metadata.EntryPoint]:
         points = metadata.entry_points(group=self.interface.group)
@@ -98,7 +151,7 @@ class Registry(Mapping[str, Entry]):
         names = list(self.built_in)
         for name, _distribution, fault in self.plug_ins():
             if fault:
-                logging.getLogger("fcd.plugins").warning(fault)
+                self.warn_of_skipping(fault)
             else:
                 names.append(name)
         return names
@@ -116,8 +169,7 @@ class Registry(Mapping[str, Entry]):
         raise self.interface.error(f"{cause}; {advice}", place)
 
     def _load(self, point: metadata.EntryPoint, place: Place) -> Entry:
-        interface = self.interface
-        title = f"the plug-in '{point.name}' of {_distribution_of(point)}"
+        interface, title = self.interface, _title_of(point)
 
         def unusable(fault: str) -> FcdError:
             return interface.error(f"{title} cannot be used: {fault}", place)
@@ -125,15 +177,22 @@ class Registry(Mapping[str, Entry]):
         if fault := self._fault_of_name(point):
             raise unusable(fault)
         try:
-            entry = point.load()
+            entry: Entry = point.load()
+            if isinstance(entry, interface.kind):
+                fault = _fault_of_fields(entry) or interface.fault_of(point.name, entry)
+            else:
+                fault = f"{point.value} is no fcd.plugins.{interface.kind.__name__}"
         except Exception as error:
             cause = f"loading {point.value} raises {type(error).__name__}: {error}"
             raise unusable(cause) from error
-        if not isinstance(entry, interface.kind):
-            raise unusable(f"{point.value} is no fcd.plugins.{interface.kind.__name__}")
-        if fault := interface.fault_of(point.name, entry):
+        if fault:
             raise unusable(fault)
-        guarded = partial(_call, interface, title, getattr(entry, interface.function))
+        plug_in = PlugIn(title, point.module.partition(".")[0], interface.error)
+
+        def guarded(*given: Any) -> Any:
+            with plug_in.blamed():
+                return interface.call(plug_in, getattr(entry, interface.function), *given)
+
         return replace(entry, **{interface.function: guarded})  # type: ignore[type-var]
 
     def _fault_of_name(self, point: metadata.EntryPoint) -> str | None:
@@ -147,26 +206,34 @@ class Registry(Mapping[str, Entry]):
         return None
 
 
-def _call(interface: Interface[Any], title: str, function: Callable[..., Any], *given: Any) -> Any:
-    """Blame a plug-in's failure on it. The error's own text is left out: it may quote a value."""
-    try:
-        result = function(*given)
-    except (FcdError, MemoryError):
-        raise
-    except Exception as error:
-        calls = traceback.extract_tb(error.__traceback__)
-        call = calls[1] if calls[1:] else calls[0]
-        cause = f"{type(error).__name__} in {call.name}, line {call.lineno}"
-        raise interface.error(f"{title} has failed: {cause}") from error
-    if not isinstance(result, interface.returns):
-        raise interface.error(f"{title} has failed: it returns a {type(result).__name__}")
-    return result
+def misspelt_groups(groups: Collection[str]) -> Iterator[str]:
+    """Tell of each entry point whose group seems meant for FCD, but is none of these."""
+    points = metadata.entry_points()
+    for group in sorted(points.groups - set(groups)):
+        for point in points.select(group=group) if re.match(r"(?i)fcd[._-]", group) else ():
+            fault = f"unknown group '{group}'{suggest(group, groups)}"
+            yield f"{_title_of(point)} cannot be used: {fault}"
+
+
+def _fault_of_fields(entry: object) -> str | None:
+    """Hold each field against the outer type of its annotation."""
+    for name, hint in get_type_hints(type(entry)).items():
+        choices = get_args(hint) if get_origin(hint) in (Union, UnionType) else [hint]
+        kinds = tuple(get_origin(each) or each for each in choices)
+        if not isinstance(value := getattr(entry, name), kinds):
+            wanted = " or ".join(kind.__name__ for kind in kinds)
+            return f"its {name} must be a {wanted}, not {type(value).__name__}"
+    return None
 
 
 @cache
 def _own_entry_points() -> metadata.EntryPoints:
     own = next(iter(metadata.distributions(name=_DISTRIBUTION)), None)
     return own.entry_points if own else metadata.EntryPoints()
+
+
+def _title_of(point: metadata.EntryPoint) -> str:
+    return f"the plug-in '{point.name}' of {_distribution_of(point)}"
 
 
 def _distribution_of(point: metadata.EntryPoint) -> str:

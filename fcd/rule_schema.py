@@ -1,4 +1,4 @@
-"""Builds the JSON Schema of a rule file, for editors, from the parser's own keys and choices."""
+"""Editors get a rule file's JSON Schema, which is built from the parser's keys and choices."""
 
 from collections.abc import Iterable, Mapping
 

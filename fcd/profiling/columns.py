@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from fcd.errors import FcdError
 from fcd.profiling.categories import LONG_LIST, Vouch, suggest_values
 from fcd.profiling.counts import SuggestedCheck, ValueCounts
 from fcd.profiling.dependencies import DependencyFinder
@@ -148,9 +149,13 @@ def suggest_format(name: str, counts: ValueCounts) -> SuggestedCheck | None:
         if not is_named and (key == "duns" or len(counts) < _LEAST_DISTINCT.get(key, 1)):
             continue
         probe = counts.values.gather_every(len(counts) // _PROBED + 1)
-        if wanted.test(probe).sum() < _MOST_OF_THE_DISTINCT * len(probe):
+        try:
+            if wanted.test(probe).sum() < _MOST_OF_THE_DISTINCT * len(probe):
+                continue
+            fits = wanted.test(counts.values).fill_null(False)
+        except FcdError as failure:  # only a plug-in's format raises one
+            FORMATS.warn_of_skipping(failure.cause)
             continue
-        fits = wanted.test(counts.values).fill_null(False)
         if counts.mostly(fits):
             return SuggestedCheck({"format": key}, fits)
     return None

@@ -6,17 +6,18 @@ pyproject.toml.
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
+from typing import cast
 
 import polars as pl
 
-from fcd.errors import InputError
+from fcd.errors import InputError, suggest
 from fcd.readers.no_tables import refuse_if_no_table
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.registry import Interface, Registry
+from fcd.registry import Interface, PlugIn, Registry
 from fcd.tables.deletions import with_deletions_apart
 from fcd.tables.table import Table
 
@@ -65,14 +66,26 @@ def _built_in_suffixes() -> dict[str, str | None]:
 def _fault_of(_name: str, given: InputFormat) -> str | None:
     if not all(re.fullmatch(r"\.\w+", each) and each == each.lower() for each in given.suffixes):
         return "its suffixes must be written like ('.toml',)"
+    if unknown := [option for option in given.options if option not in _OPTIONS]:
+        return f"there is no reading option '{unknown[0]}'{suggest(unknown[0], _OPTIONS)}"
     taken = [suffix for suffix in given.suffixes if suffix in _built_in_suffixes()]
     return f"FCD itself reads {taken[0]}" if taken else None
 
 
-_READ = Table | pl.DataFrame | pl.LazyFrame
+def _read(
+    plug_in: PlugIn, read: Callable[..., pl.LazyFrame], source: Source, options: ReadOptions
+) -> Table:
+    from fcd.tables.frames import table_of_frame  # most of FCD's own readers need none of it
+
+    frame, plug_in = read(source, options), replace(plug_in, place=source.place)
+    wanted = "a Polars DataFrame or LazyFrame"
+    plug_in.require("its result", frame, pl.DataFrame | pl.LazyFrame, wanted)
+    return table_of_frame(frame.lazy(), source.place, guard=plug_in.blamed)
+
+
 READERS: Registry[InputFormat] = Registry(
     Interface(
-        "fcd.input_formats", "input format", InputFormat, "read", _READ, InputError, _fault_of
+        "fcd.input_formats", "input format", InputFormat, "read", _read, InputError, _fault_of
     )
 )
 
@@ -81,12 +94,8 @@ def read_table(source: Source, options: ReadOptions | None = None) -> Table:
     """Read a file through, so that any fault in it is raised here, and return its records."""
     options = options or ReadOptions()
     name = options.format or detect_format(source, options)
-    records = READERS[name].read(source, options)
-    if not isinstance(records, Table):
-        from fcd.tables.frames import table_of_frame  # FCD's own readers give a table
-
-        records = table_of_frame(records.lazy(), source.place)
-    return finished(records, name, source, options)
+    table = cast(Table, READERS[name].read(source, options))  # `_read` converts a plug-in's frame
+    return finished(table, name, source, options)
 
 
 def finished(table: Table, name: str, source: Source, options: ReadOptions) -> Table:

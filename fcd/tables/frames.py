@@ -1,7 +1,7 @@
 """A typed Polars frame becomes a table of text. Bytes become hex, unless their column is text."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from types import MappingProxyType
@@ -24,6 +24,7 @@ _CONTROL_IN_HEX = "^(?:..)*(?:0[0-8bcef]|1.|7f)"
 _ASCII_IN_TEXT = 0.8
 
 Conversion = Callable[[pl.Expr], pl.Expr]
+Guard = Callable[[], AbstractContextManager[None]]
 
 
 def table_of_frame(
@@ -32,11 +33,13 @@ def table_of_frame(
     conversions: Mapping[str, Conversion] = MappingProxyType({}),
     encoding: str | None = None,
     stored_bytes: int | None = None,
+    guard: Guard = nullcontext,
 ) -> Table:
     """Make a table in which structs are path terms and lists repeated terms, as in JSON.
 
     A term's conversion gives its text, where its type alone does not. `encoding` is that of text
     which is stored as binary and is not UTF-8. `stored_bytes` is the size of the frame's file.
+    The frame is computed inside `guard`, which may put its failure in other words.
     """
     leaves = leaves_of(frame.collect_schema())
     columns, texts = [], {}
@@ -55,7 +58,8 @@ def table_of_frame(
         if has_paired:
             texts[column.paired_key] = pl.col(column.paired_key).list.eval(convert(pl.element()))
     try:
-        records: int = frame.select(pl.len()).collect().item()
+        with guard():
+            records: int = frame.select(pl.len()).collect().item()
     except READING_FAULTS as error:
         raise damaged(error, place) from error
     offsets = range(0, records, batch_records(len(leaves)))
@@ -69,7 +73,7 @@ def table_of_frame(
             forms[True] = [each.paired_key for each in own]
         first = 1
         try:
-            for batch in batches_of(frame, stored_bytes):
+            for batch in _guarded_batches(frame, stored_bytes, guard):
                 typed = {ROW: pl.int_range(first, first + batch.height, eager=True)}
                 for paired, names in forms.items():
                     found = (
@@ -84,6 +88,13 @@ def table_of_frame(
     binary = {leaf.name for leaf in leaves if leaf.dtype == pl.Binary} - conversions.keys()
     table = make_table(columns, parts, len(offsets), place)
     return with_binary_as_text(table, binary, encoding, place)
+
+
+def _guarded_batches(
+    frame: pl.LazyFrame, stored_bytes: int | None, guard: Guard
+) -> Iterator[pl.DataFrame]:
+    with guard():
+        yield from batches_of(frame, stored_bytes)
 
 
 def batches_of(frame: pl.LazyFrame, stored_bytes: int | None) -> Iterable[pl.DataFrame]:

@@ -10,7 +10,7 @@ from typing import TypeVar
 import polars as pl
 
 from fcd.errors import RuleError
-from fcd.registry import Interface, Registry
+from fcd.registry import Interface, PlugIn, Registry
 from fcd.values.text import map_distinct
 
 Texts = TypeVar("Texts", pl.Series, pl.Expr)
@@ -165,4 +165,12 @@ EMAIL = ValueFormat("an email address", partial(_matches, _EMAIL))
 URL = ValueFormat("a web address", partial(_matches, _URL))
 IRDI = ValueFormat("an IRDI", partial(_matches, _IRDI))
 
-FORMATS = Registry(Interface("fcd.formats", "format", ValueFormat, "test", pl.Series, RuleError))
+
+def _test(plug_in: PlugIn, test: Callable[[pl.Series], pl.Series], texts: pl.Series) -> pl.Series:
+    outcomes = test(texts)
+    plug_in.require("its result", outcomes, pl.Series, "a Polars Series")
+    plug_in.require_outcomes(outcomes, len(texts))
+    return pl.select(pl.when(texts.is_not_null()).then(outcomes)).to_series()
+
+
+FORMATS = Registry(Interface("fcd.formats", "format", ValueFormat, "test", _test, RuleError))

@@ -73,7 +73,10 @@ Sheet = Annotated[
 ]
 InputFormat = Annotated[
     str | None,
-    typer.Option(help="csv, json, parquet, xml, xlsx, xls or ods.", rich_help_panel=_PANEL),
+    typer.Option(
+        help="csv, json, parquet, xml, xlsx, xls, ods, or one that a plug-in adds.",
+        rich_help_panel=_PANEL,
+    ),
 ]
 SqlTable = Annotated[
     str | None, typer.Option(help="With a database URL: the table or view.", rich_help_panel=_PANEL)

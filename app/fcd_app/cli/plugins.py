@@ -4,14 +4,16 @@ import typer
 
 from fcd.checks import KINDS
 from fcd.readers import READERS
+from fcd.registry import misspelt_groups
 from fcd.values.identifiers import FORMATS
 from fcd_app.cli.terminal import Exit, complain, say
 
 
 def plugins() -> None:
     """List the checks, formats and input formats that other packages add."""
-    lines, faults = [], []
-    for registry in (KINDS, FORMATS, READERS):
+    registries = (KINDS, FORMATS, READERS)
+    lines, faults = [], list(misspelt_groups([each.interface.group for each in registries]))
+    for registry in registries:
         for name, distribution, fault in registry.plug_ins():
             if fault:
                 faults.append(fault)

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import jsonschema
 import pytest
 
-from fcd_console.pages.rules.editor import offered_checks, rule_in_form
+from fcd_console.pages.rules.editor import _rule_in_form, offered_checks
 from fcd_manager.connectors.drop_folders.service import DropFolders
 from fcd_manager.dead_letters.failed_messages import retry
 from fcd_runtime.callers import OPERATOR
@@ -172,4 +172,4 @@ def test_a_server_uses_it_and_refuses_its_rules_when_it_is_gone(site, tmp_path):
 def test_the_consoles_form_offers_its_check(example):
     assert offered_checks()["prefix"] == ("prefix: The value starts with one of these.", "[S, T]")
     fields = {"term": "id", "check": "prefix", "value": "[S, T]"}
-    assert rule_in_form(SimpleNamespace(required=fields.get), None) == RULES["rules"][0]
+    assert _rule_in_form(SimpleNamespace(required=fields.get), None) == RULES["rules"][0]

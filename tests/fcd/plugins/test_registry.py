@@ -1,6 +1,7 @@
 """A broken plug-in is named and stops nothing else, and any setting of a check travels."""
 
 import io
+import json
 from importlib import metadata
 
 import pytest
@@ -23,8 +24,24 @@ from tests.support.scoring import rules_of
 PASSES = "lambda check: ValueTest.of(check.value == check.value, 'odd')"
 
 
-def check(key="odd", dimension="ACCURACY", bind=PASSES):
-    return f"IT = CheckKind({key!r}, Dimension.{dimension}, {bind}, 'It is odd.')"
+UNUSABLE = "cannot be used: its"
+
+
+def check(key="odd", dimension="ACCURACY", bind=PASSES, schema="{}"):
+    return f"IT = CheckKind({key!r}, Dimension.{dimension}, {bind}, 'It is odd.', {schema})"
+
+
+def check_of(arguments):
+    bind = f"lambda check: (lambda value: ValueTest.of({arguments}))(check.value)"
+    return f"import polars as pl\n{check(bind=bind)}"
+
+
+def assert_blamed(refused, fault):
+    (line,) = refused.stderr.splitlines()
+    assert refused.status == 2
+    assert "the plug-in 'odd' of acme 1.0" in line
+    assert fault in line
+    assert "secret" not in line
 
 
 @pytest.mark.parametrize(
@@ -36,7 +53,14 @@ def check(key="odd", dimension="ACCURACY", bind=PASSES):
         (check(key="even"), "cannot be used: its key is 'even'"),
         (check(dimension="STRUCTURE"), "cannot be used: its dimension must be one of accuracy,"),
         (check(bind="lambda check: 1 / 0"), "has failed: ZeroDivisionError in <lambda>, line 2"),
-        (check(bind="lambda check: True"), "has failed: it returns a bool"),
+        (check(bind="lambda check: True"), "has failed: its result must be ValueTest.of("),
+        (
+            check().replace("Dimension.ACCURACY", "'accuracy'"),
+            f"{UNUSABLE} dimension must be a",
+        ),
+        (check(schema="'string'"), f"{UNUSABLE} schema must be a dict or Callable, not str"),
+        (check(schema="lambda: 'string'"), f"{UNUSABLE} schema must be a dict"),
+        (check(schema="lambda: 1 / 0"), "cannot be used: loading acme:IT raises ZeroDivisionError"),
     ],
 )
 def test_a_broken_check_is_named_and_stops_only_its_rules(fcd, source, fault):
@@ -88,13 +112,73 @@ def test_built_in_names_need_no_look_at_other_distributions(fcd, monkeypatch):
     assert checked.status == 1, checked.stderr
 
 
-def test_a_format_that_fails_quotes_no_value(fcd):
-    source = "IT = ValueFormat('odd', lambda texts: int(texts[0]))"
+@pytest.mark.parametrize(
+    ("arguments", "fault"),
+    [
+        ("value.cast(int) > 0, 'odd'", "InvalidOperationError"),
+        ("value.map_elements(bytes.fromhex, pl.Binary) > b'', 'odd'", "ValueError"),
+        ("value.str.len_chars(), 'odd'", "its outcomes must be Boolean, not UInt32"),
+        ("'odd', value == 'x'", "its test must be a Polars expression, not str"),
+        ("value == 'x', None", "its reason must be a text, not NoneType"),
+        ("pl.col('a') == 'x', 'odd'", "must read check.value"),
+        ("(value == 'x').all(), 'odd'", "one outcome for each value"),
+        ("value.drop_nulls() == 'x', 'odd'", "one outcome for each value"),
+    ],
+)
+def test_a_mistake_in_a_checks_expression_is_blamed_on_it(fcd, arguments, fault):
+    with installed(write_plugin(fcd.folder / "s", "acme", check_of(arguments), checks="odd = IT")):
+        assert_blamed(fcd.check("a\nsecret\n", "rules: [{term: a, odd: true}]"), fault)
+
+
+@pytest.mark.parametrize(
+    ("group", "source", "entry", "held"),
+    [
+        ("checks", check_of("value.eq_missing('x'), 'odd'"), "odd: true", [2]),
+        ("checks", check_of("pl.lit(False), 'odd'"), "odd: true", [1, 2]),
+        ("formats", "IT = ValueFormat('odd', lambda t: t.eq_missing('x'))", "format: odd", [2]),
+    ],
+)
+@pytest.mark.parametrize("values", [("x", "y", None), (["x", None], ["x", "y"], [])])
+def test_a_plug_in_never_judges_a_missing_value(fcd, group, source, entry, held, values):
+    records = json.dumps([{"a": each, "b": 1} for each in values])
+    with installed(write_plugin(fcd.folder / "site", "acme", source, **{group: "odd = IT"})):
+        rules = f"rules: [{{term: a, {entry}}}]"
+        assert fcd.check(records, rules, file="in.json").quarantined == held
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fault"),
+    [
+        ("lambda texts: int(texts[0])", "has failed: ValueError in <lambda>, line 2"),
+        ("list", "its result must be a Polars Series, not list"),
+        ("lambda texts: texts.str.len_chars()", "its outcomes must be Boolean"),
+        ("lambda texts: texts.clear() == 'x'", "one outcome for each value"),
+        ("print, ['-']", "its separators must be a str, not list"),
+    ],
+)
+def test_a_broken_format_is_blamed_and_a_profile_skips_it(fcd, caplog, arguments, fault):
+    source = f"IT = ValueFormat('odd', {arguments})"
     with installed(write_plugin(fcd.folder / "site", "acme", source, formats="odd = IT")):
-        refused = fcd.check("a\nsecret\n", "rules: [{term: a, format: odd}]")
-    assert refused.status == 2
-    assert "the plug-in 'odd' of acme 1.0 has failed: ValueError" in refused.stderr
-    assert "secret" not in refused.stderr
+        assert_blamed(fcd.check("a\nsecret\n", "rules: [{term: a, format: odd}]"), fault)
+        assert fcd("profile", fcd.write("two.csv", "odd,odder\nsecret,secret\n")).status == 0
+    assert caplog.text.count(fault) == 1
+
+
+@pytest.mark.parametrize(
+    ("column", "fault"),
+    [
+        ("with_columns(pl.col('a').cast(int))", "InvalidOperationError"),
+        ("filter(pl.col('a').cast(int) > 0)", "InvalidOperationError"),
+        ("select(pl.col('a').map_elements(bytes.fromhex, pl.Binary))", "ValueError"),
+        ("select('b')", "ColumnNotFoundError"),
+        ("collect().rows()", "its result must be a Polars DataFrame or LazyFrame, not list"),
+    ],
+)
+def test_a_reader_is_blamed_however_late_its_frame_fails(fcd, column, fault):
+    frame = f"pl.LazyFrame({{'a': ['secret']}}).{column}"
+    source = f"import polars as pl\nIT = InputFormat(lambda *_: {frame}, ('.odd',))"
+    with installed(write_plugin(fcd.folder / "site", "acme", source, input_formats="odd = IT")):
+        assert_blamed(fcd.check("a", file="in.odd"), fault)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +186,9 @@ def test_a_format_that_fails_quotes_no_value(fcd):
     [
         ("import absent", "of acme 1.0 cannot be used: loading acme:IT raises"),
         ("IT = InputFormat(print, ('.odd', '.csv'))", "cannot be used: FCD itself reads .csv"),
-        ("IT = InputFormat(print, '.odd')", "cannot be used: its suffixes must be written like"),
+        ("IT = InputFormat(print, '.odd')", "cannot be used: its suffixes must be a tuple"),
+        ("IT = InputFormat(print, ('odd',))", "cannot be used: its suffixes must be written like"),
+        ("IT = InputFormat(print, (), ('recrod',))", "'recrod'; the nearest is 'record'"),
         ("IT = InputFormat(divmod, ('.odd',))", "of acme 1.0 has failed: TypeError"),
     ],
 )
@@ -180,3 +266,12 @@ def test_the_command_lists_plug_ins_and_their_faults(fcd):
         listed = fcd("plugins")
     assert (listed.status, listed.stdout) == (2, "fcd.checks: odd, of acme 1.0\n")
     assert "the plug-in 'min' of acme 1.0 cannot be used" in listed.stderr
+
+
+def test_the_command_tells_of_a_misspelt_group(fcd):
+    with installed(write_plugin(fcd.folder / "site", "acme", check(), check="odd = IT")):
+        assert_blamed(fcd("plugins"), "unknown group 'fcd.check'; the nearest is 'fcd.checks'")
+
+
+def test_the_help_on_input_formats_points_to_plug_ins(fcd):
+    assert "plug-in" in fcd("check", "--help").stdout
