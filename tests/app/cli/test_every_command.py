@@ -37,6 +37,7 @@ ADDING = {
     "flows import": "flows",
 }
 WITHOUT_STATE = {
+    "plugins": "",
     "check": "in.csv",
     "profile": "in.csv",
     "rules schema": "",

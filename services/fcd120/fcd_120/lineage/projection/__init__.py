@@ -11,7 +11,7 @@ from sqlmodel import Session
 from fcd_120.lineage.events import Event
 from fcd_120.lineage.names import NodeIds
 from fcd_120.lineage.projection.declarations import add_declared
-from fcd_120.lineage.projection.edge_sets import ShapeWriter
+from fcd_120.lineage.projection.edge_sets import EdgeSetWriter
 from fcd_120.lineage.projection.nodes import store_facets, store_gists, store_nodes
 from fcd_120.lineage.projection.runs import store_runs
 
@@ -20,7 +20,7 @@ def project(session: Session, organization: str, events: Sequence[Event]) -> Non
     """Add the events to the graph. The caller holds the log."""
     if not events:
         return
-    ids, writer = NodeIds(organization), ShapeWriter(organization)
+    ids, writer = NodeIds(organization), EdgeSetWriter(organization)
     store_runs(session, ids, events, writer)
     for event in events:
         add_declared(ids, event, writer)

@@ -18,7 +18,7 @@ from fcd_120.lineage.names import (
     number_of,
     number_of_bytes,
 )
-from fcd_120.lineage.projection.edge_sets import MakeEdges, ShapeWriter, Sighting, through
+from fcd_120.lineage.projection.edge_sets import EdgeSetWriter, MakeEdges, Sighting, through
 from fcd_120.lineage.tables import StoredEdge
 
 
@@ -39,7 +39,7 @@ def written_from_inputs(event: Event) -> list[EventNode]:
     ]
 
 
-def add_declared(ids: NodeIds, event: Event, writer: ShapeWriter) -> None:
+def add_declared(ids: NodeIds, event: Event, writer: EdgeSetWriter) -> None:
     def state(question: tuple[str, ...], content: Any, edges: MakeEdges) -> None:
         owner = job or question[-1]
         slot = number_near(owner, number_of(*question))

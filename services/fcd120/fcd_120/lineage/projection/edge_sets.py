@@ -28,7 +28,7 @@ _WITHDRAW = sa.delete(SightingRow).where(
 )
 
 
-class ShapeWriter:
+class EdgeSetWriter:
     """The writer gathers a batch of events' sightings, and stores them with any new edge sets."""
 
     def __init__(self, organization: str) -> None:

@@ -13,7 +13,7 @@ from fcd_120.lineage import facets
 from fcd_120.lineage.events import Event
 from fcd_120.lineage.names import NodeIds, node_id, number_near, number_of
 from fcd_120.lineage.projection.declarations import written_from_inputs
-from fcd_120.lineage.projection.edge_sets import MakeEdges, ShapeWriter, Sighting, through
+from fcd_120.lineage.projection.edge_sets import EdgeSetWriter, MakeEdges, Sighting, through
 from fcd_120.lineage.tables import RunRow
 from fcd_runtime.storage.bulk import among, insert_absent, update_all
 
@@ -120,7 +120,7 @@ class _RunSummary:
 
 
 def store_runs(
-    session: Session, ids: NodeIds, events: Sequence[Event], writer: ShapeWriter
+    session: Session, ids: NodeIds, events: Sequence[Event], writer: EdgeSetWriter
 ) -> None:
     by_run = defaultdict(list)
     for event in events:
