@@ -16,6 +16,7 @@ from fcd.errors import ConflictError
 from fcd_manager.access.people import PersonSettings, RoleName, change_person
 from fcd_manager.access.tables import Application, Installation, Person, SignIn, Token
 from fcd_manager.alerts.tables import Webhook
+from fcd_manager.alerts.webhooks import remove_webhook
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.lineage import LineageService
@@ -101,7 +102,7 @@ def apply(
     with logs.database.used_by(caller).write() as session:
         _refuse_unless_later(session, later)
         _revoke_access(session, caller, later, applied)
-        _close_ways_out(session, later, applied)
+        _close_ways_out(session, caller, later, applied)
     by_feed = defaultdict(list)
     for each in later.erased:
         by_feed[each.feed].append(each)
@@ -145,14 +146,16 @@ def _revoke_access(
             applied.applications += 1
 
 
-def _close_ways_out(session: Session, later: Revocations, applied: AppliedRevocations) -> None:
+def _close_ways_out(
+    session: Session, caller: Caller, later: Revocations, applied: AppliedRevocations
+) -> None:
     for feed in session.exec(select(Feed).filter_by(is_retired=False)).all():
         if feed.name in later.retired_feeds:
             feed.is_retired = True
             applied.feeds += 1
     for hook in session.exec(select(Webhook)).all():
         if (hook.organization, hook.name) not in later.webhooks:
-            session.delete(hook)
+            remove_webhook(session, caller, hook.organization, hook.name)
             applied.webhooks += 1
 
 

@@ -3,14 +3,18 @@
 import json
 
 import pytest
+from sqlmodel import select
 
-from fcd.errors import UnauthenticatedError
+from fcd.errors import FcdError, UnauthenticatedError
 from fcd_manager.access import applications, people
 from fcd_manager.access.people import NewPerson, PersonSettings
+from fcd_manager.alerts import alerts
+from fcd_manager.alerts.tables import WebhookPost
 from fcd_manager.retention.redaction import forget_acknowledged
 from fcd_runtime.callers import OPERATOR
 from tests.services.manager.retention.searching import MARK, erase, places_of_the_mark
 from tests.support.cranked import firewall
+from tests.support.programs import free_port
 
 RULES = {"key": ["id"], "rules": [{"term": "n", "type": "integer"}]}
 PASSWORD = "a long enough password"
@@ -68,3 +72,41 @@ def test_a_restore_catches_up(fcd, monkeypatch, tmp_path, options):
         with database.read() as session, pytest.raises(UnauthenticatedError):
             applications.authenticate(session, token)
         assert [wall.explain(key).state for key in ("zebulon-3", "S100")] == ["erased", "passed"]
+
+
+@pytest.mark.slow
+def test_a_restore_closes_the_feeds_and_webhooks_that_were_closed_since(fcd, monkeypatch, tmp_path):
+    with firewall(fcd, monkeypatch) as wall:
+        for name in ("gone", "kept"):
+            wall.add_feed(RULES, name=name)
+            fcd("webhook", "set", name, f"http://127.0.0.1:{free_port()}/")
+        with pytest.raises(FcdError):
+            wall.accept('id,n\nA,"1\n', "kept")
+        alerts.announce(wall.manager.database)  # its posts wait, and nothing here sends them
+        fcd("backup", "b.zip")
+        fcd("feed", "retire", "gone")
+        fcd("webhook", "remove", "gone")
+        wall.add_feed(RULES, name="new")
+        wall.publish("id,n\nA,1\n", "new")
+        assert fcd("erase", "A", "--feed", "new", "--reason", "asked", "--yes").status == 0
+        fcd("backup", "later", "--revocations")
+
+    (tmp_path / "home").rename(tmp_path / "lost")
+    fcd("restore", "b.zip")
+    for counts in ([0, 1, 1], [0, 0, 0]):
+        done = fcd("restore", "--revocations", "later", "--json").json
+        assert [done[each] for each in ("records", "feeds", "webhooks")] == counts
+    feeds = fcd("feed", "list", "--json").json
+    assert {each["name"]: each["is_retired"] for each in feeds} == {"gone": True, "kept": False}
+    assert [each["name"] for each in fcd("webhook", "list", "--json").json] == ["kept"]
+    with firewall(fcd, monkeypatch) as wall, wall.manager.database.read() as session:
+        assert session.exec(select(WebhookPost.webhook)).all() == ["kept"]
+
+
+def test_another_installations_revocations_are_refused(fcd, monkeypatch, tmp_path):
+    fcd("app", "add", "app")
+    fcd("backup", "theirs", "--revocations")
+    monkeypatch.setenv("FCD_HOME", str(tmp_path / "other"))
+    fcd("app", "add", "app")
+    refused = fcd("restore", "--revocations", "theirs")
+    assert (refused.status, "another installation's" in refused.stderr) == (2, True)
