@@ -33,8 +33,8 @@ async def receive_parts(request: Request, name: str | None, limits: Limits) -> d
         async for chunk in request.stream():
             upload.write(chunk)
         return {"records": upload.finish()}
-    form = _MultipartForm(options.get(b"boundary", b""), name, limits)
     try:
+        form = _MultipartForm(options.get(b"boundary", b""), name, limits)
         async for chunk in request.stream():
             form.parser.write(chunk)
     except FormParserError as error:

@@ -48,6 +48,14 @@ def with_rules(rules):
     return {"files": {"records": ("in.csv", "a\n1\n"), "rules": ("r.yaml", rules)}}
 
 
+def form(content, boundary="b"):
+    kind = f"multipart/form-data; boundary={boundary}"
+    return {"content": content, "headers": {"content-type": kind}}
+
+
+REQUEST = '<md><head><type-message type="FCD.REQ1_2"/></head></md>'
+RECORDS = ("in.csv", "a\n1\n")
+PART = '--b\r\nContent-Disposition: form-data; name="records"\r\n\r\na\n1\n'
 MANY_CHECKS = json.dumps({"rules": [{"term": f"t{n}", "required": True} for n in range(11)]})
 FILE_SOURCE = (
     '<md><data-quality-rules><measure130><set term="a" source="log#a"/></measure130>'
@@ -76,6 +84,19 @@ CASES = {
         {"content": "a\n1\n", "params": {"to": "crm", "feed": "f"}},
         404,
         "no feed 'f'",
+    ),
+    "no form": (form("a\n1\n"), 422, "the form"),
+    "broken form": (form("--b\r\n: x\r\n\r\n"), 422, "the form cannot be read"),
+    "long boundary": (form(PART, "b" * 999), 422, "the form cannot be read"),
+    "form cut off": (form(PART), 422, "the form is cut off"),
+    "unknown part": ({"files": {"records": RECORDS, "rule": RECORDS}}, 422, "and no 'rule'"),
+    "no events": ({"files": {"records": RECORDS, "provenance": RECORDS}}, 422, "no list of events"),
+    "long id": ({"content": "a\n1\n", "params": {"to": "crm", "id": "i" * 999}}, 422, "an id has"),
+    "request to nobody": ({"content": REQUEST, "params": {}}, 422, "names no provider"),
+    "rules beside a request": (
+        {"files": {"records": ("in.xml", REQUEST), "rules": ("r.yaml", "key: [a]")}},
+        422,
+        "carries its rules inside",
     ),
     "unknown parameter": ({"content": "a\n1\n", "params": {"too": "crm"}}, 422, "too"),
     "one concept twice": ({"content": "Firma,Firmenname\n1,2\n"}, 422, "'Firma' and 'Firmenname'"),
