@@ -115,3 +115,11 @@ def test_between_organizations(server):
     assert buyer.post(f"{feed}/trial", content="key: [id]").status_code == 403
     seller.post(f"{feed}/cases/fix", json={"records": [{"key": "A"}], "values": {"n": "withheld"}})
     assert ["withheld" in http.get("/audit").text for http in (seller, buyer)] == [True, False]
+
+
+def test_a_name_is_taken_once_and_an_application_has_no_password(server):
+    admin, password = server.person("admin"), "a new long password"
+    taken = admin.http.post("/people", json={"name": admin.name, "password": password})
+    assert (taken.status_code, sign_in(server, admin.name, password).status_code) == (409, 401)
+    change = {"old": admin.password, "new": password}
+    assert server.app("--steward").http.put("/password", json=change).status_code == 403

@@ -314,3 +314,19 @@ def test_the_rest_of_lines_without_a_header_is_no_snapshot(wall, drop, kind, lin
         assert see_through(wall) == counts
     errors = [path.read_text() for path in drop.glob("refused/*/*.error.txt")]
     assert ["shares no key" in error for error in errors] == ([] if rest else [True, True])
+
+
+def test_a_folder_that_is_given_up_or_cannot_be_made_is_not_read(wall, drop):
+    wall.fcd.write("drop/a.csv", FILE)
+    assert "cannot be made" in wall.fcd("feed", "set", "f", "--drop-folder", "drop/a.csv/b").stderr
+    wall.set_feed(None, "--drop-folder", "")
+    assert (see_through(wall), (drop / "a.csv").read_text()) == ([], FILE)
+
+
+def test_a_link_in_place_of_its_own_folder_leads_no_file_elsewhere(wall, drop):
+    (elsewhere := drop.parent / "elsewhere").mkdir()
+    (drop / ".taken").symlink_to(elsewhere)
+    wall.fcd.write("drop/a.csv", FILE)
+    assert (see_through(wall), list(elsewhere.iterdir())) == ([], [])
+    (drop / ".taken").unlink()
+    assert see_through(wall) == [2]

@@ -1,17 +1,20 @@
 """Failed messages are tried again, but never over newer values; and lists of messages."""
 
 from contextlib import nullcontext
+from datetime import datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
 
 from fcd.errors import ConflictError
 from fcd_app.cli import dead_letters
-from fcd_manager.dead_letters.failed_messages import list_failed, retry
+from fcd_manager.dead_letters.failed_messages import dismiss, list_failed, retry
 from fcd_manager.delivery import inbox
+from fcd_manager.feeds.tables import Delivery
 from fcd_manager.reports.messages import list_messages, message_details
 from fcd_manager.results import service
 from fcd_runtime.callers import OPERATOR, Caller, Right
+from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.pages import Paging, every
 
 RULES = {"key": ["id"], "rules": [{"term": "name", "required": True}]}
@@ -131,3 +134,66 @@ def test_dead_letters_are_listed_retried_and_dismissed_by_command(wall_on_each_d
     assert [result.passed[0]["id"] for result in wall.delivered()] == ["2"]
     actions = {each["action"] for each in wall.fcd("audit", "list", "--json").json}
     assert {"message.dismissed", "delivery.dismissed", "message.retried"} <= actions
+
+
+def test_a_retry_is_refused_where_it_could_do_harm_or_nothing(wall, clock):
+    def refuses(message_id, words):
+        with pytest.raises(ConflictError, match=words):
+            retry(wall.manager.intake, STEWARD, message_id)
+
+    wall.add_feed(RULES, "--snapshot", "--keep-payloads", "1d")
+    lost = fail(wall, wall.accept("id,name\n1,Old\n").id)
+    delta = wall.publish("id,name\n2,New\n", snapshot=False).id
+    refuses(delta, "has not failed")
+    refuses(lost, "might undo what later messages have brought")
+    wall.fcd("feed", "retire", "f")
+    refuses(lost, "the feed 'f' is closed")
+    clock.advance(days=2)
+    wall.fcd("expire")
+    refuses(lost, "its records have expired")
+    assert wall.delivered() == []
+
+
+def test_without_a_key_no_later_message_stands_in_a_retrys_way(wall):
+    wall.add_feed({"rules": RULES["rules"]})
+    lost = fail(wall, wall.accept("name\nIbis\n").id)
+    wall.publish("name\nIbis\n")
+    retry(wall.manager.intake, STEWARD, lost)
+    assert [row["name"] for row in wall.released()] == ["Ibis"]
+    with pytest.raises(ConflictError, match="has been retried"):
+        dismiss(wall.manager.database, STEWARD, lost)
+
+
+def test_a_failed_release_is_retried_with_the_providers_newer_record(wall):
+    wall.add_feed(RULES)
+    wall.publish("id,name\n1,\n")
+    (lost,) = wall.case("fix", "1", "--set", "name=Old").json["messages"]
+    fail(wall, lost)
+    wall.publish("id,name\n1,New\n")
+    retry(wall.manager.intake, STEWARD, lost)
+    assert [row["name"] for row in wall.released()] == ["New"]
+
+
+def test_without_a_key_a_failed_release_is_not_retried_after_a_later_snapshot(wall):
+    wall.add_feed({"rules": RULES["rules"]}, "--snapshot")
+    wall.publish("id,name\n1,\n2,B\n")
+    (lost,) = wall.case("fix", "--all", "--set", "name=Old").json["messages"]
+    fail(wall, lost)
+    wall.publish("id,name\n1,New\n2,B\n")
+    with pytest.raises(ConflictError, match="later messages have brought the receiver all"):
+        retry(wall.manager.intake, STEWARD, lost)
+    assert wall.delivered() == []
+
+
+def test_an_undated_rejection_has_its_messages_time_and_expires_once_dismissed(wall, clock):
+    wall.add_feed(RULES, "--keep-payloads", "1d")
+    start, item = now(), wall.accept("id,name\n1,Ibis\n").id
+    wall.run()
+    inbox.reject(wall.manager.logs, Caller("crm", "default"), item, "no room")
+    with wall.manager.database.write() as session:
+        session.get_one(Delivery, item).rejected_at = None  # as an earlier release has left it
+    (letter,) = wall.fcd("dead-letters", "clear", "--id", item, "--json").json
+    assert abs(datetime.fromisoformat(letter["time"]) - start) < timedelta(minutes=1)
+    clock.advance(days=2)
+    wall.fcd("expire")
+    assert "have since expired" in wall.fcd("feed", "requeue", item).stderr

@@ -293,3 +293,10 @@ def test_a_feed_between_organizations_loses_its_agreement_only_on_purpose(wall, 
     with pytest.raises(Refused, match="'x' has changed, and awaits agreement"):
         send()
     assert "waits for the other organization" in fcd("alerts", "--json").json[0]["text"]
+
+
+def test_a_feed_that_is_sent_snapshots_does_not_turn_to_deltas_unawares(wall):
+    wall.add_feed({"key": ["id"]}, "--snapshot")
+    assert passes(wall, snapshot=True)
+    assert "it is sent as a snapshot" in wall.fcd("feed", "set", "f", "--delta").stderr
+    assert passes(wall, snapshot=True)

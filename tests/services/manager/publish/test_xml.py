@@ -122,3 +122,28 @@ def test_the_heads_id_makes_sending_again_harmless_however_it_is_packed(server, 
 def test_a_refusal_is_an_error_message_for_a_caller_who_asks_for_xml(erp):
     reply = send(erp, message("MEASURE140", 'destination="nobody"'))
     assert (reply.status_code, found(reply, "m:error/@code")) == (404, ["not-found"])
+
+
+def test_a_sender_fetches_its_own_result_and_no_file_that_it_lacks(erp, crm):
+    sent = erp.client.publish([{"Firma": "Reiher"}], to=crm.name)
+    result = erp.http.get(f"/messages/{sent}/result", params={"wait": 10}, headers=XML)
+    assert found(result, "m:data//@property-ref | m:data//@value-ref") == ["Firma", "Reiher"]
+    unknown = erp.http.get(f"/messages/{sent}/files/pased.csv")
+    assert (unknown.status_code, "nearest is 'passed.csv'" in unknown.text) == (404, True)
+    crm.client.receive(10).ack()
+    assert crm.http.post(f"/inbox/{sent}/reject", json={"reason": "late"}).status_code == 409
+
+
+def test_a_request_is_listed_for_its_requester_and_answered_to_no_other(erp, crm):
+    asked = crm.http.post("/requests", json={"provider": erp.name, "terms": ["name"]}).json()["id"]
+
+    def listed(app, **query):
+        items = app.http.get("/requests", params=query).json()["items"]
+        return [(each["id"], each["provider"], each["state"]) for each in items]
+
+    assert (listed(crm), listed(erp)) == ([(asked, erp.name, "open")], [])
+    assert erp.http.get(f"/inbox/{asked}/files/passed.csv").status_code == 409
+    astray = send(erp, message("MEASURE140", f'correlation-id="{asked}"'), to=erp.name)
+    assert f"the request came from '{crm.name}'" in astray.text
+    erp.http.post(f"/requests/{asked}/decline", json={"reason": "no"})
+    assert (listed(crm, state="open"), len(listed(crm, state="declined"))) == ([], 1)

@@ -92,6 +92,8 @@ def test_two_stewards_cannot_overwrite_each_other_unawares(held):
         (["waive", "S1", "--reason", "r", "--until", "2001-01-01"], "lies in the future"),
         (["waive", "S1", "--reason", "r", "--until", "soon"], "'soon' is no date"),
         (["waive", "S1", "--reason", "r", "--until", "1d", "--check", "name.required"], "not fail"),
+        (["fix", "S1", "--set", "name=a\0b"], "holds a NUL"),
+        (["discard", "--reason", "r"], "name the records"),
         (["undo", "S1"], "no fix, waiver or discard"),
     ],
 )
@@ -167,6 +169,7 @@ def test_a_shifted_row_is_put_right(wall):
     wall.add_feed(RULES)
     shifted = "id,name,country\nS1,Acme, Inc.,US\nS2,Borg,DE\n"
     wall.publish(shifted)
+    assert "can only be emptied" in wall.case("fix", "S1", "--set", "dq_surplus=x").stderr
     wall.case(
         "fix", "S1", "--set", "name=Acme, Inc.", "--set", "country=US", "--set", "dq_surplus="
     )
@@ -191,3 +194,34 @@ def test_rulings_meet_each_message_of_a_bundle_and_each_batch_of_a_large_one(wal
         [],
         ["Germany"],
     ]
+
+
+def test_a_closed_feed_takes_no_decision(held):
+    held.fcd("feed", "retire", "f")
+    assert "the feed 'f' is closed" in held.case("fix", "S1", "--set", "country=DE").stderr
+    assert (len(held.cases()), held.delivered()) == (3, [])
+
+
+def test_a_fix_in_bulk_skips_a_record_that_has_the_value(held):
+    outcome = held.case("fix", "--all", "--set", "name=Acme", "--dry-run")
+    assert outcome.stdout.count("its name has that value already") == 1
+
+
+def test_too_few_filled_terms_cannot_be_waived(wall):
+    wall.add_feed({"key": ["id"], "completeness": {"threshold": 100}})
+    wall.publish("id,a,b\nS1,1,\n")
+    outcome = wall.case("waive", "S1", "--until", "1d", "--reason", "r")
+    assert ("no check to waive" in outcome.stderr, wall.delivered()) == (True, [])
+
+
+def test_a_fix_may_name_a_term_in_the_words_of_the_rules(wall):
+    terms = "identifier,vocabulary,term\nC1,erp,Land\nC1,crm,country\nC2,erp,Firma\nC2,crm,name\n"
+    wall.fcd("dictionary", "import", wall.fcd.write("terms.csv", terms))
+    wall.fcd("app", "set", "app", "--vocabulary", "erp")
+    wall.fcd("app", "set", "crm", "--vocabulary", "crm")
+    wall.add_feed({"vocabulary": "crm", "key": ["id"], "rules": RULES["rules"]})
+    wall.publish("id,Land\nS1,Germany\n")
+    outcome = wall.case("fix", "S1", "--set", "country=DE", "--set", "name=Acme")
+    assert outcome.status == 0, outcome.stderr
+    assert [(row["name"], row["country"]) for row in wall.released()] == [("Acme", "DE")]
+    assert {each.name for each in wall.explain("S1").rulings} == {"Land", "Firma"}

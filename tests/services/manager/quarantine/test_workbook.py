@@ -139,3 +139,14 @@ def test_the_cell_with_a_formula_is_the_one_that_fails(wall):
     book = openpyxl.load_workbook("cases.xlsx")
     assert [name for name in ("id", "note", "city") if cell(book, "S1", name).comment] == ["note"]
     assert wall.case("fix", "S1", "--set", "note=sum").json["released"] == 1
+
+
+def test_a_file_that_no_export_has_written_is_refused(wall, book):
+    for content, words in {
+        "dq_key,name\n007,A\n": "the column 'dq_revision' is absent",
+        "dq_key,dq_revision,name\n007,9,A\n": "line 2: '007' has no revision 9",
+        "dq_key,dq_revision,name\n008,1,B\n007,1,A,Inc\n": "line 3: ",
+        "dq_key,dq_revision,dq_until\n007,1,soon\n": "line 2: 'soon' is no date",
+    }.items():
+        assert words in wall.case("import", wall.fcd.write("edited.csv", content)).stderr
+    assert {case.revision for case in wall.cases()} == {1}

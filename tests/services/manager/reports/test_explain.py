@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from prov.model import ProvActivity, ProvAgent, ProvDerivation, ProvDocument
+from prov.model import ProvActivity, ProvAgent, ProvDerivation, ProvDocument, ProvInvalidation
 
 from fcd.scoring.sensitive import MASK
 from tests.support.quarantine import WRONG_IBAN
@@ -78,6 +78,16 @@ def test_the_reference_library_reads_the_prov_document(fixed):
     )
     assert fix.get_attribute("fcd:reason") == {"typo"}
     assert "app" in {str(agent.label) for agent in document.get_records(ProvAgent)}
+
+
+def test_the_prov_document_of_an_erased_record_tells_only_of_the_erasure(fixed):
+    fixed.delivered()
+    fixed.fcd("erase", "S/1 ü", "--feed", "f", "--reason", "asked", "--yes")
+    text = explain(fixed, "--prov").stdout
+    document = ProvDocument.deserialize(content=text, format="json")
+    (invalidation,) = document.get_records(ProvInvalidation)
+    assert [end.localpart.split("/")[0] for end in invalidation.args[:2]] == ["record", "erasure"]
+    assert "Acme" not in text
 
 
 def trial(wall, rules):
