@@ -12,7 +12,7 @@ from typing import IO
 
 import polars as pl
 
-from fcd.errors import FcdError, NotFoundError, suggest
+from fcd.errors import NotFoundError, suggest
 from fcd.report.page import render_page
 from fcd.tables.table import PASSED
 from fcd.values.text import as_json_array
@@ -106,8 +106,6 @@ def write_table(
     none: pl.DataFrame, batches: Iterable[pl.DataFrame], title: str, suffix: str, file: IO[bytes]
 ) -> None:
     """Write frames with the terms of `none`. Where a format has no lists, they are JSON arrays."""
-    if suffix not in TABLE_TYPES:
-        raise FcdError(f"unknown format '{suffix}' (of {', '.join(TABLE_TYPES)})")
     lists = [n for n, column in enumerate(none) if isinstance(column.dtype, pl.List)]
     as_text = [as_json_array(pl.nth(n)).alias(none.columns[n]) for n in lists]
     if suffix == "parquet":
