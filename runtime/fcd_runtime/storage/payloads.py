@@ -68,7 +68,8 @@ class Payloads:
         content = self.blobs.get(part.blob)
         stored = pl.scan_parquet(io.BytesIO(content)).filter(wanted)
         rows = stored.select(pl.selectors.by_name(*schema, require_all=False)).collect()
-        return _with_empty(rows, content, schema, rows.height).select(list(schema))
+        height = rows.height if rows.width else stored.select(pl.len()).collect().item()
+        return _with_empty(rows, content, schema, height).select(list(schema))
 
     def get(self, part: Part, schema: Mapping[str, pl.DataType] | None = None) -> pl.DataFrame:
         """Read the part. Columns outside the `schema` may be left out, and cells need one."""
