@@ -2,6 +2,7 @@
 
 import math
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -192,3 +193,26 @@ def test_a_viewer_sees_all_and_is_offered_no_change(console, steward):
         assert (reply.status, reply.html.xpath("//main//form[@method='post']")) == (200, []), path
     assert [stranger.get(f"/flows/{path}").status for path in things] == [404] * 3
     assert viewer.post("/flows/system/removal", {"name": "Y"}).status == 403
+
+
+def test_a_group_is_removed_unless_it_is_the_flows_last(steward):
+    ends = {"producer": "X", "consumer": "Y"}
+    flow = steward.post("/flows/group", ends | {"treatment": "modify", "where": ["product=p1"]})
+
+    def remove_first(page):
+        (form, *_) = page.html.xpath("//form[contains(@action, '/group/removal')]")
+        return steward.post(form.action, dict(form.form_values()))
+
+    left = remove_first(flow)
+    assert left.message == "The group is removed."
+    (address,) = left.html.xpath("//a[.='Change']/@href")
+    last = dict(httpx.URL(address).params)
+    assert "the flow's last group" in steward.post("/flows/group/removal", last).message
+
+
+def test_a_question_that_lacks_a_part_is_told_so(steward):
+    assert "the system to trace from" in steward.get("/flows", view="up").text
+    assert "of a trace or a validation" in steward.get("/flows/report", format="csv").message
+    again = steward.post("/flows/taxonomies", {"name": "product"})
+    assert (again.status, "'product' already" in again.message) == (409, True)
+    assert steward.post("/flows/flow/removal", {"producer": "Z", "consumer": "S"}).status == 404

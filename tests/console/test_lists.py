@@ -117,3 +117,15 @@ def test_a_viewer_changes_nothing_and_another_organization_sees_nothing(console)
         assert viewer.post(f"/lists/plants{path}", {"version": 1}).status == 403
         assert stranger.post(f"/lists/plants{path}", {"version": 1}).status == 404
     assert stored(console) == PLANTS
+
+
+def test_a_form_that_would_save_something_else_than_was_seen_saves_nothing(console):
+    steward = console.person()
+    upload(steward, "code,#name\n0010,Lyon\n")()
+    unseen = {"file": ("plants.csv", PLANTS)}
+    swapped = steward.post("/lists/plants/upload", {"seen": "another file's"}, files=unseen)
+    assert "The file has changed" in swapped.message
+    assert edit(steward, ["0010", "Lyon"], ["0010", "Lyon"]).message == "Nothing has changed."
+    assert "at least one row" in edit(steward, ["0010", "Lyon"], ["", ""]).message
+    assert "not whole" in steward.post("/lists/plants/edit", {"columns": "["}).message
+    assert stored(console) == "code,#name\n0010,Lyon\n"

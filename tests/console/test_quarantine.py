@@ -69,6 +69,13 @@ def test_decisions_on_the_chosen_cases_and_on_all_that_match(console):
         "A waiver needs an end that lies in the future.",
     )
     assert refused.html.xpath("//*[@name='chosen'][@checked]/@value") == waiver["chosen"]
+    for fields, cause in [
+        ({"action": "discard", "reason": "None is chosen"}, "Choose at least one case"),
+        ({"action": "save"}, "No value has been changed"),
+        ({"action": "burn"}, "There is no action 'burn'"),
+        ({"seen": "?"}, "This form is damaged"),
+    ]:
+        assert cause in steward.post(address, cases_form(page) | fields).message
 
     page = steward.post(address, cases_form(refused) | waiver | {"until": "30d"})
     assert held.released()["S3"]["iban"] == WRONG_IBAN

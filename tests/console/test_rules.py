@@ -178,3 +178,26 @@ def test_a_viewer_changes_nothing_and_another_organization_sees_nothing(console,
         assert viewer.post(f"/rules/units/{path}", form).status == 403
         assert stranger.post(f"/rules/units/{path}", form).status == 404
     assert active_text(steward) == LOOSER
+
+
+def test_saving_the_same_text_adds_no_version(steward):
+    assert save(steward, RULES, 1).message == "Nothing has changed, so no version is added."
+    assert "The note is longer than" in save(steward, LOOSER, 1, note="n" * 5000).message
+
+
+def test_allowed_values_are_typed_with_commas_between_them(steward):
+    page = save(steward, RULES, 1, "add", term="land", check="values", value="DE, FR,")
+    assert yaml.safe_load(page.field("text"))["rules"][-1] == {
+        "term": "land",
+        "values": ["DE", "FR"],
+    }
+    unknown = save(steward, RULES, 1, "add", term="land", check="colour")
+    assert "There is no check 'colour'" in unknown.text
+
+
+def test_rules_cannot_be_tried_on_another_organizations_feed(console, steward):
+    others = console.other_organization()
+    feed = console.server.feed(others.app(), others.app(), {"key": ["id"], "rules": []})
+    assert (
+        f"no feed '{feed}' on which you can try" in save(steward, RULES, 1, "try", feed=feed).text
+    )

@@ -48,6 +48,11 @@ def test_a_steward_sets_up_an_exchange_without_the_servers_machine(tmp_path):
         assert (last["term"], last["state"]) == ("Nummern", "inactive")
         assert "S#ID,erp,Nummern,de,,acme,inactive" in ok("GET", "/dictionary/export")
 
+        nowhere = entry | {"term": " "}
+        assert "is empty" in steward.http.put("/dictionary/terms", json=nowhere).text
+        too_long = entry | {"term": "n" * 1000}
+        assert "is longer than" in steward.http.put("/dictionary/terms", json=too_long).text
+
         stricter = "rules: [{term: Firma, source: names, required: true}]"
         assert len(ok("POST", "/rule-sets/r/compare", content=stricter)) == 1
         assert steward.http.post("/rule-sets/r/versions", content=stricter).status_code == 409

@@ -1,4 +1,4 @@
-"""Every test here runs twice: over HTTP to one process, and over Kafka to services on Kafka."""
+"""A test with a server runs twice: over HTTP to one process, and over Kafka to a mesh."""
 
 import pytest
 

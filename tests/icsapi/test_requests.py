@@ -29,6 +29,7 @@ def test_the_provider_is_asked_and_the_requester_answered_each_in_its_own_terms(
     message_id = request.answer([{"Firma": name, "Land": country} for name, country in records])
     result = crm.client.receive(10)
     assert (result.id, result.request_id) == (message_id, request_id)
+    assert repr(result) == f"<Result {message_id} from {erp.name}: 1 passed, 2 quarantined>"
     assert result.passed.select("name", "country").rows() == [("Reiher", "DE")]
     assert result.quarantined.select("dq_completeness", "dq_findings").rows() == [
         (20, "name.required"),
@@ -72,6 +73,7 @@ def test_a_declined_request_is_a_result_without_records(erp, crm):
     erp.client.receive(10).decline("closed for stocktaking")
     result = crm.client.receive(10)
     assert result.request_id == request_id
+    assert "closed for stocktaking" in repr(result)
     with pytest.raises(icsapi.Refused, match="closed for stocktaking"):
         _ = result.passed
     result.ack()
@@ -100,8 +102,11 @@ def test_a_faulty_request_is_refused_at_once(erp, crm, options, says):
 
 def test_the_papers_primitives(erp, crm):
     asking = MessageBuilder().set_destination(erp.name).configure_evaluation(100, 80)
+    asking.set_condition("name <> 'x'")
     crm.client.send(asking.add_term("id").add_term("name").add_term_required("id"))
     request = erp.client.receive(10)
+    assert request.where == "Firma <> 'x'"
+    assert repr(request) == f"<Request {request.id} from {crm.name}: Nummer, Firma>"
     assert (request.terms, request.min_completeness) == (["Nummer", "Firma"], 80)
 
     answer = MessageBuilder().configure_organization("Reiher AG").set_request(request.id)

@@ -84,7 +84,7 @@ def test_from_each_kind_of_database_to_another(fcd, monkeypatch, tmp_path, postg
         assert [row["n"] for row in wall.released()] == ["1"]
 
 
-@pytest.mark.parametrize("damage", ["cut off", "a changed blob", "a lost row"])
+@pytest.mark.parametrize("damage", ["cut off", "a changed blob", "a lost blob", "a lost row"])
 @pytest.mark.slow
 def test_a_damaged_backup_restores_nothing(wall, fcd, monkeypatch, tmp_path, damage):
     wall.add_feed(RULES)
@@ -96,6 +96,8 @@ def test_a_damaged_backup_restores_nothing(wall, fcd, monkeypatch, tmp_path, dam
             content = whole.read(name)
             if damage == "a changed blob" and name.startswith("blobs/plans"):
                 content += b" "
+            if damage == "a lost blob" and name.startswith("blobs/plans"):
+                continue
             if damage == "a lost row" and name == "tables/messages.jsonl":
                 content = content.splitlines(keepends=True)[0]
             damaged.writestr(name, content)

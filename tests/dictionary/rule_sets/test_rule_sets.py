@@ -30,6 +30,7 @@ LAX, STRICT = "rules: [{term: a, values: [x, y]}]", "rules: [{term: a, values: [
         ("values: [x], ignore_case: true", "values: [x]"),
         ("unique: true", "unique: true, ignore_case: true"),
         ("unique: keep_first", "unique: true"),
+        ("unique: true, scope: message", "unique: true, scope: feed"),
         ("type: number", "type: integer"),
         ("type: number, min: 9, max: 100", "type: number, min: 10, max: 20"),
         ("type: date, max: 2025-01-01", "type: date, max: 2024-12-31"),
@@ -40,12 +41,35 @@ LAX, STRICT = "rules: [{term: a, values: [x, y]}]", "rules: [{term: a, values: [
     ],
 )
 def test_tightening_breaks_backward_and_loosening_breaks_forward(lax, strict):
-    lax, strict = (rules_of(f"rules: [{{term: a, {each}}}]") for each in (lax, strict))
+    lax, strict = (rules_of(f"key: [id]\nrules: [{{term: a, {each}}}]") for each in (lax, strict))
     assert "'a." in breaks(lax, strict, Compatibility.BACKWARD)[0]
     assert breaks(lax, strict, Compatibility.FORWARD) == []
     assert breaks(strict, lax, Compatibility.BACKWARD) == []
     assert breaks(strict, lax, Compatibility.FULL)[0].startswith("forward: ")
     assert breaks(lax, strict, Compatibility.NONE) == []
+
+
+@pytest.mark.parametrize(
+    ("lax", "strict", "cause"),
+    [
+        ("min_records: 1", "min_records: 2", "wants at least 2 records"),
+        ("", "max_records: 9", "allows at most 9 records"),
+        ("max_records: 10", "max_records: 9", "allows at most 9 records"),
+        ("columns: [A]", "columns: [a, b]", "wants the column 'b'"),
+        ("max_quarantined: 10%", "max_quarantined: 9%", "allows at most 9% quarantined"),
+        ("", "max_quarantined: 25", "allows at most 25 quarantined"),
+    ],
+)
+def test_a_tighter_limit_on_the_data_set_breaks_backward(lax, strict, cause):
+    lax, strict = (rules_of(f"dataset: {{{each}}}\nrules: []") for each in (lax, strict))
+    assert breaks(lax, strict, Compatibility.FULL) == [f"backward: the new version {cause}"]
+
+
+@pytest.mark.parametrize("setting", ["derive: {a: b + 1}", "decimal: ','"])
+def test_a_value_that_is_read_otherwise_breaks_both_ways(setting):
+    rules = "rules: [{term: a, type: number}]"
+    found = breaks(rules_of(rules), rules_of(f"{setting}\n{rules}"), Compatibility.FULL)
+    assert {each.partition(":")[0] for each in found} == {"backward", "forward"}
 
 
 @pytest.mark.slow

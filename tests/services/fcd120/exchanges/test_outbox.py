@@ -10,7 +10,7 @@ import pytest
 from fcd_app.lineage import senders_of
 from fcd_app.settings import Settings
 from tests.services.fcd120.exchanges.backends import Backend, ends
-from tests.services.fcd120.exchanges.suppliers import RECORDS, RULES, run_event
+from tests.services.fcd120.exchanges.suppliers import RECORDS, RULES, read_from, run_event
 from tests.services.fcd120.exchanges.validity import assert_valid
 from tests.support.programs import free_port
 
@@ -101,6 +101,11 @@ def test_received_events_are_forwarded_as_they_came_and_own_ones_go_once(supplie
         ("", "no OpenLineage backend is configured"),
         ("transport: {url: x}", "has no 'type'"),
         ("transport: {type: http}", "`url`"),
+        (
+            "transport: {type: composite, transports: "
+            "[{type: console, name: a}, {type: console, name: a}]}",
+            "two transports have one name",
+        ),
     ],
 )
 def test_a_wrong_configuration_is_refused_before_the_check(fcd, configuration, words):
@@ -108,6 +113,74 @@ def test_a_wrong_configuration_is_refused_before_the_check(fcd, configuration, w
         fcd.write("openlineage.yml", configuration)
     outcome = fcd.check("a\n1\n", None, "--lineage")
     assert (outcome.status, words in outcome.stderr, outcome.out.exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize(
+    ("file", "words"), [("absent.yml", "cannot be read"), ("other.yml", "names no 'transport'")]
+)
+def test_a_named_configuration_is_not_passed_over(fcd, file, words):
+    fcd.write("other.yml", "facets: {}")
+    os.environ["OPENLINEAGE_CONFIG"] = file
+    outcome = fcd.check("a\n1\n", None, "--lineage")
+    assert (outcome.status, words in outcome.stderr) == (2, True)
+
+
+def test_a_transformed_event_is_confirmed_like_any_other(suppliers, fcd):
+    transformer = "openlineage.client.transport.transform.JobNamespaceReplaceTransformer"
+    os.environ["FCD_LINEAGE_FORWARD"] = "true"
+    with Backend() as backend:
+        part = {
+            "type": "transform",
+            "transport": {"type": "http", "url": backend.url},
+            "transformer_class": transformer,
+            "transformer_properties": {"new_job_namespace": "moved"},
+        }
+        transport = {"type": "composite", "transports": [part]}
+        fcd.write("openlineage.yml", json.dumps({"transport": transport}))
+        suppliers.tell(run_event("extract", writes=("db", "raw"), rows=5))
+        backend.status_for = lambda _event: 302
+        status, backends = send(suppliers)
+        assert (status, "it answered 302" in backends["transform-1"]["last_error"]) == (1, True)
+        backend.status_for = lambda _event: 200
+        assert send(suppliers)[0] == 0
+    (event,) = backend.events
+    assert (event["job"]["namespace"], event["job"]["name"]) == ("moved", "extract")
+    assert event["outputs"][0]["outputFacets"]["outputStatistics"]["rowCount"] == 5
+
+
+def test_an_event_that_is_refused_again_stays_until_it_is_given_up(suppliers, backend):
+    def set_aside():
+        return suppliers.do("lineage", "backend", "list", "--json").json[0]["set_aside"]
+
+    os.environ["FCD_LINEAGE_FORWARD"] = "true"
+    suppliers.tell(run_event("extract", writes=("db", "raw"), rows=5))
+    backend.status_for = lambda _event: 422
+    send(suppliers)
+    suppliers.do("lineage", "backend", "retry", "http")
+    send(suppliers)
+    assert set_aside() == 1
+    assert "the nearest is 'http'" in suppliers.fcd("lineage", "backend", "clear", "htp").stderr
+    assert suppliers.do("lineage", "backend", "clear", "http").stdout == "gave up 1 event\n"
+    assert set_aside() == 0
+
+
+def test_erasure_reaches_the_events_that_are_set_aside(suppliers, backend):
+    def set_aside():
+        return suppliers.do("lineage", "backend", "refused", "--json").stdout
+
+    suppliers.open().send(**read_from("/in/S1001.csv"))
+    backend.status_for = lambda event: 422 if "S1001" in json.dumps(event) else 200
+    send(suppliers)
+    assert "/in/S1001.csv" in set_aside()
+    suppliers.do("erase", "S1001", "--feed", "suppliers", "--yes")
+    assert ("/in/" in set_aside(), "S1001" in set_aside()) == (True, False)
+
+
+def test_a_backend_that_fails_on_every_event_is_taken_to_be_down(suppliers, backend):
+    suppliers.open().send()
+    backend.status_for = lambda _event: 500
+    status, backends = send(suppliers)
+    assert (status, backends["http"]["last_error"]) == (1, "it fails on one event after another")
 
 
 def test_a_check_tells_its_run_and_a_dead_backend_is_only_a_warning(fcd, backend):

@@ -48,6 +48,9 @@ def test_the_answers_of_the_example(fcd):
         (["validate", "--where", "product=p11"], "the nearest is 'p1'"),
         (["validate", "--where", "p1"], "TAXONOMY=ELEMENT"),
         (["validate", "--organization", "defualt"], "the nearest is 'default'"),
+        (["validate", "--json", "--csv"], "--json or --csv, not both"),
+        (["export"], "name a folder, or give --rdf"),
+        (["export", COLT / "flows.csv" / "out"], "cannot be written"),
         (["import", "nowhere"], "cannot be read as a folder"),
         (["import", "."], "at least one of the three files"),
     ]:
@@ -97,6 +100,23 @@ def test_one_import_tells_of_the_faults_in_all_its_files(fcd):
         "systems.csv, line 9: the type",
     ]
     assert last == "error: nothing was imported"
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"systems.csv": "name,type\n", "systems.xlsx": ""}, "both systems.csv and systems.xlsx"),
+        ({"systems.csv": "name,typ\nA,model\n"}, "'type' is absent; the nearest is 'typ'"),
+        ({"systems.csv": f"name,type\n{'A' * 201},model\n"}, "it has over 200 characters"),
+        ({"systems.csv": "name,type\n" + ",model\n" * 200}, "there may be more"),
+        ({"systems.csv": "name,type,aliases\nA,model,x\nB,model,x\n"}, "'x'"),
+    ],
+)
+def test_a_folder_that_describes_no_network_is_refused(fcd, files, cause):
+    for name, content in files.items():
+        fcd.write(f"in/{name}", content)
+    outcome = fcd("flows", "import", "in")
+    assert (outcome.status, cause in outcome.stderr) == (2, True), outcome.stderr
 
 
 def test_an_import_creates_the_organization_that_it_names(fcd):

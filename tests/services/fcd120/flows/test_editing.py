@@ -38,3 +38,14 @@ def test_flows_follow_renamings_and_writers_take_turns(database_url):
     assert network.space.trees["Product"].parents == {"P": None, "p1": "P", "p2": "P", "q": None}
     assert network.links[longest, "Z"].groups[0]["elements"]["Product"] == ["P"]
     assert len(network.links[longest, "Ž"].groups) == 3
+
+
+def test_the_children_of_a_removed_element_move_up_to_its_parent(wall):
+    with wall.manager.database.write() as session:
+        taxonomies.set_taxonomy(session, "o", "region", TaxonomySettings())
+        for name, parent in (("World", None), ("EU", "World"), ("DE", "EU")):
+            taxonomies.set_element(session, "o", "region", name, ElementSettings(parent=parent))
+        taxonomies.remove_element(session, "o", "region", "EU")
+    with wall.manager.database.read() as session:
+        tree = network_of(session, "o").space.trees["region"]
+    assert tree.parents == {"World": None, "DE": "World"}

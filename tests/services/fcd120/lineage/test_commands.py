@@ -67,7 +67,15 @@ def test_a_stewards_work_from_import_to_restore(fcd, monkeypatch):
     concept = fcd("dictionary", "add", "erp", "Menge").stdout.strip()
     lineage("assign a n Menge --vocabulary erp")
     assert concept in lineage("show a").stdout
+    lineage("assign a n --remove")
+    assert concept not in lineage("show a").stdout
+    lineage("assign a n Menge --vocabulary erp")
+    assert [each["id"] for each in lineage("stitch list --json").json] == [stitch]
+    assert lineage("run r3 --json").json["error"] == "disk full"
+    assert "nothing lies upstream of" in lineage("trace extract --up").stdout
     for words, cause in [
+        ("assign a n", "either a concept or --remove"),
+        ("assign b n --remove", "no steward has given"),
         ("trace reprot --up", "the nearest is 'report'"),
         ("trace a --column m --up", "the nearest is 'n'"),
         ("trace a", "either --up or --down"),
@@ -114,3 +122,20 @@ def test_a_data_set_shows_its_own_rows_and_which_columns_only_decide(fcd):
     shown = {name: fcd("lineage", "show", name, "--json").json for name in ("b", "c", "split")}
     assert [each["runs"][0]["rows"] for each in shown.values()] == [5, 7, 12]
     assert fcd("lineage", "trace", "b", "--column", "n", "--up").stdout.endswith("group_by: k\n")
+
+
+def test_a_data_set_shows_its_description_and_the_assertions_that_failed(fcd):
+    assertions = [
+        {"assertion": "not_null", "column": "n", "success": False},
+        {"assertion": "unique", "success": True},
+    ]
+    checked = dataset("a", documentation={"description": "All orders"})
+    checked["inputFacets"] = {
+        "dataQualityAssertions": {"assertions": assertions},
+        "dataQualityMetrics": {"rowCount": 12},
+    }
+    fcd("lineage", "import", fcd.write("a.json", json.dumps(run("test", [checked]))))
+    shown = fcd("lineage", "show", "a").stdout
+    expected = {"All orders", "1 of 2 assertions failed", "12 rows", "failed: not_null on n"}
+    assert expected <= set(map(str.strip, shown.splitlines()))
+    assert "failed: unique" not in shown

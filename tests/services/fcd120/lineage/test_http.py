@@ -105,3 +105,9 @@ def test_a_batch_refuses_event_by_event(server, producer, steward):
 def test_an_unusable_body_is_refused_with_its_cause(server, producer, path, body, status, cause):
     reply = producer.http.post(f"{server.url}/api/v1/lineage{path}", content=body)
     assert (reply.status_code, cause in reply.json()["detail"]) == (status, True)
+
+
+def test_a_body_in_an_unknown_encoding_is_refused(server, producer):
+    url, headers = f"{server.url}/api/v1/lineage", {"content-encoding": "br"}
+    reply = producer.http.post(url, json=run("packed"), headers=headers)
+    assert (reply.status_code, "use gzip or none" in reply.json()["detail"]) == (422, True)

@@ -6,11 +6,13 @@ from sqlmodel import select
 from fcd.errors import FcdError, NotFoundError
 from fcd_120.lineage.queries.concepts import columns_carrying
 from fcd_120.lineage.stewardship.assignments import assign_concept, unassign_concept
-from fcd_120.lineage.stewardship.stitches import list_stitches, remove_stitch
+from fcd_120.lineage.stewardship.stitches import NewStitch, add_stitch, list_stitches, remove_stitch
 from fcd_120.lineage.stewardship.suggestions import suggest_stitches
 from fcd_dictionary.terms.tables import Concept
+from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.audit import AuditEntry
 from tests.services.fcd120.lineage.telling import (
+    Graph,
     about,
     dataset,
     derived,
@@ -124,3 +126,18 @@ def test_a_concept_reaches_the_columns_that_hold_its_values(graph):
     assert audited(graph)[-1] == ("person:sam", "column-concept.removed")
     with pytest.raises(NotFoundError, match="no concept"):
         carrying("unheard")
+
+
+def test_not_even_the_operator_stitches_across_organizations(graph, database):
+    other = Graph(database)
+    for each in (graph, other):
+        each.tell(run("j", "a"))
+    new = NewStitch(kind="same", source=graph.id("a"), target=other.id("a"))
+    with database.write() as session, pytest.raises(FcdError, match="of one organization"):
+        add_stitch(session, OPERATOR, new)
+
+
+def test_only_a_column_carries_a_concept(graph):
+    graph.tell(run("j", "a"))
+    with pytest.raises(FcdError, match="by a column, not by a data set"):
+        graph.change(unassign_concept, graph.id("a"))

@@ -358,3 +358,28 @@ def test_wrong_options(fcd, options, complaint):
     outcome = read(fcd, "CREATE VIEW v AS SELECT 1", *options)
     assert outcome.status == 2
     assert complaint in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("script", "complaint"),
+    [
+        ("CREATE VIEW v AS SELECT to_json(p.*) AS c FROM p", "a whole row has unknown columns"),
+        ("CREATE VIEW v AS SELECT c FROM p AS q(c)", "its columns are renamed"),
+        ("CREATE VIEW v AS SELECT 'a", "a quote or a comment is not closed"),
+        (TABLES, "no view's definition was found"),
+    ],
+)
+def test_a_script_that_gives_no_lineage_says_why(fcd, script, complaint):
+    assert complaint in read(fcd, script).stderr
+
+
+def test_a_function_that_gives_rows_leads_to_its_arguments(fcd):
+    script = f"{TABLES}CREATE VIEW v AS SELECT g.n AS c FROM a, generate_series(1, a.x) AS g(n)"
+    (uses,) = columns_of(events_of(read(fcd, script))["public.v"]).values()
+    assert {column for column, *_ in uses} == {"a.x"}
+
+
+def test_sqlite_takes_a_quoted_name_that_no_column_has_for_a_text(fcd):
+    script = f'{TABLES}CREATE VIEW v AS SELECT x || "kg" AS c FROM a'
+    (event,) = events_of(read(fcd, script, "--namespace", "erp", "--dialect", "sqlite")).values()
+    assert {column for column, *_ in columns_of(event)["c"]} == {"a.x"}

@@ -70,6 +70,7 @@ def test_the_steps_are_told_in_words(fcd, sqlite_source):
         ("WITH b AS (SELECT * FROM a), a(x) AS (SELECT id FROM item) SELECT * FROM b", "x=3", [3]),
         ("WITH banned AS (SELECT id FROM item) SELECT * FROM banned", "id=2", [2]),
         ("SELECT a.id FROM (item a JOIN item b ON b.id = a.id + 1) WHERE 1", "id=2", [2, 3]),
+        ("SELECT * FROM ((SELECT id FROM item))", "id=2", [2]),
         ("SELECT kind FROM item WHERE id = 1 INTERSECT SELECT kind FROM item", "kind=a", [1, 2]),
     ],
 )
@@ -110,6 +111,12 @@ def test_exact_steps(sqlite_source, query, equal, expected):
             "recursive",
             {"banned": [2, 9]},
         ),
+        ("SELECT id AS x, * FROM item GROUP BY 1", "selects *", {"item": ALL_ITEMS}),
+        (
+            "SELECT 1 AS x FROM item, sqlite_master WHERE id = 1",
+            "not among the users' tables",
+            {"item": ALL_ITEMS},
+        ),
     ],
 )
 def test_a_step_that_cannot_be_traced_gives_its_whole_input(sqlite_source, query, reason, expected):
@@ -118,6 +125,46 @@ def test_a_step_that_cannot_be_traced_gives_its_whole_input(sqlite_source, query
     assert reason in (found.view.black_box or found.view.inputs[0].black_box)
     assert ids(found) == expected
     assert all(each.exact == (expected[each.name] == [1]) for each in found.sources)
+
+
+def test_postgresqls_own_clauses_give_their_whole_input(postgresql_source):
+    postgresql_source.run(ITEMS)
+    ours = "SELECT id AS x FROM item"
+    for query, reason in {
+        f"{ours} GROUP BY ROLLUP (id)": "ROLLUP",
+        "SELECT DISTINCT ON (kind) id AS x FROM item ORDER BY kind, id": "DISTINCT ON",
+        f"{ours} TABLESAMPLE SYSTEM (100)": "sample",
+        "SELECT 1 AS x FROM item HAVING true": "HAVING",
+        "SELECT j.id AS x FROM (item a JOIN item b USING (id, kind, price)) j": "name to a join",
+        f"{ours} INTERSECT ALL {ours}": "INTERSECT ALL",
+    }.items():
+        found = drilled(postgresql_source, query, "x=1", tables="DROP VIEW IF EXISTS v;\n")
+        assert (found.exact, ids(found)) == (False, {"item": ALL_ITEMS}), query
+        assert reason in found.view.black_box
+
+
+def test_a_truth_value_may_be_typed_as_postgresql_shows_it(postgresql_source):
+    postgresql_source.run(f"{ITEMS}CREATE VIEW v AS SELECT id > 3 AS x FROM item GROUP BY 1")
+    for typed, expected in (("t", [4, 5]), ("FALSE", [1, 2, 3])):
+        assert ids(drill(postgresql_source.url, "v", [f"x={typed}"])) == {"item": expected}
+
+
+def test_a_black_box_leads_through_views_and_shows_each_table_once(fcd, sqlite_source):
+    tables = f"{ITEMS}CREATE VIEW w AS SELECT id FROM item;\n"
+    query = "SELECT rank() OVER (ORDER BY id) AS x FROM w JOIN item USING (id)"
+    found = drilled(sqlite_source, query, "x=1", tables=tables)
+    assert [(each.name, each.count) for each in found.sources] == [("item", 5)]
+    steps = {each.name: [below.name for below in each.inputs] for each in found.view.inputs}
+    assert steps == {"w": ["item"], "item": []}
+    told = fcd("lineage", "drill", sqlite_source.location, "--view", "v", "--where", "x=1")
+    assert "black box: it has a window function" in told.stdout
+
+
+def test_a_row_of_nulls_under_a_star_is_not_taken_for_padding(sqlite_source):
+    tables = f"{ITEMS}INSERT INTO banned VALUES (NULL);\n"
+    query = "SELECT * FROM item LEFT JOIN banned ON item.id = 1 AND banned.id IS NULL"
+    found = drilled(sqlite_source, query, "price=0.1", tables=tables)
+    assert (found.exact, "padding" in found.view.black_box) == (False, True)
 
 
 def test_copies_that_only_their_rowid_tells_apart_are_a_black_box(sqlite_source):
@@ -290,6 +337,7 @@ def test_too_many_rows_are_a_black_box(sqlite_source, monkeypatch):
         (("--view", "iten"), "there is no view 'iten'; the nearest is 'item'"),
         (("--view", "item", "--where", "kin=a"), "no column 'kin'; the nearest is 'kind'"),
         (("--view", "item", "--where", "kind"), "write --where as COLUMN=VALUE"),
+        (("--view", "item", "--where", "id=1", "--null", "ID"), "the column 'id' is given twice"),
         (("--view", "item", "--where", "kind=z"), "'item' has no row with kind = 'z'"),
         (("--view", "item", "--null", "kind"), "say which, as with --where id=4 or --where id=5"),
     ],

@@ -107,3 +107,12 @@ def test_a_bundle_that_fails_is_tried_again_message_by_message(mesh):
     receipts = mesh.submit([[{"a": value}] for value in ("1", "poison", "2")], {"rules": []})
     mesh.run()
     assert [mesh.result(each).error_code for each in receipts] == [None, "failed", None]
+
+
+def test_a_bundle_that_is_full_is_followed_by_another(mesh, monkeypatch):
+    monkeypatch.setattr("fcd_runtime.bus.bundles._MOST_RECORDS", 4)
+    messages = [[{"n": f"{number}a"}, {"n": f"{number}b"}] for number in range(5)]
+    receipts = mesh.submit(messages, {"rules": [{"term": "n", "required": True}]})
+    mesh.run()
+    assert max(mesh.bundles) == 2
+    assert [[{"n": row["n"]} for row in mesh.result(each).passed] for each in receipts] == messages
