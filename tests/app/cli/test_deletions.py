@@ -120,3 +120,21 @@ def test_a_mended_workbook_is_known_too_and_may_delete(fcd):
     table = read((fcd.folder / "mended.xlsx").read_bytes(), "mended.xlsx")
     assert (table.shape.was_scored, table.collect().rows()) == (True, [("A", "mended")])
     assert table.deletions.collect()["id"].to_list() == ["B"]
+
+
+def test_a_receiver_is_told_what_to_drop_and_what_to_keep(wall, fcd):
+    wall.add_feed({"key": ["id"], "rules": [{"term": "name", "required": True}]})
+    wall.publish("id,name\nA,a\nB,b\n")
+    wall.accept("id,name,dq_delete\nA,,\nB,,true\n")
+    wall.run()
+    told = fcd("receive", "--as", "crm", "--out", "out")
+    assert ("Drop 1 record" in told.stdout, removed(told)) == (True, "id\nB\n")
+    assert "Keep 1 record" in told.stdout
+    assert read_csv(told.out / "stale.csv") == [{"id": "A"}]
+
+
+def test_a_receivers_term_cannot_turn_a_value_into_a_deletion(fcd):
+    terms = "vocabulary,term,identifier\nerp,Sperre,S#B\ncrm,dq_delete,S#B\n"
+    assert fcd("dictionary", "import", fcd.write("terms.csv", terms)).status == 0
+    done = fcd.check("Sperre\ntrue\n", None, "--from", "erp", "--to", "crm")
+    assert (done.status, "FCD's own name 'dq_delete'" in done.stderr) == (2, True)

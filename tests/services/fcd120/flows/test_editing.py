@@ -2,6 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from fcd.errors import FcdError
 from fcd.readers.options import ReadOptions
 from fcd_120.flows.discovery import Discovery
 from fcd_120.flows.editing import flows, systems, taxonomies
@@ -49,3 +52,9 @@ def test_the_children_of_a_removed_element_move_up_to_its_parent(wall):
     with wall.manager.database.read() as session:
         tree = network_of(session, "o").space.trees["region"]
     assert tree.parents == {"World": None, "DE": "World"}
+
+
+def test_an_alias_cannot_hold_what_parts_aliases_in_an_export(wall):
+    settings = SystemSettings(type="model", aliases=["a|b"])
+    with wall.manager.database.write() as session, pytest.raises(FcdError, match="be an alias"):
+        systems.set_system(session, "o", "A", settings)

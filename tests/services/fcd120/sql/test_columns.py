@@ -383,3 +383,9 @@ def test_sqlite_takes_a_quoted_name_that_no_column_has_for_a_text(fcd):
     script = f'{TABLES}CREATE VIEW v AS SELECT x || "kg" AS c FROM a'
     (event,) = events_of(read(fcd, script, "--namespace", "erp", "--dialect", "sqlite")).values()
     assert {column for column, *_ in columns_of(event)["c"]} == {"a.x"}
+
+
+def test_a_view_is_chosen_by_the_end_of_its_name(fcd):
+    script = "CREATE VIEW v AS SELECT 1; CREATE VIEW vv AS SELECT 2; CREATE VIEW w AS SELECT (;"
+    assert list(events_of(read(fcd, script, *NAMESPACE, "--view", "V"))) == ["public.v"]
+    assert "cannot be read as postgres SQL" in read(fcd, script, *NAMESPACE, "--view", "w").stderr

@@ -1,7 +1,11 @@
+from unittest.mock import Mock
+
 import pytest
 import sqlalchemy as sa
+from sqlglot import ParseError
 
 from fcd.errors import FcdError
+from fcd_120.sql import verbatim
 from fcd_120.sql.drill import drill, rows
 from tests.services.fcd120.sql import absence
 
@@ -165,6 +169,18 @@ def test_a_row_of_nulls_under_a_star_is_not_taken_for_padding(sqlite_source):
     query = "SELECT * FROM item LEFT JOIN banned ON item.id = 1 AND banned.id IS NULL"
     found = drilled(sqlite_source, query, "price=0.1", tables=tables)
     assert (found.exact, "padding" in found.view.black_box) == (False, True)
+
+
+def test_intersect_binds_before_union_on_mariadb(mariadb_source):
+    query = "SELECT id AS x FROM item UNION SELECT id FROM banned INTERSECT SELECT 9"
+    found = drilled(mariadb_source, query, "x=1")
+    assert (found.exact, ids(found)) == (True, {"item": [1]})
+
+
+def test_a_view_that_fcd_cannot_parse_gives_the_tables_that_it_names(sqlite_source, monkeypatch):
+    monkeypatch.setattr(verbatim, "parse", Mock(side_effect=ParseError("unknown syntax")))
+    found = drilled(sqlite_source, "SELECT id FROM item", "id=1")
+    assert (found.exact, ids(found)) == (False, {"item": ALL_ITEMS})
 
 
 def test_copies_that_only_their_rowid_tells_apart_are_a_black_box(sqlite_source):
