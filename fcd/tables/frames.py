@@ -1,6 +1,6 @@
 """A typed Polars frame becomes a table of text. Bytes become hex, unless their column is text."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
@@ -73,7 +73,7 @@ def table_of_frame(
             forms[True] = [each.paired_key for each in own]
         first = 1
         try:
-            for batch in _guarded_batches(frame, stored_bytes, guard):
+            for batch in _guarded_batches(frame, records, stored_bytes, guard):
                 typed = {ROW: pl.int_range(first, first + batch.height, eager=True)}
                 for paired, names in forms.items():
                     found = (
@@ -91,21 +91,27 @@ def table_of_frame(
 
 
 def _guarded_batches(
-    frame: pl.LazyFrame, stored_bytes: int | None, guard: Guard
+    frame: pl.LazyFrame, records: int, stored_bytes: int | None, guard: Guard
 ) -> Iterator[pl.DataFrame]:
     with guard():
-        yield from batches_of(frame, stored_bytes)
+        yield from batches_of(frame, records, stored_bytes)
 
 
-def batches_of(frame: pl.LazyFrame, stored_bytes: int | None) -> Iterable[pl.DataFrame]:
+def batches_of(
+    frame: pl.LazyFrame, records: int, stored_bytes: int | None
+) -> Iterator[pl.DataFrame]:
     """Yield the batches. Polars decodes a row group at once, so a highly packed file is sliced."""
     width = len(leaves_of(frame.collect_schema()))
     size = batch_records(width)
-    if stored_bytes is not None:
-        records = frame.select(pl.len()).collect().item()
-        if records * width > max(stored_bytes, BATCH_CELLS):
-            return (frame.slice(start, size).collect() for start in range(0, records, size))
-    return frame.collect_batches(chunk_size=size)
+    if stored_bytes is not None and records * width > max(stored_bytes, BATCH_CELLS):
+        yield from (frame.slice(start, size).collect() for start in range(0, records, size))
+        return
+    found = 0
+    for batch in frame.collect_batches(chunk_size=size):
+        found += batch.height
+        yield batch
+    if found < records:  # when Polars panics, its batches end without an error
+        raise pl.exceptions.ComputeError(f"it ends after {found:,} of its {records:,} records")
 
 
 def damaged(error: BaseException, place: Place) -> InputError:

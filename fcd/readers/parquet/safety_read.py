@@ -85,7 +85,8 @@ def _read_through(stored: bytes | Path, most_bytes: int) -> str | None:
     frame, size = scan(stored), 0
     try:
         stored_bytes = len(stored) if isinstance(stored, bytes) else stored.stat().st_size
-        for batch in batches_of(frame, stored_bytes):
+        records = frame.select(pl.len()).collect().item()
+        for batch in batches_of(frame, records, stored_bytes):
             size += batch.height * batch.width  # a cell counts as one byte
             if size > most_bytes:
                 break

@@ -6,13 +6,18 @@ import random
 import uuid
 from datetime import datetime
 from decimal import Decimal
+from pathlib import Path
 
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from fcd.errors import InputError
+from fcd.readers import read_table
+from fcd.readers.options import ReadOptions
+from fcd.readers.source import Source
 from fcd.tables.table import SURPLUS
 from tests.support.scoring import read
 
@@ -210,3 +215,29 @@ def test_rules_that_reach_into_a_map_or_a_json_text_are_not_skipped():
         texts(content, expected_terms=frozenset(["m/c"]))
     (batch,) = read(content, "in.parquet", expected_terms=frozenset(["m/key", "doc/c"])).batches()
     assert batch[SURPLUS].is_not_null().to_list() == [True, False]
+
+
+def test_an_array_of_fixed_size_is_a_repeated_term(fcd):
+    moment = datetime(2024, 3, 1, 10, 30)
+    schema = {"size": pl.Array(pl.Int64, 2), "at": pl.Array(pl.Datetime("ns"), 1)}
+    pl.DataFrame({"size": [[1, 2], [3, 40]], "at": [[moment]] * 2}, schema).write_parquet(
+        "a.parquet"
+    )
+    rules = fcd.write("r.yaml", "rules: [{term: size, type: integer, max: 9}]")
+    done = fcd("check", "a.parquet", "--rules", rules, "--out", "out", "--format", "csv")
+    assert done.quarantined == [2]
+    assert "2024-03-01T10:30:00" in done.column("at")[0]
+
+
+def test_a_file_that_is_cut_off_while_it_is_read_is_refused(tmp_path):
+    path = tmp_path / "a.parquet"
+    pl.DataFrame({"id": ["a", "b"]}).write_parquet(path)
+    table = read_table(Source.at(path), ReadOptions())
+    path.write_bytes(path.read_bytes()[:20])
+    with pytest.raises(InputError, match="cannot be read"):
+        table.collect()
+
+
+def test_damage_at_which_polars_panics_loses_no_record_unnoticed(fcd):
+    done = fcd("check", Path(__file__).with_name("panics.parquet"))
+    assert (done.status, "the data cannot be read" in done.stderr) == (2, True), done.stderr
