@@ -18,6 +18,8 @@ def _string(text, language):
 
 _GERMAN = "<b:language_code>de</b:language_code><b:country_code>CH</b:country_code>"
 _ENGLISH = "<b:language_code>en</b:language_code>"
+_LANGUAGE = "9999-T#LG-X#1"
+_BY_REFERENCE = f"<b:language_ref>{_LANGUAGE}</b:language_ref>"
 
 # For each property: its value's element, and its terms by their endings.
 VALUES = {
@@ -53,6 +55,13 @@ VALUES = {
         "</v:content></v:localized_text_value>",
         {"": ["Schraube", "bolt"], "/@lang": ["de-CH", "en"]},
     ),
+    "LABEL": (
+        "<v:localized_text_value><v:content>"
+        f"{_string('vis', _BY_REFERENCE)}{_string('nut', _BY_REFERENCE + _ENGLISH)}"
+        "</v:content></v:localized_text_value>",
+        {"": ["vis", "nut"], "/@lang": [_LANGUAGE, "en"], "/@lang_ref": [None, _LANGUAGE]},
+    ),
+    "PART": ('<v:item_reference_value item_local_ref="b"/>', {"": "b"}),
     "SIZES": (
         f"<v:set_value>{_number(1)}<v:null_value/>{_number(2)}</v:set_value>",
         {"": ["1", None, "2"]},

@@ -81,3 +81,18 @@ def test_any_text_stays_and_what_the_schema_cannot_hold_is_named(fcd):
     assert [row[A] for row in read_back(done)] == [*texts, None]
     (warning,) = done.json["warnings"]
     assert warning.endswith(f"only the CSV files hold: {A}, {B}/@unit")
+
+
+def test_a_second_class_or_id_of_an_item_is_named_as_left_out(fcd):
+    row = {"@class_ref": [CLASS, "9999-T#01-NUT#1"], "@local_id": ["a", "b"], A: "x"}
+    done = export(fcd, json.dumps([row]), file="in.json")
+    assert read_back(done) == [{"@class_ref": CLASS, "@local_id": "a", A: "x"}]
+    (warning,) = done.json["warnings"]
+    assert warning.endswith("only the CSV files hold: @class_ref, @local_id")
+
+
+def test_one_text_keeps_its_language_and_a_point_that_groups_digits_makes_no_measure(fcd):
+    rules = f"rules: [{{term: '{B}', type: number, decimal: ','}}]"
+    done = export(fcd, f"{A},{A}/@lang,{B},{B}/@unit\nvis,fr,1.234,mm\n", rules)
+    assert kinds(done) == ["localized_text_value", "string_value"]
+    assert read_back(done)[0][f"{A}/@lang"] == "fr"

@@ -107,6 +107,7 @@ CASES = [
     (query("{object} WHERE trim({property}) = ''"), ["a"], [" "]),
     (query("t WHERE v IN ('', 'N/A')"), ["a"], [" ", "N/A"]),
     (query("t WHERE v NOT IN ('', 'a')"), ["a", " "], ["b"]),
+    (query("t WHERE length(v) = 0"), ["a"], [" ", ""]),
     (query("t WHERE NOT (v <> '')"), ["a"], [" "]),
     (query("t WHERE v <> '' AND length(v) <> 2"), ["ab", " "], ["a"]),
     (options("string", r"pattern: '^\<a\>$'"), ["<a>"], ["a"]),
@@ -156,6 +157,22 @@ def test_a_demand_is_run(run, version, demand, good, bad):
         (options("string", "minimum: 1"), "v.minimum", "needs the logicalType"),
         (options("array", "maxItems: 3, uniqueItems: false"), "v.maxItems", "no such check"),
         (options("date", "format: yyyy-QQ"), "v.logicalType", "QQ"),
+        (options("date", "format: '%d.%m.%Y'"), "v.logicalType", "Java's letters"),
+        ("logicalType: object, required: true", "v.required", "lists no properties"),
+        (options("object", "required: [zip]"), "v/zip.required", "not among"),
+        (invalid(""), "v.invalidValues", "neither 'validValues' nor"),
+        ("quality: [{type: sql, mustBe: 0}]", "v.sql", "no 'query'"),
+        ("quality: [{type: sql, mustBe: 0, query: DELETE FROM t}]", "v.sql", "only SELECT COUNT"),
+        *(
+            (f"quality: [{{metric: nullValues, {operator}}}]", "v.nullValues", says)
+            for operator, says in [
+                ("mustBe: few", "takes a number, not 'few'"),
+                ("mustBe: 0, unit: kg", "rows or percent, not kg"),
+                ("mustBeLessThan: 0", "no count can meet"),
+                ("mustBeBetween: [1]", "takes two numbers"),
+                ("mustNotBe: 3", "no limit like mustNotBe"),
+            ]
+        ),
         ("logicalType: vector", "v.logicalType", "no type"),
         ("relationships: [{to: u.id}]", "v.relationships", "u.id"),
         ("requried: true", "v.requried", "nearest is 'required'"),
@@ -170,10 +187,60 @@ def test_what_cannot_run_is_listed_and_the_rest_runs(run, demand, name, says):
 
 
 @pytest.mark.parametrize(
+    ("demand", "says"),
+    [
+        ("quality: [{metric: rowCount, mustBeGreaterThan: 5, unit: percent}]", "no percentage"),
+        ("quality: [{metric: rowCount, mustBeGreaterThan: 5, severity: warning}]", "warning"),
+        ("quality: [{metric: nullValues, mustBe: 0}]", "belongs to a property"),
+        ("quality: [{metric: duplicateValues, mustBe: 0}]", "names no 'properties'"),
+        (query("t WHERE 1 = 1"), "names no property"),
+        (query("t WHERE {property} = 1"), "stands for a property"),
+    ],
+)
+def test_what_cannot_run_of_an_object_is_listed(run, demand, says):
+    report = run(contract("{name: v}", demand), [{"v": "1"}]).report
+    (rule,) = report["not_run"]
+    assert says in rule["reason"]
+    assert report["passed"] == 1
+
+
+def test_a_query_without_a_condition_is_a_row_count(run):
+    rule = "{type: sql, query: SELECT COUNT(*) FROM t, mustBeGreaterThan: 1}"
+    text = contract("{name: v}", f"quality: [{rule}]")
+    assert [run(text, [{"v": "a"}] * count).report["passed"] for count in (1, 2)] == [0, 2]
+
+
+def test_an_object_may_list_its_required_properties(run):
+    inner = "properties: [{name: zip}, {name: city}]"
+    text = contract(f"{{name: at, {options('object', 'required: [zip]')}, {inner}}}")
+    records = [{"at": {"zip": "1", "city": None}}, {"at": {"zip": None, "city": "c"}}]
+    assert run(text, records).column("dq_findings") == ["", "at/zip.required"]
+
+
+def test_a_variable_in_another_tools_rule_is_left_alone(run):
+    rule = "{type: custom, engine: soda, implementation: '${HOME_UNSET}'}"
+    text = contract(f"{{name: v, quality: [{rule}]}}", "", "v3.2.0")
+    (skipped,) = run(text, [{"v": "1"}]).report["not_run"]
+    assert "soda" in skipped["reason"]
+
+
+def test_a_query_keeps_its_propertys_type_beside_a_rule_that_cannot_run(run):
+    wrong = options("string", "pattern: '^(?!x)'")
+    text = contract(
+        f"{{name: v, logicalType: integer, {query('t WHERE v < 9')}}}, {{name: w, {wrong}}}"
+    )
+    scored = run(text, [{"v": "10", "w": "a"}, {"v": "8", "w": "a"}])
+    assert [rule["id"] for rule in scored.report["not_run"]] == ["w.pattern"]
+    assert scored.column("passed") == [True, False]
+
+
+@pytest.mark.parametrize(
     ("operator", "fewest"),
     [
         ("mustBeGreaterThan: 2", 3),
         ("mustBeGreaterOrEqualTo: 2", 2),
+        ("mustNotBe: 0", 1),
+        ("mustNotBe: 0, mustBeGreaterThan: 2", 3),
         ("mustBeGreaterThan: 2.5", 3),
         ("mustBeBetween: [2, 9]", 3),
     ],
@@ -325,6 +392,9 @@ def test_nested_properties_are_demanded_only_where_their_object_is(run):
         ("kind: Deployment\napiVersion: apps/v1", "DataContract"),
         ("dataContractSpecification: 1.1.0", "Open Data Contract Standard"),
         (HEAD.format("v3.1.0"), "no object"),
+        ("kind: DataContract\nschema: [{name: t}]", "no 'apiVersion'"),
+        (HEAD.format("v3.1.0") + "schema: [{properties: []}]", "the object has no 'name'"),
+        (contract("{name: v, quality: [{type: custom, engine: fcd}]}"), "'implementation' is an"),
         (contract("{required: true}"), "line 7.*no 'name'"),
         (contract("{name: v, required: maybe}"), "line 7.*true or false"),
         (

@@ -137,3 +137,12 @@ def test_a_file_and_a_registered_set_export_alike_and_name_what_only_fcd_runs(fc
     strict = fcd("rules", "export", "suppliers", "--strict")
     assert (strict.status, strict.stdout) == (2, "")
     assert "nearest is 'suppliers'" in fcd("rules", "export", "supplier").stderr
+
+
+def test_a_bound_of_a_date_is_a_standard_option_only_in_iso_form():
+    rules = rules_of(
+        {"rules": [{"term": "a", "type": "date", "min": "2020-01-01", "max": "31.12.2030"}]}
+    )
+    (written,) = contract_of(rules.to_document(), "r").contract["schema"][0]["properties"]
+    assert written["logicalTypeOptions"] == {"minimum": "2020-01-01"}
+    assert meaning(round_trip(rules))[0] == meaning(rules)[0]

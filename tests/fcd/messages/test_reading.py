@@ -14,6 +14,7 @@ from tests.support.programs import ROOT
 from tests.support.scoring import read
 
 PAIR = '<property-value property-ref="a"><controlled-value value-ref="1"/></property-value>'
+HEAD = '<head><type-message type="FCD.Eval140"/></head>'
 
 
 def test_the_papers_other_spellings():
@@ -53,6 +54,11 @@ def test_in_a_request_the_level_of_140_is_the_threshold_and_not_the_weight():
     assert message.parties[0].rules.completeness_weight == 80
 
 
+def test_pairs_in_a_foreign_namespace_are_read():
+    content = f'<md><data xmlns="urn:example">{PAIR}</data></md>'
+    assert read(content, "m.xml").collect().to_dicts() == [{"a": "1"}]
+
+
 def test_a_message_of_many_chunks():
     content = f'<md xmlns="urn:fcd:md:1">{f"<data>{PAIR}</data>" * 20_000}</md>'
     assert read(content, "m.xml").collect()["a"].to_list() == ["1"] * 20_000
@@ -78,6 +84,12 @@ def test_an_external_dtd_is_ignored(tmp_path):
         ("<md>\n<data><property-value/></data></md>", "line 2: .*'property-ref' is required"),
         (f"<md>\n<data>{PAIR}<b>2</b></data></md>", "line 2: .*'b'.*not expected"),
         ("<md>\n<head><a:/></head><data/></md>", "line 2: not well-formed"),
+        (f"<md>{HEAD}\n{HEAD}</md>", "line 2: the message has a second <head>"),
+        (
+            '<md>\n<data><property-value property-ref="a">'
+            '<controlled-value value-ref="/w==" encoding="base64"/></property-value></data></md>',
+            "line 2: .*not the Base64 of UTF-8",
+        ),
         ("<md>\n<datum/></md>", "line 2: .*'datum'"),
         ("<md>\n<data>1</data></md>", "line 2: .*bare text"),
         ("<all><md/>\n<md/></all>", "line 2: a second message"),

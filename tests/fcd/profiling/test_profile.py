@@ -52,8 +52,24 @@ def column(values):
         (["KG", "L", "ST"] * 200, ["42", "???", "Stück"], {"values": ["KG", "L", "ST"]}),
         (CITIES * 70, ["12345", "-"], {"values": sorted(CITIES)}),
         (["X"] * 277, ["yes"], {"values": ["X"]}),
+        (many(lambda n: f"{n * 7919 + 2**20:X}"), ["12-4F"], {"pattern": "[A-Z0-9]{6}"}),
+        (
+            [a + b + c for a in "QWZ" for b in "ABCDEFGHIJ" for c in "KLMNOPQRST"],
+            ["Q-K"],
+            {"pattern": "[A-Z]{3}"},
+        ),
+        (
+            [*many(lambda n: f"{n}.5"), "1.250"],
+            ["1.5.0"],
+            {"type": "number", "decimal": "."},
+        ),
+        (
+            CITIES * 30,
+            ["Hambrug", "LYON", "MADRID", "Hxmbxrg"],
+            {"values": sorted(CITIES)},
+        ),
     ],
-    ids=range(14),
+    ids=range(18),
 )
 def test_the_outliers_show(right, wrong, suggested):
     values, records = column(right + wrong)
@@ -81,8 +97,12 @@ def test_the_outliers_show(right, wrong, suggested):
         many(lambda n: f"{n} {' '.join(['Elm'] * (1 + (n > 290)))} {CITIES[n % 8]}"),
         many(lambda n: n if n % 3 else "n/a"),
         many(lambda n: f"1.{n + 100}"),
+        many(lambda n: f"Ж-{n:04}" if n else "Щ-0000"),
+        many(lambda n: "-".join(str(n) * 9) if n else "0"),
+        many(lambda n: f"{n} {'long ' * 12}" if n else "short"),
+        many(lambda n: "long " * 20 + "ab"[n % 2]),
     ],
-    ids=range(16),
+    ids=range(20),
 )
 def test_what_is_rare_but_right_raises_no_alarm(values):
     assert flagged(column(values)[1])[1] == set()
@@ -103,6 +123,15 @@ def test_keys_and_dependencies():
 def test_a_key_of_two_columns():
     records = [{"order": f"O{n // 5:03}", "line": str(n % 5)} for n in range(300)]
     assert profile_table(table_of(records), "t")["rules"]["key"] == ["order", "line"]
+    assert flagged([*records, records[7]])[1] == {(300, "order + line")}
+
+
+def test_a_likely_misspelling_that_fills_a_group_of_another_column_is_right():
+    records = [{"zip": f"Z{n % 8}", "city": CITIES[n % 8]} for n in range(800)]
+    own_group = [{"zip": "Z9", "city": "Homburg"}] * 6
+    scattered = [{"zip": f"Z{n}", "city": "Homburg"} for n in range(6)]
+    assert flagged(records + own_group)[1] == set()
+    assert flagged(records + scattered)[1] >= {(800 + n, "city") for n in range(6)}
 
 
 def test_a_sample_is_named_and_hides_neither_rare_values_nor_duplicates():

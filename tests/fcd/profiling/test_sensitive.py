@@ -2,6 +2,7 @@
 
 import random
 
+import pytest
 from stdnum import ean, iban, luhn
 from stdnum.pl import pesel
 
@@ -106,3 +107,16 @@ def test_other_spellings_are_sensitive_and_one_stray_among_few_values_is_not(fcd
     shown, rules = printed(fcd, "a,b,Salary (EUR),status", rows)
     assert rules["sensitive"] == ["a", "b", "Salary (EUR)"]
     assert [each for each in accounts if each[4:] in shown] == []
+
+
+@pytest.mark.parametrize("value", [f"ghp_{'a1' * 15}", "451-52-1234", "DE89370400440532013000"])
+def test_a_sensitive_value_shows_neither_as_a_name_nor_as_a_stray(fcd, value):
+    rows = ["1,open"] * 200 + [f"1,see {value}"]
+    shown, _ = printed(fcd, f"{value},state", rows)
+    assert value not in shown
+    assert "sensitive value for a name are left out: 1" in shown
+
+
+def test_an_account_number_is_sensitive_beside_a_bank():
+    records = many(lambda: {"account_number": digits(8), "sort_code": digits(6)})
+    assert "account_number" in profile_table(table_of(records), "t")["rules"]["sensitive"]

@@ -32,3 +32,17 @@ def test_results_are_never_read_as_input_or_written_over_it(fcd):
 @pytest.mark.parametrize("out", ["hdfs:/typo", "s3://bucket/x"])
 def test_another_url_is_no_local_folder(fcd, out):
     assert "neither a path nor" in fcd("check", "g", "--out", out).stderr
+
+
+def test_a_message_with_rules_of_its_own_is_no_member_of_a_data_set(fcd):
+    rules = '<measure140><set dqproperty="required" term="a"/></measure140>'
+    fcd.write(
+        "m/1.xml", f"<md><data><a>1</a></data><data-quality-rules>{rules}</data-quality-rules></md>"
+    )
+    done = fcd("check", "m")
+    assert (done.status, "brings its own rules" in done.stderr) == (2, True), done.stderr
+
+
+def test_an_unknown_engine_is_refused(fcd):
+    done = fcd("check", "g", "--engine", "flink")
+    assert (done.status, "unknown engine 'flink'" in done.stderr) == (2, True)

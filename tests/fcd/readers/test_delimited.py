@@ -1,6 +1,8 @@
 import csv
 import gzip
 import io
+import os
+import threading
 
 import polars as pl
 import pytest
@@ -147,3 +149,28 @@ def test_a_batch_is_bounded_by_its_bytes_and_its_cells(
     table = read("a,b\n" + "1,2\n" * 5000, small_batches=small_batches)
     heights = [batch.height for batch in table.batches()]
     assert (heights[1], sum(heights)) == (height, 5000)
+
+
+def test_an_unnamed_column_avoids_a_name_that_is_taken():
+    table = read("id,,column_2\n1,a,b\n2,c,d\n")
+    assert table.collect().to_dicts()[0] == {"id": "1", "column_2_": "a", "column_2": "b"}
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "says"),
+    [
+        ("a,b\n1,2\n", {"delimiter": ";\n"}, "must not hold a line end"),
+        ("a," * 2**20, {}, "first line is longer than 1 MiB"),
+        (gzip.compress(gzip.compress(b"a,b\n1,2\n")), {"format": "parquet"}, "gzipped twice"),
+    ],
+    ids=["delimiter", "endless", "gzip"],
+)
+def test_what_cannot_be_read_as_rows_is_refused(content, options, says):
+    with pytest.raises(InputError, match=says):
+        read(content, **options)
+
+
+def test_a_named_pipe_is_read(fcd):
+    os.mkfifo("pipe")
+    threading.Thread(target=fcd.write, args=("pipe", "id\n1\n2\n"), daemon=True).start()
+    assert fcd("check", "pipe", "--out", "out").column("id") == ["1", "2"]

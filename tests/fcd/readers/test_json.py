@@ -175,3 +175,26 @@ def test_what_an_odata_delta_has_removed_is_a_deletion():
         ["1"],
         ["2"],
     )
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [
+        ('{"meta": {"a": [1, {b: 2}]}, "items": [{"id": 1}]}', "name in double quotes"),
+        ('{"items": [{"id": "\\ud83d"}]}', "half"),
+    ],
+)
+def test_a_fault_inside_or_beside_the_records_is_refused(content, says):
+    with pytest.raises(InputError, match=says):
+        read(content, "in.json", record="items")
+
+
+def test_a_long_value_beside_the_records_is_passed_over():
+    content = json.dumps({"meta": {"a": [["x" * 1000]] * 3000}, "items": [{"id": "1"}]})
+    assert read(content, "in.json", record="items").collect().to_dicts() == [{"id": "1"}]
+
+
+def test_a_number_stays_one_under_another_case_of_its_name(fcd):
+    rules = "rules: [{term: price, type: number, decimal: ',', max: 2}]"
+    done = fcd.check('[{"price": 1.125}, {"PRICE": 1.125}, {"Price": 3}]', rules, file="in.json")
+    assert done.quarantined == [3]

@@ -242,3 +242,13 @@ def test_an_inner_element_of_the_same_name_may_be_a_term():
     lines = "<item><id>1</id><c>DE</c><lines><item><id>1</id><n>5</n></item></lines></item>"
     assert records(f"<x>{lines * 2}</x>", "id", "c")[0]["lines/item/n"] == "5"
     assert records(f"<x>{'<v><id>1</id><v>2</v></v>' * 2}</x>")[0] == {"id": "1", "v": "2"}
+
+
+def test_a_star_takes_each_child_of_the_root_as_a_record():
+    table = read("<all><a><id>1</id></a><b><id>2</id></b></all>", "in.xml", record="*")
+    assert table.collect()["id"].to_list() == ["1", "2"]
+
+
+def test_the_only_record_keeps_its_attributes():
+    table = read('<all><one id="7"><at><zip>1</zip><city>c</city></at></one></all>', "in.xml")
+    assert table.collect().to_dicts() == [{"@id": "7", "at/zip": "1", "at/city": "c"}]

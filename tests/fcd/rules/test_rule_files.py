@@ -35,6 +35,14 @@ DATA = "id,unit\n1,KG\n2,XX\n"
         ("{term: unit, values: []}", ["nothing could pass"]),
         ("{term: unit, type: date, date_format: dd.mm.yyyy}", ["%d.%m.%Y"]),
         ("{term: unit, pattern: a, pattern: b}", ["given twice"]),
+        ("{term: unit, determined_by: []}", ["names no term"]),
+        ("{term: unit, pattern: ' '}", ["'pattern' is empty"]),
+        ("{term: unit, values: {a: b}}", ["takes a list"]),
+        ("{term: unit, pattern: '\x01'}", ["control character"]),
+        ("{term: unit, type: date, date_format: 'HH:mm'}", ["no field of a date"]),
+        ("{term: unit, type: date, date_format: '%d.%d.%Y'}", ["repeats a field"]),
+        ("{term: unit, type: date, date_format: dd.dd.yyyy}", ["repeats a field"]),
+        ("{term: unit, type: date, date_format: 'dd.MM[.yyyy'}", ["brackets do not pair"]),
         ("{required: true}", ["no 'term'"]),
         ("unit", ["written like"]),
         (r'{term: "\ud83d", required: true}', ["half of a surrogate pair"]),
@@ -62,6 +70,12 @@ def test_a_faulty_rule_is_refused_with_its_line(fcd, rule, says):
         ("dataset: {max_vanished: 120%}", "0 to 100"),
         ("derive: {a: b, b: a}", "a > b > a"),
         ("derive: {unit: upper(id)}", "already has a column 'unit'"),
+        ("derive: {a: id, A: id}", "the name 'A' is taken"),
+        ("{key: id, rules: [{term: unit, unique: keep_last, scope: feed}]}", "takes no 'scope'"),
+        ("derive: [id]", "key: value pairs"),
+        ("completeness: {weight: much}", "0 to 100"),
+        ("lists: {units: [[a, b], [c]]}", "equally long"),
+        pytest.param("rules: " + "[" * 600 + "]" * 600, "nested too deeply", id="deep"),
         ("format_version: 2", "upgrade"),
         ("rules: &a [*a]", "nested too deeply"),
     ],
@@ -128,3 +142,24 @@ def test_a_limit_that_is_not_stated_leaves_the_fingerprint_of_the_first_release(
 @pytest.mark.parametrize(("limit", "most"), [("20%", 3), ("12.5 %", 1.875), ("0", 0), ("25", 25)])
 def test_how_many_of_15_records_a_limit_allows(limit, most):
     assert allowed(limit, 15) == most
+
+
+def test_yaml_merges_keys_and_the_nearer_one_wins(fcd):
+    rules = """rules:
+      - &short {term: id, max_length: 1}
+      - &long {term: unit, max_length: 2}
+      - {<<: [*short, *long], term: unit, id: merged, when: id = '2'}
+      - {<<: *short, term: unit, id: own, max_length: 5}
+    """
+    assert fcd.check(DATA, rules).column("dq_findings") == ["", "merged.max_length"]
+
+
+def test_an_empty_list_file_is_refused(fcd):
+    fcd.write("units.csv", "unit\n")
+    done = fcd.check(DATA, "rules: [{term: unit, source: units.csv}]")
+    assert (done.status, "units.csv is empty" in done.stderr) == (2, True), done.stderr
+
+
+def test_only_a_contract_has_objects_to_choose(fcd):
+    done = fcd.check(DATA, None, "--rules", fcd.write("r.yaml", "rules: []") + "#t")
+    assert (done.status, "object of a data contract" in done.stderr) == (2, True), done.stderr

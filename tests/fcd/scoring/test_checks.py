@@ -218,3 +218,16 @@ def test_a_result_that_is_checked_again_keeps_its_pairs(fcd):
     rule = {"term": "p/k", "values": ["1", "2"], "when": "\"p/c\" = 'DE'"}
     result = (first.out / "result.xml").read_bytes()
     assert fcd.check(result, json.dumps({"rules": [rule]}), file="res.xml").quarantined == [1]
+
+
+@pytest.mark.parametrize(
+    ("when", "findings"),
+    [
+        ("tags <> 'long'", [""]),  # it picks among the term's own items
+        ("roles = 'x'", ["tags.max_length"]),  # another list's places pick no items
+    ],
+)
+def test_a_condition_picks_items_only_of_the_same_list(when, findings):
+    rules = {"rules": [{"term": "tags", "max_length": 1, "when": when}]}
+    record = {"tags": ["a", "long"], "roles": ["x", "y"]}
+    assert score([record], rules).column("dq_findings") == findings

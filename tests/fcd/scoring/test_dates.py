@@ -7,6 +7,7 @@ import pytest
 
 from fcd.values.date_formats import read_formatted, write_formatted
 from fcd.values.dates import read_dates, read_moments
+from tests.support.scoring import failing
 
 MARCH = date(2024, 3, 1)
 
@@ -65,3 +66,18 @@ def test_a_point_in_time(text, hours):
 def test_what_is_written_in_a_format_reads_back(letters, text):
     moment = datetime(2024, 3, 1, 13, 5, 9, 120_000, UTC)
     assert (write_formatted(letters, moment), read_formatted(letters, text)) == (text, moment)
+
+
+@pytest.mark.parametrize(
+    ("rule", "good", "bad"),
+    [
+        ({"type": "date"}, "/Date(0+0100)/", "/Date(253402300799000+0100)/"),
+        (
+            {"type": "datetime", "date_format": "%Y-%m-%d %H:%M%z"},
+            "2024-01-01 00:00+0100",
+            "0001-01-01 00:00+0100",
+        ),
+    ],
+)
+def test_a_zone_that_leads_out_of_the_calendar_fails_its_record(rule, good, bad):
+    assert failing([good, bad], rule) == [bad]

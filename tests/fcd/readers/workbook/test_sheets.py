@@ -1,10 +1,12 @@
 """Which sheet and which header are read, and what is refused."""
 
 import gzip
+import io
 import json
 import random
 import subprocess
 import sys
+import zipfile
 from dataclasses import replace
 
 import pytest
@@ -13,6 +15,7 @@ from fcd.errors import InputError, LimitError
 from fcd.limits import Limits
 from tests.fcd.readers.workbook.making import (
     MAIN,
+    held,
     ods,
     ods_of,
     parts_of,
@@ -243,3 +246,82 @@ def test_a_csv_file_that_stands_in_one_column_is_refused(make):
     with pytest.raises(InputError, match="one column, but its rows hold ';'"):
         read(sheet)
     assert read(sheet, header_row=1, columns=("text",)).collect().height == 2
+
+
+def in_row(cells):
+    return f"<table:table-row>{cells}</table:table-row>"
+
+
+def xlsx_with(old, new, part="xl/worksheets/sheet1.xml"):
+    parts = parts_of(xlsx(ROWS, merges=["A5:B5"], Other=ROWS, hidden=["Other"]))
+    return zipped({**parts, part: parts[part].replace(old, new)})
+
+
+def repacked(method=zipfile.ZIP_STORED, without=""):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", method) as archive:
+        for name, content in parts_of(xlsx(ROWS)).items():
+            if name != without:
+                archive.writestr(name, content)
+    return file.getvalue()
+
+
+DATA_SHEET = "xl/worksheets/sheet2.xml"
+ODS_CELL = "<table:table-cell {}><text:p>x</text:p></table:table-cell>"
+BROKEN = {
+    "two cells in one column": lambda: xlsx_with(b'r="B2"', b'r="A2"', DATA_SHEET),
+    "'ABCD' is no column": lambda: xlsx_with(b'r="B2"', b'r="ABCD2"', DATA_SHEET),
+    "more than 16,?384": lambda: xlsx_with(b'r="B2"', b'r="XFE2"', DATA_SHEET),
+    "no range of cells": lambda: xlsx_with(b"A5:B5", b"A5:B", DATA_SHEET),
+    "two sheets have one name": lambda: xlsx_with(b'"Other"', b'"Data"', "xl/workbook.xml"),
+    "lacks its part": lambda: repacked(without="xl/worksheets/sheet1.xml"),
+    "no spreadsheet uses": lambda: repacked(zipfile.ZIP_BZIP2),
+    "holds a table": lambda: ods(in_row("<table:table-cell><table:table/></table:table-cell>")),
+    "repeated -1 times": lambda: ods(in_row(ODS_CELL.format('table:number-columns-repeated="-1"'))),
+    "16,?384 columns": lambda: ods(
+        in_row(ODS_CELL.format('table:number-columns-repeated="16385"'))
+    ),
+    "A2": lambda: ods(in_row(ODS_CELL.format('office:value-type="time" office:time-value="x"'))),
+}
+
+
+@pytest.mark.parametrize("says", BROKEN)
+def test_a_workbook_that_no_spreadsheet_writes_is_refused(says):
+    with pytest.raises(InputError, match=says):
+        read(BROKEN[says](), sheet="Data")
+
+
+def test_an_ods_cell_takes_its_columns_style_from_the_shared_styles():
+    cell = '<table:table-cell office:value-type="float" office:value="{}"/>'
+    columns = (
+        '<table:table-column table:number-columns-repeated="2"/>'
+        '<table:table-column table:default-cell-style-name="code"/>'
+    )
+    styles = (
+        '<number:number-style style:name="N"><number:number number:min-integer-digits="5"'
+        ' number:decimal-places="2"/></number:number-style>'
+        '<style:style style:name="code" style:family="table-cell" style:data-style-name="N"/>'
+    )
+    parts = parts_of(ods_of([["a", "b", "c"]]))
+    content = parts["content.xml"].decode()
+    content = content.replace("<table:table-row>", columns + "<table:table-row>")
+    parts["content.xml"] = content.replace(
+        "</table:table>", in_row(cell.format(7.5) * 3) + "</table:table>"
+    )
+    opening = content.partition(">")[0].replace("document-content", "document-styles")
+    parts["styles.xml"] = (
+        f"{opening}><office:styles>{styles}</office:styles></office:document-styles>"
+    )
+    assert read(zipped(parts)).collect().rows() == [("7.5", "7.5", "00007.50")]
+
+
+def test_an_error_in_an_ods_cell_holds_its_record_back():
+    calc = "urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0"
+    error = ODS_CELL.format(f'xmlns:c="{calc}" c:value-type="error"').replace(">x<", ">Err:502<")
+    table = read(ods(in_row(ODS_CELL.format("")) + in_row(error)))
+    assert [bool(each) for each in held(table)] == [False, True]
+
+
+def test_an_ods_formula_without_a_result_is_refused():
+    with pytest.raises(InputError, match="formula"):
+        read(ods(in_row('<table:table-cell table:formula="of:=1+1"/>')))
