@@ -81,16 +81,20 @@ def on_the_mesh(folder, messages, repeats):
 
 
 def after_a_load(folder, repeats):
+    """The shortcut serves feeds whose rules compare records by more than their key."""
     import polars as pl
-    from exchange import set_up
+    from exchange import fcd, set_up
 
     from icsapi import Client
 
     figures, load = defaultdict(list), folder / "suppliers.csv"
     record = pl.read_csv(load, infer_schema=False, n_rows=1).row(0, named=True) | {"id": "new"}
+    rules = folder / "comparing.yaml"
+    rules.write_text((folder / "rules.yaml").read_text() + "  - {term: iban, unique: true}\n")
     for turn, name in enumerate(in_turns(["nothing", EARLIER_FAILURES], repeats)):
         os.environ["FCD_HOME"] = str(folder / f"home{turn}")
         token, _ = set_up(folder)
+        fcd("feed", "set", "w", "--rules", rules, "--compatibility", "none")
         with serving_without(name) as (url, _), Client(url, token) as sender:
             assert sender.result(sender.publish(load, to="b", feed="w"), 600, fetch=False)
             started = time.perf_counter()
