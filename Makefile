@@ -23,7 +23,8 @@ lint: install
 
 # The tests start hundreds of processes, which may be told to write no bytecode themselves.
 COMPILE := $(BIN)/python -m compileall -q app console dictionary fcd icsapi runtime services
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+# There is one worker more than two cores need, since many tests wait for servers.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 
 quick: install
 	@$(COMPILE)

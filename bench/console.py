@@ -20,7 +20,7 @@ from fcd_app.installation import open_database
 from fcd_app.settings import Settings
 
 PASSWORD = "a benchmark's password"
-SECONDS_TO_SIGN_IN = 4  # in which the server compiles its templates
+SECONDS_TO_SIGN_IN = 4  # in which the server does its first periodic tasks
 OTHER_PAGES = ["", "alerts", "check", "feeds", "applications", "people", "lineage", "flows"]
 
 
