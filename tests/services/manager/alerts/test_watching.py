@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from fcd.errors import FcdError
 from tests.support.programs import wait_until
 from tests.support.server import Server
 
