@@ -23,16 +23,16 @@ lint: install
 
 # The tests start hundreds of processes, which may be told to write no bytecode themselves.
 COMPILE := $(BIN)/python -m compileall -q app console dictionary fcd icsapi runtime services
-# There is one worker more than two cores need, since many tests wait for servers.
-PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
+PYTEST := $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
 
 quick: install
 	@$(COMPILE)
-	$(PYTEST) --quick -rfE
+	$(PYTEST) --numprocesses 2 --quick -rfE
 
+# There is one worker more than two cores need, since many of these tests wait for servers.
 test: lint
 	@$(COMPILE)
-	$(PYTEST)
+	$(PYTEST) --numprocesses 3
 
 servers: install
 	@$(BIN)/python -m deploy.servers start

@@ -22,6 +22,7 @@ def wheel(tmp_path_factory):
         yield built
 
 
+@pytest.mark.slow
 def test_no_template_schema_or_migration_is_left_out(wheel):
     """The build leaves out, in silence, whatever a line of .gitignore matches."""
     wanted = set()

@@ -28,6 +28,7 @@ def test_a_token_is_shown_once_then_replaced_and_revoked(console):
     assert status_with(console, third) == 401
 
 
+@pytest.mark.slow
 def test_an_applications_settings_are_saved_or_kept_in_the_form(console):
     steward, name = console.person(), console.app().name
     refused = steward.post(f"/applications/{name}", {"language": MARKUP, "is_steward": "on"})

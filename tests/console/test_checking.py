@@ -217,6 +217,7 @@ def test_the_receivers_steward_cannot_publish_in_the_providers_name(console):
     assert steward.post(f"{address}/message", {"feed": feed}).status == 403
 
 
+@pytest.mark.slow
 def test_accepted_rules_keep_their_text_and_give_the_report(console):
     steward = console.person()
     report = upload(steward, SUPPLIERS, "Lieferanten für 2027.csv")

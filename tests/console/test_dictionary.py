@@ -109,6 +109,7 @@ def test_an_import_lists_its_faults_and_takes_only_what_was_previewed(words):
     assert words.export() == before
 
 
+@pytest.mark.slow
 def test_terms_and_values_are_changed_and_their_text_stays_text(words):
     steward, country = words.steward, f"{words.own}#COUNTRY"
     term = {"vocabulary": words.crm, "term": MARKUP, "definition": MARKUP, "preferred": "on"}
@@ -141,6 +142,7 @@ def test_terms_and_values_are_changed_and_their_text_stays_text(words):
     assert "now means “country”" in steward.post(choice, {"identifier": country}).message
 
 
+@pytest.mark.slow
 def test_no_steward_goes_over_a_change_that_he_has_not_seen(console, words):
     steward, edit = words.steward, at("term", vocabulary=words.erp, term="Firma", language="de")
     form = {"as_of": steward.get(edit).field("as_of"), "term": "Firma", "preferred": "on"}

@@ -163,6 +163,7 @@ def test_the_graph_of_an_earlier_day_and_a_cycle(console, lineage):
     assert "soon" in viewer.get(lineage.path("out"), at="soon").message
 
 
+@pytest.mark.slow
 def test_a_steward_accepts_a_suggestion_stitches_jobs_and_takes_it_back(console, lineage):
     lineage.load(run_of("a", ["raw"], ["db.orders"]), run_of("b", ["orders"], ["report"]))
     steward, viewer = console.person(), console.person("viewer")

@@ -143,6 +143,7 @@ def test_every_command_that_reads_a_feed(site):
     assert ran >= {"case list", "case show", "explain", "find", "trial", "audit list"}
 
 
+@pytest.mark.slow
 def test_the_report_masks_what_has_slipped_and_no_more(site):
     rules = site.server.write(".yaml", RULES | {"sensitive": ["iban"]})
     path = site.server.write(".csv", f"{FILE}SECRET9,No account,Bonn,ZZ,\n")
@@ -154,6 +155,7 @@ def test_the_report_masks_what_has_slipped_and_no_more(site):
     assert (IBAN[:12] in findings, "SECRET9,country,ZZ" in findings) == (False, True)
 
 
+@pytest.mark.slow
 def test_a_steward_may_ask_and_the_audit_log_tells_of_it(site):
     steward = site.server.person("steward", *site.own)
     path, query = f"/feeds/{site.feed}/explanation", {"key": "SECRET2", "reveal": True}

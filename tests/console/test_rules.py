@@ -109,6 +109,7 @@ def test_the_second_of_two_stewards_is_shown_the_change_of_the_first(steward):
     assert active_text(steward) == his
 
 
+@pytest.mark.slow
 def test_a_promise_holds_for_drafts_too_and_no_rollback_lands_on_one(console, steward):
     assert "breaks the backward compatibility" in save(steward, STRICTER, 1).message
     assert "Version 1 stays active" in save(steward, STRICTER, 1, "draft").message

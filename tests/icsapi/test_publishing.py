@@ -30,6 +30,7 @@ def reasons(result):
     return [example["reason"] for check in result.report["checks"] for example in check["examples"]]
 
 
+@pytest.mark.slow
 def test_each_side_gets_the_result_in_its_own_terms_and_values(server, erp, crm):
     feed = server.feed(erp, crm, RULES)
     message_id = erp.client.publish(RECORDS, to=crm.name)
@@ -159,6 +160,7 @@ def test_records_may_be_dicts_or_any_table(server, make):
     assert result.passed.row(0)[:4] == ("1.234", "2024-03-01", "1.50", None)
 
 
+@pytest.mark.slow
 def test_a_file_is_read_with_the_feeds_options_and_may_be_gzipped(server, erp, crm):
     server.feed(erp, crm, None, "--columns", "Nummer,Firma", "--encoding", "windows-1252")
     path = server.folder / "export.dat.gz"
@@ -167,6 +169,7 @@ def test_a_file_is_read_with_the_feeds_options_and_may_be_gzipped(server, erp, c
     assert crm.client.receive(10).passed.select("id", "name").rows() == [("7", "Köhler")]
 
 
+@pytest.mark.slow
 def test_rules_may_be_a_file_with_its_lists_or_a_registered_name(server, erp, crm):
     listed = server.write(".csv", "code\n1\n")
     rules = server.write(".yaml", {"rules": [{"term": "Nummer", "source": f"{listed.name}#code"}]})
@@ -187,6 +190,7 @@ def test_no_records_are_a_broken_limit(erp, crm):
     assert result.passed.is_empty()
 
 
+@pytest.mark.slow
 def test_the_same_id_and_content_is_accepted_once_and_other_content_is_a_conflict(server, erp, crm):
     with ThreadPoolExecutor(6) as pool:
         (message_id,) = set(
@@ -200,6 +204,7 @@ def test_the_same_id_and_content_is_accepted_once_and_other_content_is_a_conflic
     assert crm.client.receive(0.3) is None
 
 
+@pytest.mark.slow
 def test_a_withheld_record_shows_nowhere_in_the_receivers_copy(server, erp, crm):
     rules = {
         "rules": [
@@ -255,6 +260,7 @@ def test_copies_of_a_receiver_take_a_feeds_results_in_turn(erp, crm):
     assert applied == list(enumerate(sent, 1))
 
 
+@pytest.mark.slow
 def test_several_results_at_once_and_the_whole_table(server, erp, crm):
     feed = server.feed(erp, crm, {"key": ["Nummer"]})
     for name in ("Ibis", "Kiwi", "Lori"):
@@ -275,6 +281,7 @@ def test_several_results_at_once_and_the_whole_table(server, erp, crm):
     assert erp.http.get(f"/feeds/{feed}/records").status_code == 403
 
 
+@pytest.mark.slow
 def test_the_outbox_comes_in_pages(erp, crm):
     sent, listed, after = [erp.client.publish(RECORDS, to=crm.name) for _ in range(5)], [], {}
     for _ in range(3):

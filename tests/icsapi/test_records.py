@@ -21,6 +21,7 @@ def arrived(wall, records):
     return {name: value for name, value in row.items() if not name.startswith("dq_")}
 
 
+@pytest.mark.slow
 def test_an_integer_that_pandas_has_made_a_float_arrives_as_an_integer(wall):
     assert arrived(wall, [{"n": 7.0, "price": 7.5}]) == {"n": "7", "price": "7.5"}
 

@@ -13,6 +13,7 @@ RULES = {
 }
 
 
+@pytest.mark.slow
 def test_the_provider_is_asked_and_the_requester_answered_each_in_its_own_terms(erp, crm):
     where = "country IN ('DE', 'FR') OR name <> 'DE'"
     request_id = crm.client.request(
@@ -79,6 +80,7 @@ def test_a_declined_request_is_a_result_without_records(erp, crm):
     result.ack()
 
 
+@pytest.mark.slow
 def test_a_request_expires(erp, crm):
     request_id = crm.client.request(erp.name, ["name"], expires_in=0.2)
     assert "expired" in crm.client.receive(10).error

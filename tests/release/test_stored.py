@@ -101,6 +101,7 @@ def assert_holds(result, prefix, form):
     assert result.report["checks"][0]["examples"][0]["value"] == "heavy"
 
 
+@pytest.mark.slow
 def test_the_dictionary_the_rules_and_the_lists(server):
     (term,) = server.listed("dictionary", "search", "registered")
     assert (term["term"], term["identifier"]) == ("LAND1", "9999-TEST#02-COUNTRY#1")
@@ -139,6 +140,7 @@ def test_a_message_that_is_sent_again_under_its_id_is_known(server):
 
 
 @pytest.mark.parametrize(("name", "prefix"), [("waiting", "W"), ("unfinished", "U")])
+@pytest.mark.slow
 def test_what_was_under_way_arrives_and_enters_history_and_lineage(server, name, prefix):
     client = server.client_of(name)
     for sequence, form in enumerate(FORMS, 1):
@@ -172,6 +174,7 @@ def test_the_receivers_table_is_known(server):
 
 
 @pytest.mark.parametrize("acknowledged", [[], ["waiting inline"]])
+@pytest.mark.slow
 def test_results_that_overtook_an_unfinished_message_come_after_it(
     tmp_path, monkeypatch, acknowledged
 ):
@@ -217,6 +220,7 @@ def test_an_answer_waits_and_an_open_request_is_answered_or_has_expired(server):
         assert "expired" in second.error
 
 
+@pytest.mark.slow
 def test_history_tells_of_each_record(server):
     def told(key, feed="suppliers"):
         return server.listed("explain", key, "--feed", feed)
@@ -238,6 +242,7 @@ def test_history_tells_of_each_record(server):
     assert (monday["records"], monday["passed"]) == (7, 3)
 
 
+@pytest.mark.slow
 def test_the_rulings_hold_when_the_provider_sends_the_same_again(server):
     server.client_of("erp").publish(read_csv(INPUTS / "tuesday.csv"), "crm")
     crm = server.client_of("crm")

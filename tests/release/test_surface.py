@@ -11,6 +11,7 @@ def listings(request):
     return recorded(request.param), LISTINGS[request.param]()
 
 
+@pytest.mark.slow
 def test_nothing_that_is_released_is_gone_or_changed(listings):
     released, today = listings
     assert lacking(released, today) == [], "users rely on these; keep them beside anything new"

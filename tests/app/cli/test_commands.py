@@ -20,6 +20,7 @@ def as_app(request, fcd, server, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_a_file_goes_in_and_files_come_out(fcd, as_app, erp, crm):
     rules = fcd.write("r.yaml", "rules: [{term: Firma, required: true}]")
     sent = as_app(erp, "publish", fcd.write("in.csv", DATA), "--to", crm.name, "--rules", rules)

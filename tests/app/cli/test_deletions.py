@@ -122,6 +122,7 @@ def test_a_mended_workbook_is_known_too_and_may_delete(fcd):
     assert table.deletions.collect()["id"].to_list() == ["B"]
 
 
+@pytest.mark.slow
 def test_a_receiver_is_told_what_to_drop_and_what_to_keep(wall, fcd):
     wall.add_feed({"key": ["id"], "rules": [{"term": "name", "required": True}]})
     wall.publish("id,name\nA,a\nB,b\n")

@@ -63,6 +63,7 @@ def test_a_write_that_fails_leaves_nothing(large, name):
     assert untouched(large)
 
 
+@pytest.mark.slow
 def test_standard_input():
     done = subprocess.run([FCD, "check", "-", "--json"], input=b'{"a": 1}', capture_output=True)
     assert json.loads(done.stdout)["records"] == 1
@@ -92,6 +93,7 @@ def test_a_long_run_shows_progress_on_a_terminal(tmp_path):
     assert b"Checking" in shown
 
 
+@pytest.mark.slow
 def test_a_plain_check_loads_nothing_that_it_does_not_use(tmp_path):
     (tmp_path / "in.csv").write_text("a\n1\n")
     command = [sys.executable, "-X", "importtime", "-m", "fcd_app", "check", "in.csv", "--json"]
@@ -102,6 +104,7 @@ def test_a_plain_check_loads_nothing_that_it_does_not_use(tmp_path):
 
 
 @pytest.mark.parametrize("options", [[], ["--json"]])
+@pytest.mark.slow
 def test_a_full_standard_output_is_one_error(tmp_path, options):
     (tmp_path / "in.csv").write_text("id\n1\n")
     with Path("/dev/full").open("wb") as full:
@@ -132,6 +135,7 @@ def test_a_closed_pipe_is_no_verdict(tmp_path, monkeypatch, arguments, closed):
     assert (done.returncode, done.stderr or b"") == (141, b"")
 
 
+@pytest.mark.slow
 def test_a_check_of_a_csv_file_loads_no_library_that_it_does_not_use(fcd):
     fcd.write("in.csv", "a\n1\n")
     fcd.write("rules.yaml", "rules: [{term: a, required: true}]")

@@ -37,6 +37,7 @@ REFUSED = {
 }
 
 
+@pytest.mark.slow
 def test_each_refusal_exits_2_with_its_cause(wall, fcd, monkeypatch):
     monkeypatch.setattr("fcd_app.server.log_as_json", pytest.fail)  # no server is to start
     wall.add_feed({"key": ["id"], "rules": []})

@@ -90,6 +90,7 @@ def test_what_is_called_compatible_never_quarantines_a_record_that_passed():
     assert compatible > 80
 
 
+@pytest.mark.slow
 def test_versions_are_checked_kept_and_rolled_back(fcd, database_url, monkeypatch):
     monkeypatch.setenv("FCD_DATABASE", database_url)
 

@@ -92,6 +92,7 @@ def test_search_takes_the_text_literally_and_ignores_case_but_not_accents(dictio
     assert terms(dictionary, "s#name", "--vocabulary", "crm") == ["name", "nom"]
 
 
+@pytest.mark.slow
 def test_every_kind_of_change_shows_in_a_translation(fcd, dictionary):
     def translated(*options):
         data = "id,name,country\n1,a,DE\n"

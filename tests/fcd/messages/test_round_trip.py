@@ -111,6 +111,7 @@ def written(message, table=None):
 
 
 @given(messages())
+@pytest.mark.slow
 def test_messages_of_every_type(message):
     assert read(written(message), "m.xml").context == message
 
@@ -160,6 +161,7 @@ def test_no_keys_are_no_elements():
 
 @pytest.mark.parametrize("count", [1, 5000])
 @pytest.mark.parametrize("is_snapshot", [True, False, None])
+@pytest.mark.slow
 def test_a_sender_says_whether_it_sends_a_snapshot(count, is_snapshot):
     message = Message(MessageType.MEASURE140, "1", is_snapshot=is_snapshot)
     content = written(message, table_of([{"id": "A"}] * count))

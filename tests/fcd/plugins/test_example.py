@@ -66,6 +66,7 @@ def test_the_manual_shows_the_example_as_it_is():
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.slow
 def test_fcd_check_uses_all_three(fcd, example, pack):
     name = "in.toml" if pack is bytes else "in.toml.gz"
     checked = fcd.check(pack(BOOKS.encode()), json.dumps(RULES), "--sheet", "1", file=name)

@@ -39,6 +39,7 @@ def printed(fcd, header, rows):
     return "".join(shown), found.json["rules"]
 
 
+@pytest.mark.slow
 def test_no_sensitive_value_shows(fcd):
     columns = {
         "a": [*many(an_iban)[1:], "DE00 wrong 4711"],

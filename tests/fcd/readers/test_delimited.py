@@ -35,6 +35,7 @@ def rows(content, **options):
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     chunk=st.sampled_from([5, 23, 2**20]),
 )
+@pytest.mark.slow
 def test_what_pythons_csv_writes_is_read_back(body, delimiter, line_end, quoting, encoding, chunk):
     body = [[first.lstrip("\ufeff"), *others] for first, *others in body]  # it marks a joined file
     lines = []

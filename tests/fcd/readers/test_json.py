@@ -19,6 +19,7 @@ def records(content, name="in.json", **options):
     st.sampled_from([None, 2]),
     st.sampled_from([3, 17]),
 )
+@pytest.mark.slow
 def test_any_cut_of_the_text_gives_the_same_records(items, indent, chunk):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(source, "CHUNK_BYTES", chunk)

@@ -105,6 +105,7 @@ def test_short_rows_are_records_if_the_user_says_so(fcd):
     assert fcd.check(data, None, "--short-rows").json["passed"] == 7
 
 
+@pytest.mark.slow
 def test_pieces_are_found_across_batches(monkeypatch):
     monkeypatch.setattr(blocks, "PIECE_BYTES", 16)
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 16)

@@ -169,6 +169,7 @@ def test_enclosed_records_are_none(enclosure):
         assert_read_alike(text, chunk=chance.randint(20, 700))
 
 
+@pytest.mark.slow
 def test_a_block_may_end_anywhere():
     record = "<data>\r\n<é>𝄞&amp;&#233;</é></data>"
     text = f"<md>{record}<!--{record}-->{record}<data><é><![CDATA[{record}]]></é></data></md>"

@@ -66,6 +66,7 @@ def test_an_exchange_with_awkward_text(tmp_path, database_url):
         assert len(erp.http.get("/messages", params={"after": page["next"]}).json()["items"]) == 1
 
 
+@pytest.mark.slow
 def test_a_database_of_the_first_schema_opens_whole(fcd, database_url, monkeypatch):
     database = Database(database_url)
     start_at(database, "0001")

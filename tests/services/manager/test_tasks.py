@@ -1,5 +1,7 @@
 """A server applies each feed's retention unasked."""
 
+import pytest
+
 from fcd_manager import tasks
 
 RULES = {"key": ["id"], "rules": [{"term": "n", "type": "integer"}]}
@@ -15,6 +17,7 @@ def expired_feeds(wall):
         return set(expired.scalars())
 
 
+@pytest.mark.slow
 def test_payloads_and_history_expire_each_in_their_own_round(wall, clock):
     wall.add_feed(RULES, "--keep-payloads", "1d", "--keep-history", "5d")
     wall.add_feed(RULES, name="kept")

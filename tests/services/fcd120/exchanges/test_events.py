@@ -20,6 +20,7 @@ from tests.services.fcd120.exchanges.validity import assert_valid
 VALUES = ("S100", "Acme", "Bolt", "Deutschland", "DE811", "geheim")
 
 
+@pytest.mark.slow
 def test_an_exchange_is_a_run_with_its_stages_its_columns_and_its_quality(suppliers):
     message = suppliers.open().send()
     events = suppliers.logged()
@@ -84,6 +85,7 @@ def test_failures_rejections_and_releases_are_runs_too(suppliers):
     assert way == ["suppliers.quarantined", "suppliers.release", "suppliers.delivered"]
 
 
+@pytest.mark.slow
 def test_another_organization_learns_only_of_what_it_gets_and_in_its_own_terms(suppliers):
     suppliers.open("--withhold", receiver="partner").send(**read_from("/srv/erp/suppliers.csv"))
     ours, theirs = suppliers.logged(), suppliers.logged("partner")
@@ -150,6 +152,7 @@ def test_no_provenance_can_stop_the_queue(start, rest):
     assert "".join(dataset_at(start + rest) or ()).isprintable()
 
 
+@pytest.mark.slow
 def test_a_published_file_or_view_is_the_input(suppliers, tmp_path):
     suppliers.open()
     with closing(sqlite3.connect(tmp_path / "erp.db")) as erp:

@@ -57,6 +57,7 @@ def test_a_message_is_followed_to_those_it_was_passed_on_to_and_into_the_graph(s
     assert counts(suppliers.impact(sender="erp")) == [("shop", 0, 2, 6), ("crm", 1, 1, 1)]
 
 
+@pytest.mark.slow
 def test_a_source_is_found_through_the_jobs_before_the_firewall(suppliers):
     suppliers.tell(run_event("extract", reads=("db", "raw"), writes=("file", "/in/monday.csv")))
     suppliers.open().send(**read_from("/in/monday.csv"))
@@ -67,6 +68,7 @@ def test_a_source_is_found_through_the_jobs_before_the_firewall(suppliers):
     assert counts(suppliers.impact(dataset="raw", until="2020-01-01")) == []
 
 
+@pytest.mark.slow
 def test_a_source_is_found_before_a_burst_has_entered_the_graph(suppliers):
     first = suppliers.open().send(**read_from("/in/monday.csv"))
     suppliers.send(**read_from("/in/tuesday.csv"))

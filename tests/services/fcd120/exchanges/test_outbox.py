@@ -75,6 +75,7 @@ def test_a_refused_event_is_set_aside(suppliers, backend, clock, answer, comes_a
     assert messages(backend.events) == [plain, odd]
 
 
+@pytest.mark.slow
 def test_one_manager_sends_at_a_time_and_another_takes_over(suppliers, backend, clock):
     message = suppliers.open().send()
     first, second = (senders_of(Settings(), suppliers.manager.database)["http"] for _ in "ab")
@@ -85,6 +86,7 @@ def test_one_manager_sends_at_a_time_and_another_takes_over(suppliers, backend, 
     assert (messages(backend.events), first.send()) == ([message], False)
 
 
+@pytest.mark.slow
 def test_received_events_are_forwarded_as_they_came_and_own_ones_go_once(suppliers, backend):
     message = suppliers.open(receiver="partner").send()
     suppliers.tell(received := run_event("extract", writes=("db", "raw"), rows=5))
@@ -164,6 +166,7 @@ def test_an_event_that_is_refused_again_stays_until_it_is_given_up(suppliers, ba
     assert set_aside() == 0
 
 
+@pytest.mark.slow
 def test_erasure_reaches_the_events_that_are_set_aside(suppliers, backend):
     def set_aside():
         return suppliers.do("lineage", "backend", "refused", "--json").stdout
@@ -176,6 +179,7 @@ def test_erasure_reaches_the_events_that_are_set_aside(suppliers, backend):
     assert ("/in/" in set_aside(), "S1001" in set_aside()) == (True, False)
 
 
+@pytest.mark.slow
 def test_a_backend_that_fails_on_every_event_is_taken_to_be_down(suppliers, backend):
     suppliers.open().send()
     backend.status_for = lambda _event: 500

@@ -120,6 +120,7 @@ def test_aliases_place_data_sets_and_jobs_in_systems(fcd, firewall):
     assert (lake["type"], lake["aliases"]) == ("database", ["s3://lake"])
 
 
+@pytest.mark.slow
 def test_what_has_stopped_flowing_is_not_proposed(fcd, firewall):
     fcd("app", "set", "app", "--vocabulary", "v")
     firewall.add_feed({"rules": [{"term": "mail", "required": True}]})

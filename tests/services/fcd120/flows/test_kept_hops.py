@@ -40,6 +40,7 @@ def seen(database):
         return list(every(Discovery(session, "o").page))
 
 
+@pytest.mark.slow
 def test_what_is_kept_follows_events_and_aliases(database, monkeypatch):
     asked, read = [], hops._read
     monkeypatch.setattr(hops, "_read", lambda *given: asked.append(given[-1]) or read(*given))

@@ -33,6 +33,7 @@ def steward(server):
 
 
 @pytest.mark.parametrize("compression", [None, "gzip"])
+@pytest.mark.slow
 def test_the_official_client_posts_each_kind_of_event(server, producer, steward, compression):
     auth = {"type": "api_key", "apiKey": producer.token}
     config = HttpConfig.from_dict({"url": server.url, "auth": auth, "compression": compression})

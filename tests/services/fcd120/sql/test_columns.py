@@ -168,6 +168,7 @@ def downstream(fcd, name, *options):
     return [each["name"].rpartition(".")[2] for each in found["datasets"] + found["jobs"]]
 
 
+@pytest.mark.slow
 def test_a_view_that_the_database_has_dropped_leaves_the_graph(fcd, source):
     def stored(script):
         return fcd("lineage", "sql", source.run(script).location, "--json").json

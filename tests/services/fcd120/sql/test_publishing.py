@@ -22,6 +22,7 @@ def pasted(wall, key):
     return shlex.split(wall.fcd("explain", key, "--feed", "f").stdout.splitlines()[-1])
 
 
+@pytest.mark.slow
 def test_explain_shows_a_command_that_drills_on(wall, source):
     source.run(absence.script(source.kind))
     wall.add_feed({"key": ["department", "month"]})

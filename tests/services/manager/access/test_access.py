@@ -141,6 +141,7 @@ def test_no_route_answers_without_a_valid_token(world):
     assert world.server.stored() == before
 
 
+@pytest.mark.slow
 def test_the_open_routes_tell_nothing_of_anyone(world):
     for path in OPEN_PATHS - {SIGN_IN}:
         reply = httpx.get(world.server.url + path, follow_redirects=True)

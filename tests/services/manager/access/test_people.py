@@ -53,6 +53,7 @@ def test_an_admin_manages_people_and_a_change_holds_at_once(server):
     assert "argon2" not in admin.http.get("/audit").text
 
 
+@pytest.mark.slow
 def test_a_new_password_and_signing_out_end_a_token(server):
     person, change = server.person("viewer"), {"old": "wrong", "new": "a new long password"}
     assert person.http.put("/password", json=change).status_code == 401
@@ -63,6 +64,7 @@ def test_a_new_password_and_signing_out_end_a_token(server):
     assert [person.http.post("/sign-out").status_code for _ in range(2)] == [204, 401]
 
 
+@pytest.mark.slow
 def test_guessing_is_slowed_and_tells_no_names(server):
     person, nobody = server.person("viewer"), unique("nobody")
     known, unknown = (sign_in(server, name, "guess").text for name in (person.name, nobody))
@@ -70,6 +72,7 @@ def test_guessing_is_slowed_and_tells_no_names(server):
     assert (known, statuses[:4], 429 in statuses) == (unknown, [401] * 4, True)
 
 
+@pytest.mark.slow
 def test_a_viewer_sees_no_sensitive_value(server):
     feed, _ = feed_with_a_case(server)
     for role, iban in (("viewer", "***"), ("steward", "DE89")):
@@ -81,6 +84,7 @@ def test_a_viewer_sees_no_sensitive_value(server):
     assert entry["after"]["values"] == {"n": "***"}
 
 
+@pytest.mark.slow
 def test_of_stewards_who_fix_at_once_one_wins(server):
     (feed, crm), steward = feed_with_a_case(server), server.person("steward")
 

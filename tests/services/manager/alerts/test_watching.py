@@ -47,6 +47,7 @@ def test_a_departure_raises_an_alert_and_the_usual_noise_does_not(wall, mode):
     assert (bad["passed"], bad["accuracy"], bad["failed"]) == (70, 70, {"n.type": 30})
 
 
+@pytest.mark.slow
 def test_small_messages_are_summed_by_the_hour(wall, clock):
     wall.add_feed({"rules": RULES["rules"]})
     for minutes, values in ((0, "11x"), (10, "1"), (60, "x")):
@@ -58,6 +59,7 @@ def test_small_messages_are_summed_by_the_hour(wall, clock):
     assert [(each["messages"], each["accuracy"]) for each in levels] == [(1, 0), (4, 75)]
 
 
+@pytest.mark.slow
 def test_each_silence_raises_one_alert(wall, clock):
     wall.add_feed(RULES, "--schedule", "1d")
     counts = []

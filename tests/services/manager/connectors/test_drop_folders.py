@@ -104,6 +104,7 @@ def test_a_crash_before_the_answer_sends_nothing_twice(wall, drop, monkeypatch, 
     assert see_through(wall) == [2]
 
 
+@pytest.mark.slow
 def test_several_managers_take_each_file_once(wall, drop):
     for count in range(1, 9):
         (drop / f"{count}.csv").write_text("id,n\n" + "A,1\n" * count)
@@ -278,6 +279,7 @@ def test_a_file_that_grows_after_its_answer_is_taken_back(wall, drop):
     assert "still written to" in next(drop.glob("refused/*/*.error.txt")).read_text()
 
 
+@pytest.mark.slow
 def test_no_other_format_is_sent_when_it_is_cut(wall, drop):
     frame, parquet = pl.DataFrame({"id": ["A", "B"], "n": [1, 1005]}), io.BytesIO()
     frame.write_parquet(parquet)
@@ -306,6 +308,7 @@ def test_no_other_format_is_sent_when_it_is_cut(wall, drop):
 @pytest.mark.parametrize(
     ("line", "options"), [('{"id": "%s", "n": 1}\n', []), ("%s,1\n", ["--columns", "id,n"])]
 )
+@pytest.mark.slow
 def test_the_rest_of_lines_without_a_header_is_no_snapshot(wall, drop, kind, line, options):
     wall.set_feed(None, kind, *options)
     rest = [] if kind == "--snapshot" else [2]

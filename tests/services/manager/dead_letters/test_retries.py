@@ -32,6 +32,7 @@ def failed_ids(wall):
         return [each.id for each in list_failed(session, STEWARD, Paging()).items]
 
 
+@pytest.mark.slow
 def test_a_retry_meets_todays_fixes_and_enters_history(wall_on_each_database):
     wall = wall_on_each_database
     wall.add_feed(RULES)
@@ -66,6 +67,7 @@ def test_a_retry_meets_todays_fixes_and_enters_history(wall_on_each_database):
         assert [line.id for line in first.items + second.items] == [again, newer, stale, lost]
 
 
+@pytest.mark.slow
 def test_released_records_that_failed_on_their_way_are_delivered_by_a_retry(wall):
     wall.add_feed(RULES, "--snapshot")
     wall.publish("id,name\n1,\n2,B\n")
@@ -164,6 +166,7 @@ def test_without_a_key_no_later_message_stands_in_a_retrys_way(wall):
         dismiss(wall.manager.database, STEWARD, lost)
 
 
+@pytest.mark.slow
 def test_a_failed_release_is_retried_with_the_providers_newer_record(wall):
     wall.add_feed(RULES)
     wall.publish("id,name\n1,\n")
@@ -174,6 +177,7 @@ def test_a_failed_release_is_retried_with_the_providers_newer_record(wall):
     assert [row["name"] for row in wall.released()] == ["New"]
 
 
+@pytest.mark.slow
 def test_without_a_key_a_failed_release_is_not_retried_after_a_later_snapshot(wall):
     wall.add_feed({"rules": RULES["rules"]}, "--snapshot")
     wall.publish("id,name\n1,\n2,B\n")

@@ -270,6 +270,7 @@ class Served:
 
 
 @pytest.mark.parametrize("seed", seeds(SEEDS))
+@pytest.mark.slow
 def test_in_any_order(wall, clock, seed):
     wall.add_feed(RULES, "--snapshot", "--withhold" if seed % 2 else "--deliver-all")
     Story(Cranked(wall), clock, seed).tell(80, restarts=4)

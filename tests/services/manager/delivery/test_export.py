@@ -35,6 +35,7 @@ READERS = {
 
 
 @pytest.mark.parametrize("key", [{"key": ["id"]}, {}])
+@pytest.mark.slow
 def test_batches_with_other_terms_make_one_table_in_every_format(wall, fcd, monkeypatch, key):
     wall.add_feed({"rules": [{"term": "id", "required": True}], **key})
     for night in NIGHTS:

@@ -15,6 +15,7 @@ RULES = {"key": ["id"], "rules": CHECKS}
 WAIVER = ("--until", "1d", "--reason", "agreed")
 
 
+@pytest.mark.slow
 def test_a_first_key_does_not_get_past_max_vanished(wall, crm):
     wall.add_feed({"rules": CHECKS}, "--snapshot")
     wall.accept("id,n\n" + "".join(f"S{number},1\n" for number in range(20)))
@@ -48,6 +49,7 @@ def test_a_key_that_is_added_knows_the_earlier_records(wall, crm, had_one_before
     assert table_of(crm) == {"C": "2"}
 
 
+@pytest.mark.slow
 def test_decisions_follow_their_records_to_a_key_that_is_added(wall, crm):
     wall.add_feed({"rules": CHECKS}, "--snapshot")
     sent = wall.publish("id,n\nA,1\nB,x\nC,y\n").id

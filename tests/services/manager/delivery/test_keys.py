@@ -25,6 +25,7 @@ def add_translating_feed(wall, *options, vocabulary="erp"):
 
 
 @pytest.mark.parametrize("spelling", ["é1  ", unicodedata.normalize("NFD", "é1")])
+@pytest.mark.slow
 def test_a_key_arrives_in_one_spelling(wall, crm, spelling):
     wall.add_feed(RULES)
     sent = wall.accept([{"id": spelling, "n": "1"}])
@@ -35,6 +36,7 @@ def test_a_key_arrives_in_one_spelling(wall, crm, spelling):
     assert table_of(crm) == {}
 
 
+@pytest.mark.slow
 def test_two_values_that_are_mapped_to_one_key_are_one_row(wall, crm):
     map_values(wall, ("a1", "one"), ("a2", "one"))
     add_translating_feed(wall, "--snapshot")
@@ -59,6 +61,7 @@ def test_two_values_that_are_mapped_to_one_key_are_one_row(wall, crm):
     ],
     ids=["deleted", "discarded", "erased"],
 )
+@pytest.mark.slow
 def test_the_earlier_of_two_records_under_one_key_comes_back(wall, crm, ending):
     map_values(wall, ("a0", "one"), ("a1", "one"), ("a2", "one"))
     add_translating_feed(wall)
@@ -70,6 +73,7 @@ def test_the_earlier_of_two_records_under_one_key_comes_back(wall, crm, ending):
 
 
 @pytest.mark.parametrize("vocabulary", ["erp", "crm"])
+@pytest.mark.slow
 def test_a_changed_value_map_moves_the_receivers_rows(wall, crm, vocabulary):
     map_values(wall)
     add_translating_feed(wall, vocabulary=vocabulary)
@@ -80,6 +84,7 @@ def test_a_changed_value_map_moves_the_receivers_rows(wall, crm, vocabulary):
     assert table_of(crm) == {"CHANGED": "2", "QUIET": "1", "same": "1"}
 
 
+@pytest.mark.slow
 def test_records_follow_a_change_of_the_key(wall, crm):
     wall.add_feed(RULES)
     wall.accept("id,plant,n\nA,1,1\nB,1,1\nC,1,1\nD,1,1\n")
@@ -108,6 +113,7 @@ def test_a_record_that_has_followed_the_key_is_erased_under_either(wall, crm, er
         assert wall.explain(key).state == "erased"
 
 
+@pytest.mark.slow
 def test_a_snapshot_under_a_new_key_lacks_only_what_it_lacks(wall, crm):
     wall.add_feed(RULES, "--snapshot")
     rows = [f"S{number},{number}\n" for number in range(20)]
@@ -155,6 +161,7 @@ IBAN = "DE89370400440532013000"
 BY_IBAN = {"key": ["id"], "rules": [{"term": "id", "format": "iban"}, *CHECKS]}
 
 
+@pytest.mark.slow
 def test_an_identifier_is_one_key_in_any_spelling(wall, crm):
     printed = " de89 3704 0044 0532 0130 00"
     wall.add_feed(BY_IBAN)
@@ -168,6 +175,7 @@ def test_an_identifier_is_one_key_in_any_spelling(wall, crm):
     assert table_of(crm) == {}
 
 
+@pytest.mark.slow
 def test_the_receivers_rows_follow_when_the_key_becomes_an_identifier(wall, crm):
     wall.add_feed(RULES)
     wall.accept("id,n\nDE89 3704 0044 0532 0130 00,1\nNL91 ABNA 0417 1643 00,1\n")
@@ -177,12 +185,14 @@ def test_the_receivers_rows_follow_when_the_key_becomes_an_identifier(wall, crm)
     assert table_of(crm) == {IBAN: "1", "GB82WEST12345698765432": "2"}
 
 
+@pytest.mark.slow
 def test_a_record_without_its_key_or_with_anothers_is_held(wall, crm):
     wall.add_feed(RULES)
     wall.accept("id,n\nA,1\nB,2\nB,3\n,4\n")
     assert table_of(crm) == {"A": "1"}
 
 
+@pytest.mark.slow
 def test_the_last_copy_is_delivered_and_stays_so(wall, crm):
     wall.add_feed({"key": ["id"], "rules": [{"term": "id", "unique": "keep_last"}]})
     wall.accept("id,n\nA,1\nA,2\nA,3\n")
@@ -206,6 +216,7 @@ def test_the_receiver_gets_the_values_that_were_checked(wall, crm):
 
 
 @pytest.mark.parametrize("more", [[], [{"term": "n", "unique": True}]])
+@pytest.mark.slow
 def test_the_provider_settles_a_doubled_key_by_sending_it_once(wall, crm, more):
     wall.add_feed({"key": ["id"], "rules": more})
     wall.accept("id,n\nA,1\nA,2\nB,3\n")
@@ -269,6 +280,7 @@ def test_an_identifier_is_erased_in_the_forms_that_it_had_before(wall, crm):
     assert table_of(crm) == {nl: "1"}
 
 
+@pytest.mark.slow
 def test_an_erasure_names_the_key_as_the_receiver_still_has_it(wall, crm):
     (_, de_print), (nl, _), _ = IBANS.items()
     wall.add_feed(RULES)

@@ -80,6 +80,7 @@ def test_a_rejected_item_holds_up_nothing_and_comes_back_as_it_was_if_it_is_the_
 
 
 @pytest.mark.parametrize("mode", ["--snapshot", "--delta"])
+@pytest.mark.slow
 def test_delivering_again_never_undoes_newer_values(wall, crm, mode):
     wall.add_feed(RULES, mode)
     old = wall.accept("id,n\nA,1\nB,1\nC,1\n")

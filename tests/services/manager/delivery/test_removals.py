@@ -47,6 +47,7 @@ def test_a_delta_names_the_stale_before_history_has_caught_up(wall, crm):
     assert [keys(each.stale) for each in crm.take()] == [[], ["A"], [], ["A", "B"]]
 
 
+@pytest.mark.slow
 def test_a_delta_deletes_and_the_later_row_of_a_key_counts(wall, crm):
     wall.add_feed(RULES | {"dataset": {"min_records": 1}})
     wall.accept("id,n\nA,1\nB,1\nC,1\nHELD,x\n")
@@ -79,6 +80,7 @@ def test_an_undone_fix_takes_the_record_back_or_puts_back_its_last_passed_versio
     assert (keys(result.removed), keys(result.stale), crm.rows) == (["NEW"], ["OLD"], {"OLD": "1"})
 
 
+@pytest.mark.slow
 def test_a_waiver_that_ends_takes_its_record_back(wall, crm, clock):
     wall.add_feed(RULES)
     wall.publish("id,n\nA,x\n")
@@ -102,6 +104,7 @@ def test_a_discard_removes_what_was_delivered_and_spares_an_older_version(wall, 
     assert crm.table() == {"A": "1", "B": "1"}
 
 
+@pytest.mark.slow
 def test_a_fixed_key_is_the_one_that_is_removed(wall, crm):
     wall.add_feed({"key": ["id"], "rules": [{"term": "id", "pattern": "S[0-9]"}]})
     wall.publish("id,n\ns-1,1\n")
@@ -124,6 +127,7 @@ def test_a_discarded_duplicate_is_delivered_when_the_other_is_gone(wall, crm, mo
     assert wall.explain("B").revisions[-1].cause == "discard ended"
 
 
+@pytest.mark.slow
 def test_an_erased_record_is_removed_and_then_its_key_goes_too(wall, crm, fcd):
     wall.add_feed(RULES)
     wall.accept("id,n\nZebulon-77,1\nB,1\n")
@@ -134,6 +138,7 @@ def test_an_erased_record_is_removed_and_then_its_key_goes_too(wall, crm, fcd):
     assert not list((fcd.folder / "home").glob("blobs/messages/*/keys/*"))
 
 
+@pytest.mark.slow
 def test_the_keys_come_in_the_receivers_words_through_every_door(wall, fcd):
     fcd("dictionary", "import", fcd.write("terms.csv", SUPPLIERS))
     rules = {"key": ["Nummer", "Land"], "rules": [{"term": "Firma", "required": True}]}
@@ -158,6 +163,7 @@ def test_the_keys_come_in_the_receivers_words_through_every_door(wall, fcd):
     ]
 
 
+@pytest.mark.slow
 def test_many_keys_come_as_a_file(wall, crm):
     wall.add_feed(RULES)
     wall.accept("id,n\n" + "".join(f"S{number},1\n" for number in range(3000)))
@@ -216,6 +222,7 @@ def test_what_was_taken_back_before_the_upgrade_is_no_part_of_the_table(wall, cr
 
 
 @pytest.mark.parametrize("ending", ["runs out", "undone"])
+@pytest.mark.slow
 def test_a_waiver_ends_although_the_rules_no_longer_fit_its_record(wall, crm, clock, ending):
     checks = [{"term": "n", "type": "integer"}]
     wall.add_feed({"key": ["id"], "rules": checks})

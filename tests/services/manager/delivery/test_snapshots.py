@@ -63,6 +63,7 @@ def test_a_header_alone_is_rejected_unless_the_rules_allow_no_records(wall, crm)
     assert (len(crm.table()), alerts(wall)) == (3, ["rejected"])
 
 
+@pytest.mark.slow
 def test_a_record_that_comes_again_no_longer_waits_to_vanish(wall, crm):
     wall.add_feed(RULES, "--snapshot")
     for records in (10, 5):
@@ -73,6 +74,7 @@ def test_a_record_that_comes_again_no_longer_waits_to_vanish(wall, crm):
     assert sorted(crm.table()) == ["S0", "S1", "S2", "S3", "S4", "S9"]
 
 
+@pytest.mark.slow
 def test_a_whole_snapshot_ends_the_wait(wall, crm):
     wall.add_feed(RULES, "--snapshot")
     for records in (10, 5, 9):

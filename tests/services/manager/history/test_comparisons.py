@@ -60,6 +60,7 @@ def test_the_failed_rows_sent_again_unchanged_release_none(wall, feed):
     assert not any(each["vanished"] for each in wall.fcd("levels", "--feed", "f", "--json").json)
 
 
+@pytest.mark.slow
 def test_a_snapshot_that_is_cut_off_is_compared_with_the_records_that_stay(wall):
     wall.add_feed(KEYED | {"dataset": {"max_vanished": 2}}, "--snapshot")
     wall.publish(TOWNS)
@@ -68,6 +69,7 @@ def test_a_snapshot_that_is_cut_off_is_compared_with_the_records_that_stay(wall)
     assert len(wall.publish(only("H3", "H4", "H7")).passed) == 3
 
 
+@pytest.mark.slow
 def test_a_resend_passes_once_its_twin_has_changed(wall):
     wall.add_feed(KEYED)
     wall.publish(TOWNS)
@@ -78,6 +80,7 @@ def test_a_resend_passes_once_its_twin_has_changed(wall):
     assert list(wall.failing()) == ["H3", "H6"]
 
 
+@pytest.mark.slow
 def test_the_first_holder_keeps_its_value(wall):
     rules = [{"term": "vat", "unique": "keep_first"}, {"term": "name", "required": True}]
     wall.add_feed({"key": ["id"], "rules": rules})

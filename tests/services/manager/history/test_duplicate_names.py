@@ -45,6 +45,7 @@ def test_an_erased_duplicate_is_named_no_more(wall):
     assert reason_of(wall, "C") == reason_in(wall.result(sent).report) == "row 2 has it too"
 
 
+@pytest.mark.slow
 def test_in_another_feed_only_for_those_who_may_read_that(wall):
     wall.fcd("app", "add", "erp2")
     wall.add_feed(rules(scope="organization"))
@@ -77,6 +78,7 @@ def test_sentences_of_the_first_release_become_data(clause, data):
     assert rulings["value"].to_list() == [data.to_json(), clause]
 
 
+@pytest.mark.slow
 def test_a_reason_follows_the_other_records(wall):
     checks = [{"term": "p", "determined_by": ["g"]}, {"term": "vat", "unique": "keep_first"}]
     wall.add_feed({"key": ["id"], "rules": checks}, "--snapshot")

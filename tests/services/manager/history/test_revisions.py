@@ -56,6 +56,7 @@ def test_the_same_values_in_another_form_are_no_change(wall):
     assert wall.states("S1") == ["passed"]
 
 
+@pytest.mark.slow
 def test_records_that_share_a_key_or_lack_one_stay_apart(wall):
     wall.add_feed(RULES, "--snapshot")
     long = "k" * 300
@@ -140,6 +141,7 @@ def test_a_large_message_that_is_cut_short_is_recorded_whole_later(wall, monkeyp
     assert [wall.states(key) for key in ("S1", "S119999")] == [["passed"]] * 2
 
 
+@pytest.mark.slow
 def test_a_damaged_message_holds_up_no_later_one(wall, fcd):
     wall.add_feed(RULES)
     wall.publish("\n".join(["id,n", *(f"S{n},{'1' * 99}" for n in range(5000))]))

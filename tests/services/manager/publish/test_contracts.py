@@ -1,5 +1,6 @@
 """A data contract, wherever the server takes rules."""
 
+import pytest
 import yaml
 
 from tests.support.server import unique
@@ -23,6 +24,7 @@ def outcome(result):
     return result.report["quarantined"], [rule["id"] for rule in result.report["not_run"]]
 
 
+@pytest.mark.slow
 def test_a_feeds_contract_tells_the_receiver_what_was_not_run(server):
     sender, receiver = server.app(), server.app()
     file = server.write(".yaml", CONTRACT)

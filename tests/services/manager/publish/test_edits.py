@@ -48,6 +48,7 @@ def passes(wall, **options):
     return len(wall.publish(FILE, **options).passed) == 1
 
 
+@pytest.mark.slow
 def test_a_rule_keeps_its_column_and_the_list_can_go_back(fcd, monkeypatch, database_url):
     with firewall(fcd, monkeypatch, database_url) as wall:
         add_list(fcd, "code\n10\n")
@@ -79,6 +80,7 @@ def test_a_list_that_gained_its_column_under_an_earlier_release_works_again(wall
 
 
 @pytest.mark.parametrize("repair", ["add", "rollback"])
+@pytest.mark.slow
 def test_a_broken_version_raises_one_alert_and_never_blocks_its_repair(wall, fcd, repair):
     add_list(fcd, "code\n10\n")
     wall.add_feed({"key": ["id"]})
@@ -214,6 +216,7 @@ def test_a_rollback_goes_to_the_version_that_was_active_before(fcd):
     assert "no version of 'r' was active before" in fcd("rules", "rollback", "r").stderr
 
 
+@pytest.mark.slow
 def test_no_time_at_all_and_names_that_differ_in_case_are_refused(wall, fcd):
     wall.add_feed({"key": ["id"]})
     for option in ("--schedule", "--keep-payloads", "--keep-history"):

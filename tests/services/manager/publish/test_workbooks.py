@@ -10,6 +10,7 @@ from tests.fcd.readers.workbook.making import marks_of, read, sheets_of, xls, xl
 SUPPLIERS = [["Firma", "Land"], ["Reiher", "Deutschland"], [None, "Frankreich"]]
 
 
+@pytest.mark.slow
 def test_a_workbook_goes_in_and_workbooks_come_out(fcd, server, erp, crm, monkeypatch):
     book = fcd.write("in.xlsx", xlsx(SUPPLIERS, Notes=[["read me"]]))
     rules = {"rules": [{"term": "Firma", "required": True}]}

@@ -58,6 +58,7 @@ def test_a_fix_ends_for_good_once_the_provider_has_changed_the_value(held):
         held.cases()
 
 
+@pytest.mark.slow
 def test_in_bulk_by_check_and_value(held):
     options = ["--all", "--check", "country.source", "--where", "country=Germany"]
     assert held.case("fix", *options, "--set", "country=DE", "--dry-run").json["released"] == 1
@@ -165,6 +166,7 @@ def test_a_fix_of_a_term_that_was_not_sent_of_a_list_and_of_a_typed_cell(wall):
     assert wall.explain("S1", "name").values[0].origin is None
 
 
+@pytest.mark.slow
 def test_a_shifted_row_is_put_right(wall):
     wall.add_feed(RULES)
     shifted = "id,name,country\nS1,Acme, Inc.,US\nS2,Borg,DE\n"
@@ -214,6 +216,7 @@ def test_too_few_filled_terms_cannot_be_waived(wall):
     assert ("no check to waive" in outcome.stderr, wall.delivered()) == (True, [])
 
 
+@pytest.mark.slow
 def test_a_fix_may_name_a_term_in_the_words_of_the_rules(wall):
     terms = "identifier,vocabulary,term\nC1,erp,Land\nC1,crm,country\nC2,erp,Firma\nC2,crm,name\n"
     wall.fcd("dictionary", "import", wall.fcd.write("terms.csv", terms))

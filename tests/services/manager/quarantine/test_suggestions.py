@@ -38,6 +38,7 @@ def test_what_is_near(wrong, values, nearest):
     assert AllowedValues(values, []).nearest(wrong) == nearest
 
 
+@pytest.mark.slow
 def test_an_offer_passes_all_the_checks_of_its_term(wall):
     rules = [
         {"term": "country", "source": "iso3166-1"},

@@ -45,6 +45,7 @@ def send(wall, *rows):
 
 
 @pytest.mark.parametrize(("options", "delivered"), [((), "1001"), (("--any-value",), "999999")])
+@pytest.mark.slow
 def test_a_waiver_holds_for_the_value_that_was_waived(wall, crm, options, delivered):
     send(wall, "A,1001,DE,a")
     wall.case("waive", "A", *FOR_A_DAY, *options)
@@ -62,6 +63,7 @@ def test_a_waiver_holds_for_the_value_that_was_waived(wall, crm, options, delive
     ],
     ids=["a condition", "a derived term"],
 )
+@pytest.mark.slow
 def test_a_waiver_holds_for_all_the_values_that_its_check_reads(wall, rule):
     derive = {"gap": "CAST(n AS INT) - CAST(m AS INT)"}
     wall.add_feed({"key": ["id"], "derive": derive, "rules": [rule]})
@@ -101,6 +103,7 @@ def test_waivers_from_before_the_upgrade_are_tied_to_their_values(wall, crm, is_
     assert [each["records"] for each in wall.case("decisions").json] == [2]
 
 
+@pytest.mark.slow
 def test_cases_without_a_key_from_before_the_upgrade_are_merged(wall):
     wall.add_feed({"rules": RULES["rules"][1:2], "sensitive": ["pin"]})
     text = "country,pin\nXX,1\nYY,1\nYY,1\n4711,\n"
@@ -126,6 +129,7 @@ def test_cases_without_a_key_from_before_the_upgrade_are_merged(wall):
     assert len(wall.cases()) == 3
 
 
+@pytest.mark.slow
 def test_under_a_filter_by_term_only_its_checks_are_waived(wall, crm):
     send(wall, "A,1001,XX,a", "B,1,YY,b", "C,1001,DE,c")
     told = wall.case("waive", "--all", "--term", "country", *FOR_A_DAY).json
@@ -146,6 +150,7 @@ def test_all_that_match_are_those_of_the_preview(wall, crm):
 
 
 @pytest.mark.parametrize(("answer", "left"), [(True, ["C"]), (False, ["A", "B", "C"])])
+@pytest.mark.slow
 def test_a_terminal_is_asked_first(wall, crm, answer, left):
     send(wall, "A,1,XX,a", "B,1,YY,b")
 
@@ -165,6 +170,7 @@ def test_a_terminal_is_asked_first(wall, crm, answer, left):
 @pytest.mark.parametrize(
     ("only", "countries"), [("empty", "DE DE XX FR"), ("failing", "- n/a DE FR"), (None, "DE " * 4)]
 )
+@pytest.mark.slow
 def test_a_value_is_set_only_where_it_is_meant(wall, crm, only, countries):
     send(wall, "A,1,,", "B,1,n/a,", "C,1,XX,", "D,1,FR,")
     told = wall.case("fix", "--all", "--set", "country=DE", *(["--only", only] if only else []))
@@ -172,6 +178,7 @@ def test_a_value_is_set_only_where_it_is_meant(wall, crm, only, countries):
     assert told.json["changes"][0]["good_values"] == (0 if only else 1)
 
 
+@pytest.mark.slow
 def test_a_case_that_a_bulk_decision_does_not_fit_is_skipped_and_named(wall, crm):
     send(wall, "A,1,XX,a", "B,1,XX,b")
     wall.case("fix", "A", "--set", "country=YY")

@@ -53,12 +53,14 @@ def test_the_failing_cells_are_marked_and_all_is_text(book):
     assert (cell(book, "007", "zip").value, cell(book, "007", "city").data_type) == ("01067", "s")
 
 
+@pytest.mark.slow
 def test_unchanged_it_releases_none(wall, book):
     before = wall.cases()
     assert hand_back(wall, book, {}).json["quarantined"] == 4
     assert (wall.cases(), wall.delivered()) == (before, [])
 
 
+@pytest.mark.slow
 def test_fixes_waivers_and_discards_in_one(wall, book):
     edits = {
         "007": {"country": "DE", "name": "=1+1"},
@@ -83,6 +85,7 @@ def test_fixes_waivers_and_discards_in_one(wall, book):
     assert rulings == [("fix", "name"), ("waiver", "country.source")]
 
 
+@pytest.mark.slow
 def test_only_an_edited_row_conflicts_with_another_steward(wall, book):
     wall.case("fix", "008", "--set", "name=Borg")
     assert hand_back(wall, book, {"007": {"name": "A"}}).status == 1
@@ -119,6 +122,7 @@ def test_a_faulty_row_is_named(wall, book, edit, words):
         ({"date_format": "%d.%m.%y", "rules": [{"term": "v", "type": "date"}]}, LONG_AGO, None),
     ],
 )
+@pytest.mark.slow
 def test_a_typed_cell_is_written_in_the_feeds_spelling(wall, rules, typed, delivered):
     wall.add_feed({"key": ["id"], **rules})
     wall.publish("id,v\nA,?\n")
@@ -141,6 +145,7 @@ def test_the_cell_with_a_formula_is_the_one_that_fails(wall):
     assert wall.case("fix", "S1", "--set", "note=sum").json["released"] == 1
 
 
+@pytest.mark.slow
 def test_a_file_that_no_export_has_written_is_refused(wall, book):
     for content, words in {
         "dq_key,name\n007,A\n": "the column 'dq_revision' is absent",

@@ -33,6 +33,7 @@ def explain(wall, *options):
     return wall.fcd("explain", "S/1 ü", "--feed", "f", *options)
 
 
+@pytest.mark.slow
 def test_a_sensitive_value_shows_in_no_explanation_and_no_audit_entry(fixed):
     texts = [explain(fixed, *options).stdout for options in ([], ["--json"], ["--prov"])]
     texts.append(fixed.fcd("audit", "list", "--json").stdout)
@@ -41,6 +42,7 @@ def test_a_sensitive_value_shows_in_no_explanation_and_no_audit_entry(fixed):
     ] * 4
 
 
+@pytest.mark.slow
 def test_in_words(fixed):
     text = explain(fixed).stdout
     for words in (
@@ -54,6 +56,7 @@ def test_in_words(fixed):
         assert words in text
 
 
+@pytest.mark.slow
 def test_what_is_unknown_exits_2(fixed):
     assert "the nearest is 'name'" in explain(fixed, "--term", "nam").stderr
     assert "begins on" in explain(fixed, "--at", "2001-01-01").stderr
@@ -61,6 +64,7 @@ def test_what_is_unknown_exits_2(fixed):
     assert [fixed.fcd("explain", "S9", "--feed", feed).status for feed in ("f", "g")] == [2, 2]
 
 
+@pytest.mark.slow
 def test_the_reference_library_reads_the_prov_document(fixed):
     text = explain(fixed, "--prov").stdout
     document = ProvDocument.deserialize(content=text, format="json")
@@ -80,6 +84,7 @@ def test_the_reference_library_reads_the_prov_document(fixed):
     assert "app" in {str(agent.label) for agent in document.get_records(ProvAgent)}
 
 
+@pytest.mark.slow
 def test_the_prov_document_of_an_erased_record_tells_only_of_the_erasure(fixed):
     fixed.delivered()
     fixed.fcd("erase", "S/1 ü", "--feed", "f", "--reason", "asked", "--yes")
@@ -96,6 +101,7 @@ def trial(wall, rules):
 
 
 @pytest.mark.parametrize("key", [["id"], []])
+@pytest.mark.slow
 def test_a_trial_tells_what_would_newly_pass_and_fail(wall, key):
     wall.add_feed({"key": key, "rules": [{"term": "n", "type": "integer"}]})
     wall.publish("id,n\nA,1\nB,1.5\nC,x\nD,1\n")
@@ -111,6 +117,7 @@ def test_a_trial_tells_what_would_newly_pass_and_fail(wall, key):
     assert (wall.cases(), wall.delivered()) == (before, [])
 
 
+@pytest.mark.slow
 def test_a_trial_counts_fixes_scopes_and_limits(wall):
     wall.add_feed({"key": ["id"], "rules": [{"term": "n", "type": "integer"}]})
     wall.publish("id,n\nA,1\n")
@@ -138,6 +145,7 @@ def test_a_trial_masks_what_the_present_or_the_tried_rules_call_sensitive(wall, 
     assert ("Linz" in found.stdout) == (not now and not then)
 
 
+@pytest.mark.slow
 def test_a_mistyped_value_that_has_slipped_into_an_unchecked_column_is_masked(wall):
     rules = [{"term": "country", "values": ["DE"]}, {"term": "iban", "format": "iban"}]
     wall.add_feed({"key": ["id"], "sensitive": ["iban"], "rules": rules})

@@ -38,6 +38,7 @@ def test_the_condition_is_tested_in_the_requesters_terms_and_values(translated, 
         ("soundex(name) = 'A000'", "is not supported"),
     ],
 )
+@pytest.mark.slow
 def test_a_condition_that_cannot_be_tested_keeps_all_and_says_so(plain, where, reason):
     plain.feed({"derive": {"region": "substr(country, 1, 1)"}})
     result = plain.ask(["name"], where).answer("name\na\nb\n")
@@ -50,6 +51,7 @@ def test_a_condition_that_cannot_be_tested_keeps_all_and_says_so(plain, where, r
     assert reason in plain.requester.http.get(f"{files}/result.xml").text
 
 
+@pytest.mark.slow
 def test_the_condition_reads_numbers_as_the_feed_does_and_sees_what_it_derives(plain):
     plain.feed({"decimal": ",", "derive": {"initial": "substr(name, 1, 1)"}})
     plain.ask([], "amount < 100 AND initial = 'a'")
@@ -58,6 +60,7 @@ def test_the_condition_reads_numbers_as_the_feed_does_and_sees_what_it_derives(p
 
 
 @pytest.mark.parametrize("last", [0, 3, 70_000])
+@pytest.mark.slow
 def test_files_by_reference_in_many_batches(server, plain, last):
     folder = Path(server.command("app", "folder", plain.provider.name).strip()) / "night"
     folder.mkdir()

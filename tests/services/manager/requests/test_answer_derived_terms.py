@@ -24,6 +24,7 @@ def test_derived_terms_come_without_their_sources(plain):
     assert "secret_" not in plain.all_that_is_received()
 
 
+@pytest.mark.slow
 def test_a_derived_term_keeps_its_type_and_its_repeats(plain):
     derive = {"loud": "upper(tags)", "day": "CAST(seen AS DATE)"}
     rules = [{"term": "day", "max_age": "3d"}, {"term": "loud", "values": ["A"]}]
@@ -37,6 +38,7 @@ def test_a_derived_term_keeps_its_type_and_its_repeats(plain):
     assert (result.report["condition_tested"], result.report["warnings"]) == (True, [])
 
 
+@pytest.mark.slow
 def test_a_derived_term_keeps_its_name_and_its_values_in_each_vocabulary(translated):
     derive = {"country": "substr(vat, 1, 2)"}
     rules = [{"term": "country", "values": ["DE"]}]

@@ -6,6 +6,7 @@ from tests.support.answers import terms_of
 from tests.support.quarantine import IBAN, WRONG_IBAN
 
 
+@pytest.mark.slow
 def test_a_requesters_rules_apply_but_ask_for_nothing_more(plain):
     plain.feed({"key": ["id"]})
     rules = {
@@ -25,6 +26,7 @@ def test_a_requesters_rules_apply_but_ask_for_nothing_more(plain):
     assert "SECRET" not in plain.all_that_is_received()
 
 
+@pytest.mark.slow
 def test_a_misshapen_row_leaks_no_shifted_cell(plain):
     rows = ["a,SECRET,Ulm,DE", "b,Inc,SECRET,Bonn,DE", "SECRET,SECRET,SECRET,SECRET,SECRET"]
     sound = [f"c{n},SECRET,SECRET,FR" for n in range(9)]
@@ -38,6 +40,7 @@ def test_a_misshapen_row_leaks_no_shifted_cell(plain):
     assert "SECRET" not in plain.all_that_is_received() + plain.all_that_is_stored()
 
 
+@pytest.mark.slow
 def test_the_pieces_of_a_cut_record_are_held_and_leak_no_cell(plain):
     plain.ask(["id", "city"])
     result = plain.answer("id,note,city\nV1,x,Ulm\nV2,call\nSECRET,Bonn\nTotal records: 2\n")
@@ -71,6 +74,7 @@ def test_a_stewards_fix_adds_only_a_term_that_was_asked_for(server, plain):
 
 
 @pytest.mark.parametrize("padding", ["", ","])
+@pytest.mark.slow
 def test_a_sensitive_value_that_has_slipped_does_not_reach_the_requester(plain, padding):
     rules = [{"term": "country", "values": ["DE"]}, {"term": "iban", "format": "iban"}]
     plain.feed({"sensitive": ["iban"], "rules": rules})

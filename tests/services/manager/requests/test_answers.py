@@ -78,6 +78,7 @@ def test_three_terms_of_a_whole_export(plain):
     assert "SECRET" not in stored
 
 
+@pytest.mark.slow
 def test_an_answer_opens_no_case_and_enters_no_level(server, plain):
     feed = plain.feed(RULES)
     assert plain.ask(["name", "country", "city"]).answer(as_csv(EXPORT)).quarantined.height
@@ -85,6 +86,7 @@ def test_an_answer_opens_no_case_and_enters_no_level(server, plain):
     assert server.listed("levels", "--feed", feed) == []
 
 
+@pytest.mark.slow
 def test_just_the_two_terms_that_were_asked_for(plain):
     plain.feed(RULES, "--withhold")
     result = plain.ask(["name", "country"]).answer("name,country\nReiher,DE\nHéron,FR\n")
@@ -93,6 +95,7 @@ def test_just_the_two_terms_that_were_asked_for(plain):
     assert result.report["left_out"] == {"records": 0, "terms": 0}
 
 
+@pytest.mark.slow
 def test_a_request_without_terms_gets_all_under_every_check_but_no_limit(plain):
     plain.feed(RULES)
     result = plain.ask().answer(as_csv(EXPORT[:2]))
@@ -112,6 +115,7 @@ def test_a_term_that_the_answer_lacks_counts_against_completeness(translated, fe
     ]
 
 
+@pytest.mark.slow
 def test_a_required_term_that_the_answer_lacks_fails(translated):
     translated.feed({"rules": [{"term": t, "required": True} for t in ("Fax", "UStId", "Land")]})
     result = translated.ask(["name", "vat", "Fax"]).answer([{"Firma": "a"}])
@@ -120,12 +124,14 @@ def test_a_required_term_that_the_answer_lacks_fails(translated):
     ]
 
 
+@pytest.mark.slow
 def test_an_answer_with_none_of_the_terms(plain):
     result = plain.ask(["name"], min_completeness=1).answer("iban\nSECRET\n")
     assert (result.report["quarantined"], result.report["completeness"]) == (1, 0)
     assert "SECRET" not in plain.all_that_is_received()
 
 
+@pytest.mark.slow
 def test_paths_and_repeated_terms(plain):
     plain.feed({"rules": [{"term": "bank/bic", "required": True}]})
     records = [
@@ -150,6 +156,7 @@ def test_a_requesters_limits_apply_to_what_it_gets(plain):
     ]
 
 
+@pytest.mark.slow
 def test_a_strict_vocabulary_minds_only_what_travels(server):
     server.command("dictionary", "add", "exacting", "title", "--identifier", "S#NAME")
     server.command("dictionary", "vocabulary", "exacting", "--strict")
@@ -160,6 +167,7 @@ def test_a_strict_vocabulary_minds_only_what_travels(server):
     assert terms_of(result.passed).to_dicts() == [{"title": "a"}]
 
 
+@pytest.mark.slow
 def test_the_summary_the_page_and_the_res_say_what_was_left_out(server, plain):
     plain.ask(["name"], "n > 1")
     file = server.write(".csv", "name,n,iban\na,1,x\nb,2,y\n")
@@ -179,6 +187,7 @@ def test_the_summary_the_page_and_the_res_say_what_was_left_out(server, plain):
 @pytest.mark.parametrize(
     ("unique", "names"), [(True, []), ("keep_last", ["b"]), (False, ["a", "b"])]
 )
+@pytest.mark.slow
 def test_a_key_that_is_not_asked_for_is_treated_as_on_the_feed(plain, unique, names):
     plain.feed({"key": ["iban"], "rules": [{"term": "iban", "format": "iban", "unique": unique}]})
     sent = "iban,name\nBE68 5390 0754 7034,a\nbe68539007547034,b\nNL91 ABNA 0417 1643 00,c\n"

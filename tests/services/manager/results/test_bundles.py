@@ -38,6 +38,7 @@ def mesh_on_each_database(fcd, database_url):
 
 
 @pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.slow
 def test_each_gets_its_own_verdicts_reasons_and_limits(mesh, seed):
     chance = random.Random(seed)
     records, rules = random_case(seed)

@@ -82,6 +82,7 @@ def test_it_leaves_every_file_and_table(wall_on_each_database, database_url, req
     assert (erase(wall).json["messages"], erase(wall, "nobody").status) == (0, 2)
 
 
+@pytest.mark.slow
 def test_another_records_reason_no_longer_quotes_it(wall):
     wall.add_feed({"key": ["id"], "rules": [{"term": "city", "determined_by": ["zip"]}]})
     wall.publish("id,zip,city\nA,1,Zebulon\nB,1,Zebulon\nC,1,Other\n")
@@ -90,6 +91,7 @@ def test_another_records_reason_no_longer_quotes_it(wall):
     assert wall.case("recheck", "C").json["released"] == 1
 
 
+@pytest.mark.slow
 def test_without_a_key_the_same_values_are_the_same_record(wall):
     wall.add_feed({"rules": RULES["rules"][:1]})
     first, _ = (wall.publish([*others(1), PERSON]).id for _ in range(2))
@@ -99,6 +101,7 @@ def test_without_a_key_the_same_values_are_the_same_record(wall):
     assert (places_of_the_mark(wall), len(wall.cases())) == (set(), 1)
 
 
+@pytest.mark.slow
 def test_it_waits_for_a_message_that_is_under_way(wall, monkeypatch):
     monkeypatch.setattr(erasure, "_SECONDS_TO_WAIT", 0)
     wall.add_feed(RULES)
@@ -109,6 +112,7 @@ def test_it_waits_for_a_message_that_is_under_way(wall, monkeypatch):
 
 
 @pytest.mark.parametrize("mode", ["--snapshot", "--delta"])
+@pytest.mark.slow
 def test_a_record_that_comes_again_raises_an_alert(wall, mode):
     wall.add_feed(RULES, mode)
     wall.publish([PERSON])
@@ -145,6 +149,7 @@ def test_under_every_key_that_it_had_and_wherever_it_is_named(wall, clock):
     assert wall.explain("S0").rulings[0].reason == "the same as ***"
 
 
+@pytest.mark.slow
 def test_under_the_key_that_a_fix_gave_it(wall):
     wall.add_feed({"key": ["id"], "rules": [{"term": "id", "pattern": "S[0-9]"}]})
     wall.publish([PERSON])

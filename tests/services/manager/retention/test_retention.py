@@ -30,6 +30,7 @@ def expire(wall):
     return done["payloads"], done["payloads_held"], done["revisions"]
 
 
+@pytest.mark.slow
 def test_history_outlives_its_payloads(wall, clock):
     wall.add_feed(RULES, "--keep-payloads", "7d")
     delivered = wall.publish(large("1"))
@@ -46,6 +47,7 @@ def test_history_outlives_its_payloads(wall, clock):
     assert wall.case("fix", "A", "--set", "n=-1", "--revision", "2").json["released"] == 1
 
 
+@pytest.mark.slow
 def test_without_a_key_an_open_case_keeps_its_batch(wall, clock):
     wall.add_feed({"rules": RULES["rules"]}, "--keep-payloads", "1d")
     wall.publish("n\n1\nx\n")
@@ -79,6 +81,7 @@ def test_old_history_goes_and_the_present_stays(wall_on_each_database, clock):
     assert len(blobs(wall, "history")) == 1
 
 
+@pytest.mark.slow
 def test_only_old_orphans_are_swept_and_only_by_the_stores_one_database(wall, tmp_path):
     wall.add_feed(RULES)
     wall.publish(large("x"))
