@@ -100,8 +100,11 @@ class Source:
     def chunks(self, size: int | None = None, task: str | None = None) -> Iterator[bytes]:
         """Give the content in pieces. With a `task`, progress is reported under that name."""
         with self._stored() as stored:
-            content = self._unpacking(stored)
+            content, is_first = self._unpacking(stored), True
             while chunk := content.read(size or CHUNK_BYTES):
+                if is_first and chunk.startswith(_GZIP):
+                    raise InputError("the data is gzipped twice; once is enough", self.place)
+                is_first = False
                 if task:
                     self.progress(task, stored.tell() / max(self.size, 1))
                 yield chunk
@@ -118,10 +121,7 @@ class Source:
         upload = Upload(self.name, limits, limit)
         for chunk in self.chunks():
             upload.write(chunk)
-        unpacked = upload.finish()
-        if unpacked.is_compressed:
-            raise InputError("the data is gzipped twice; once is enough", self.place)
-        return unpacked
+        return upload.finish()
 
     def refuse_if_changed(self) -> None:
         """Refuse a file that has changed, since all passes must have seen the same bytes."""

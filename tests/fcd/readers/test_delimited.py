@@ -163,8 +163,9 @@ def test_an_unnamed_column_avoids_a_name_that_is_taken():
         ("a,b\n1,2\n", {"delimiter": ";\n"}, "must not hold a line end"),
         ("a," * 2**20, {}, "first line is longer than 1 MiB"),
         (gzip.compress(gzip.compress(b"a,b\n1,2\n")), {"format": "parquet"}, "gzipped twice"),
+        (gzip.compress(gzip.compress(b"a,b\n1,2\n")), {}, "gzipped twice"),
     ],
-    ids=["delimiter", "endless", "gzip"],
+    ids=["delimiter", "endless", "gzip as parquet", "gzip"],
 )
 def test_what_cannot_be_read_as_rows_is_refused(content, options, says):
     with pytest.raises(InputError, match=says):
