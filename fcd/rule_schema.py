@@ -6,6 +6,7 @@ from fcd.checks import KINDS
 from fcd.checks.kind import Dimension
 from fcd.checks.parse import FILE_KEYS, SECTION_KEYS
 from fcd.rules.document import FLAGS
+from fcd.rules.fixes import FIX_OPTIONS, FixKind
 from fcd.rules.model import FORMAT_VERSION, RULE_OPTIONS, Severity, UniqueScope
 from fcd.rules.schemas import COUNT, FLAG, SCALAR, SOME_TEXTS, TEXT, TEXTS, Schema, choice, digits
 
@@ -37,6 +38,21 @@ _IN_A_RULE = {
         "If more records fail one of these checks, the data set is held back: 25, 5% or <5%.",
     ),
     "allow_formula": (FLAG, "A value may be a formula that a spreadsheet would run."),
+    "region": (TEXT, "The country of phone numbers without a country code, such as DE."),
+    "region_term": (TEXT, "The term that holds that country."),
+}
+_IN_A_FIX: dict[str, tuple[Schema, str]] = {
+    "map": (
+        {"type": "object", "additionalProperties": SCALAR},
+        "Each wrong value with the right one. An empty one stands for no value.",
+    ),
+    "by": (TEXT, "The map is looked up by this term's value."),
+    "replace": (TEXT, "Each match of this regular expression is replaced. Use single quotes."),
+    "pad": (COUNT, "A shorter value is filled on the left to this length."),
+    "with": (SCALAR, "The replacement, where \\1 is a group; or the padding, by default 0."),
+    "default": (TEXT, "A missing value becomes this."),
+    "sql": (TEXT, "The value becomes this SQL expression."),
+    "when": (TEXT, "A SQL condition. The fix runs only where it is true."),
 }
 _SHARE_OR_COUNT = {**digits(r"([0-9]+|[0-9.]+ ?%)"), "type": ["integer", "string"]}
 _IN_A_SECTION = {
@@ -76,8 +92,15 @@ def _rule() -> Schema:
         key: (kind.schema() if callable(kind.schema) else kind.schema, kind.description)
         for key, kind in KINDS.items()
     }
+    fix = {
+        **_object([*FixKind, *FIX_OPTIONS], _IN_A_FIX),
+        "type": "object",
+        "oneOf": [{"required": [kind.value]} for kind in FixKind],
+    }
+    fixes: Schema = {"anyOf": [fix, {"type": ["array", "null"], "items": fix}]}
+    known = _IN_A_RULE | checks | {"fix": (fixes, "This term's own repairs, in order.")}
     return {
-        **_object([*RULE_OPTIONS, *checks], _IN_A_RULE | checks),
+        **_object([*RULE_OPTIONS, *checks], known),
         "type": "object",
         "required": ["term"],
         "allOf": [

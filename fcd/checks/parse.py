@@ -9,6 +9,7 @@ from fcd.checks import KINDS
 from fcd.checks.kind import Dimension
 from fcd.errors import suggest
 from fcd.rules.document import Node
+from fcd.rules.fixes import parse_fixes
 from fcd.rules.lists import BUILT_IN, ReferenceList
 from fcd.rules.model import (
     FORMAT_VERSION,
@@ -23,6 +24,7 @@ from fcd.rules.model import (
 )
 from fcd.tables.table import DELETE, OWN_COLUMNS
 from fcd.values.date_formats import check_date_format
+from fcd.values.phones import is_region
 from fcd.values.text import name_key
 
 FindList = Callable[[Node, Rule], ReferenceList | None]
@@ -112,7 +114,12 @@ def _rule(entry: Node) -> Rule:
         date_format=_date_format(parts),
         description=_text(parts, "description"),
         max_failed=_max_failed(parts["max_failed"]) if "max_failed" in parts else None,
+        fixes=parse_fixes(parts.get("fix", _NOTHING)),
+        region=_region(parts),
+        region_term=parts.get("region_term"),
     )
+    if rule.fixes and len(terms) > 1:
+        raise parts["fix"].error("'fix' takes one term")
     for key, node in rule.settings.items():
         if len(terms) > 1 and not kinds[key].takes_several_terms:
             raise node.error(f"'{key}' takes one term; only 'unique' and 'source' take several")
@@ -130,6 +137,16 @@ def _refuse_colliding_ids(rules: tuple[Rule, ...]) -> None:
                 where = f" on line {earlier.place.line}" if earlier.place.line else ""
                 raise node.error(f"the check '{name}' is already defined{where}; give one an 'id'")
             seen[name_key(name)] = node
+
+
+def _region(parts: Mapping[str, Node]) -> str | None:
+    for key in filter(parts.__contains__, ("region", "region_term")):
+        if (_text(parts, "format") or "").lower() != "phone":
+            raise parts[key].error(f"'{key}' goes with 'format: phone'")
+    region = _text(parts, "region")
+    if region and not is_region(region.upper()):
+        raise parts["region"].error(f"'region' is a country's code such as DE, not '{region}'")
+    return region and region.upper()
 
 
 def _scope(parts: Mapping[str, Node]) -> UniqueScope | None:

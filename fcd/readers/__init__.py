@@ -100,7 +100,7 @@ def read_table(source: Source, options: ReadOptions | None = None) -> Table:
 
 def finished(table: Table, name: str, source: Source, options: ReadOptions) -> Table:
     """Do what is the same for the table of every reader."""
-    table = with_deletions_apart(table, source.name)
+    table = table if options.keeps_deletions else with_deletions_apart(table, source.name)
     table.reading = {"format": name, **table.reading}
     if source.is_compressed:
         table.reading["compression"] = "gzip"

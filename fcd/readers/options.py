@@ -32,6 +32,8 @@ class ReadOptions:
     limits: Limits = NO_LIMITS
     small_batches: bool = False
     """A server asks for small batches, since it holds one in every stage at once."""
+    keeps_deletions: bool = False
+    """Rows that delete a record stay among the others, with their mark as a column."""
     skip_result_rules: bool = False
     """A RES that is passed on brings rules that no longer apply, perhaps without their lists."""
     find_list: FindList | None = None

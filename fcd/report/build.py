@@ -7,10 +7,12 @@ from datetime import datetime
 from typing import Any
 
 from fcd.checks.kind import Dimension
+from fcd.cleaning.columns import Safety
 from fcd.messages.model import Message, QualityEvent, Verdict
 from fcd.report.model import (
     FORMAT_VERSION,
     CheckReport,
+    Cleaning,
     Example,
     Report,
     RulesReport,
@@ -18,7 +20,8 @@ from fcd.report.model import (
 )
 from fcd.report.outline import CheckOutline, ReportOutline, RulesOutline, TermOutline
 from fcd.rules.model import Severity
-from fcd.scoring.tally import Tally, mean_level
+from fcd.scoring.tally import CHANGED_RECORDS, REPAIRABLE, Tally, mean_level
+from fcd.tables.table import ACCURACY, COMPLETENESS
 from fcd.values.formulas import FORMULA_CHECK
 
 _METHODS = {
@@ -47,7 +50,7 @@ def build_report(
     # Like `record.shape`, the check that no rule asks for is listed only where a record fails it.
     listed = (each for each in outline.checks if each.id != FORMULA_CHECK or tally.failed(each))
     checks = [_check(check, tally) for check in listed]
-    return Report(
+    report = Report(
         format_version=FORMAT_VERSION,
         records=tally.records,
         passed=tally.passed,
@@ -81,6 +84,16 @@ def build_report(
             "fcd_version": outline.fcd_version,
         },
     )
+    if outline.cleans:
+        report["cleaning"] = Cleaning(
+            records=tally.counts[CHANGED_RECORDS],
+            changes={safety.value: tally.counts[f"changed {safety}"] for safety in Safety},
+            completeness_as_sent=tally.level_as_sent(COMPLETENESS),
+            accuracy_as_sent=tally.level_as_sent(ACCURACY),
+        )
+    if tally.counts[REPAIRABLE]:
+        report["repairable"] = tally.counts[REPAIRABLE]
+    return report
 
 
 def doubts(outline: ReportOutline, tally: Tally) -> list[str]:

@@ -63,6 +63,15 @@ class LeftOut(TypedDict):
     terms: int
 
 
+class Cleaning(TypedDict):
+    records: int
+    """So many records have a changed cell."""
+    changes: dict[str, int]
+    """The changed cells are counted by their safety."""
+    completeness_as_sent: float | None
+    accuracy_as_sent: float | None
+
+
 class Provenance(TypedDict):
     input: str
     input_sha256: str
@@ -91,6 +100,10 @@ class Report(TypedDict):
     rules: list[RulesReport]
     reading: dict[str, Any]
     warnings: list[str]
+    cleaning: NotRequired[Cleaning]
+    """Only cleaned records have this. The other figures are then those after cleaning."""
+    repairable: NotRequired[int]
+    """Cleaning would mend so many of the failures that `fcd check` has found."""
     left_out: NotRequired[LeftOut]
     """An answer's report counts here what was sent, and was not asked for."""
     condition_tested: NotRequired[bool | None]

@@ -58,6 +58,7 @@ class ReportOutline:
     rules_fingerprint: str
     fcd_version: str
     not_run: tuple[NotRunOutline, ...] = ()
+    cleans: bool = False
 
     @classmethod
     def of(cls, program: Program) -> "ReportOutline":
@@ -80,6 +81,7 @@ class ReportOutline:
                 for party in program.plan.parties
                 for rule in party.rules.not_run
             ),
+            program.plan.cleans,
         )
 
 

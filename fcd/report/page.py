@@ -60,6 +60,7 @@ def render_page(report: Report) -> str:
         report=report,
         warnings=[warning for warning in report["warnings"] if not warning.endswith(listed)],
         not_run_line=wording.not_run_line(report),
+        cleaning_line=wording.cleaning_line(report),
         answer_line=wording.answer_line(report),
         title=PurePath(report["provenance"]["input"]).name,
         headline=wording.headline(report),

@@ -7,6 +7,7 @@ from fcd.errors import count_of
 from fcd.report.model import CheckReport, Report
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", "": "one column"}
+_SAFETIES = {"safe": "safe", "fix": "by fixes", "suggested": "suggested"}
 
 
 def percent(share: float | None, decimals: int = 1) -> str:
@@ -47,6 +48,23 @@ def headline(report: Report) -> str:
 def not_run_line(report: Report) -> str:
     count = len(report["not_run"])
     return f"{count_of(count, 'rule')} {'was' if count == 1 else 'were'} not run"
+
+
+def cleaning_line(report: Report) -> str:
+    """Say what cleaning has changed, or what it would mend."""
+    if repairable := report.get("repairable"):
+        failures = count_of(sum(check["failed"] for check in report["checks"]), "failure")
+        return f"--clean would mend {repairable:,} of the {failures}."
+    if (cleaning := report.get("cleaning")) is None:
+        return ""
+    counts = {safety: count for safety, count in cleaning["changes"].items() if count}
+    if not counts:
+        return "Cleaning found nothing to change."
+    kinds = ", ".join(f"{count:,} {_SAFETIES[safety]}" for safety, count in counts.items())
+    cells, records = count_of(sum(counts.values()), "value"), cleaning["records"]
+    levels = (percent(cleaning[key], 2) for key in ("completeness_as_sent", "accuracy_as_sent"))
+    as_sent = "As sent, completeness was {} and accuracy {}.".format(*levels)
+    return f"Cleaning changed {cells} in {count_of(records, 'record')} ({kinds}). {as_sent}"
 
 
 def answer_line(report: Report) -> str:

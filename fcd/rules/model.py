@@ -10,6 +10,7 @@ from typing import Any
 
 from fcd.errors import NOWHERE, Place
 from fcd.rules.document import Node, Plain
+from fcd.rules.fixes import Fix, FixKind
 from fcd.rules.lists import ReferenceList
 from fcd.values.text import name_key
 
@@ -17,7 +18,8 @@ FORMAT_VERSION = 1
 DEFAULT_MISSING = ("null", "NULL", "\\N")
 RULE_OPTIONS = (
     *("term", "id", "description", "severity", "when", "message", "missing", "ignore_case"),
-    *("decimal", "date_format", "scope", "max_failed", "allow_formula"),
+    *("decimal", "date_format", "scope", "max_failed", "allow_formula", "fix"),
+    *("region", "region_term"),
 )
 """Every other key of a rule is a check."""
 
@@ -57,10 +59,20 @@ class Rule:
     allow_formula: bool = False
     switched_off: tuple[str, ...] = ()
     """These checks are `false`, which matters for the terms of a key."""
+    fixes: tuple[Fix, ...] = ()
+    region: str | None = None
+    """A phone number without a country code is from this country."""
+    region_term: Node | None = None
+    """This term holds that country, and goes before `region`."""
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(term.text().strip() for term in self.terms)
+
+    @property
+    def may_fill(self) -> bool:
+        """Tell whether one of its fixes can give a value where there is none."""
+        return any(fix.by or fix.kind in (FixKind.DEFAULT, FixKind.SQL) for fix in self.fixes)
 
     def to_document(self) -> Plain:
         options = {
@@ -76,6 +88,9 @@ class Rule:
             "date_format": self.date_format,
             "description": self.description,
             "allow_formula": self.allow_formula or None,
+            "region": self.region,
+            "region_term": self.region_term,
+            "fix": [fix.to_document() for fix in self.fixes] or None,
             **dict.fromkeys(self.switched_off, "false"),
         }
         term = self.terms[0] if len(self.terms) == 1 else self.terms
@@ -134,8 +149,8 @@ class RuleSet:
 
     @property
     def check_count(self) -> int:
-        """Count the checks. A derived term costs as much as one, and counts as one."""
-        return len(self.derive) + sum(len(rule.settings) for rule in self.rules)
+        """Count the checks. A derived term or a fix costs as much as one, and counts as one."""
+        return len(self.derive) + sum(len(rule.settings) + len(rule.fixes) for rule in self.rules)
 
     @property
     def key_entries(self) -> list[Rule]:

@@ -9,6 +9,7 @@ import polars as pl
 from fcd.checks import KINDS
 from fcd.checks.kind import Dimension, Grouping, ValueTest, WrittenCheck
 from fcd.checks.parse import check_id
+from fcd.cleaning.columns import FAILURE, beside
 from fcd.errors import NOWHERE, Place
 from fcd.expressions.scope import TermScope
 from fcd.expressions.steps import Steps
@@ -16,7 +17,7 @@ from fcd.expressions.terms import Readings, Term, are_of_one_list
 from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Rule, Severity
 from fcd.tables.faults import shape_reason
-from fcd.tables.table import SURPLUS, TIDY
+from fcd.tables.table import SURPLUS, TIDY, Column
 from fcd.values.formulas import FORMULA_CHECK, first_formula
 
 SHAPE_CHECK = "record.shape"
@@ -108,6 +109,23 @@ def bind_derivation(name: str, scope: TermScope) -> Check:
         pl.lit(_ambiguity(term.label, options)),
         signature=term.signature,
         place=formula.place,
+        reads=(term,),
+    )
+
+
+def fix_check(scope: TermScope, column: Column, rule: Rule) -> Check:
+    """Make the check that fails where a fix could not be made."""
+    term = scope.term(scope.naming.name_of(column), NOWHERE)
+    failure = pl.col(beside(column, FAILURE))
+    return Check(
+        check_id(rule, "fix"),
+        Dimension.STRUCTURE,
+        Severity.WARN if rule.severity is Severity.WARN else Severity.BLOCK,
+        (term,),
+        outcome=failure.is_null(),
+        reason=f"{term.label} stays as it is: " + failure,
+        signature=("fix", column.key),
+        place=rule.fixes[0].setting.place,
         reads=(term,),
     )
 

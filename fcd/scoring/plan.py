@@ -16,6 +16,8 @@ from fcd.rules.model import Party, Role, RuleSet
 from fcd.values.text import name_key
 
 FORMAT_VERSION = 2
+_CLEANING_VERSION = 3
+"""A plan that cleans is stored in this format, so that a service which cannot clean refuses it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,8 @@ class Plan:
     withhold: bool = False
     """If true, the receiver's copy leaves out the quarantined records."""
     format_version: int = FORMAT_VERSION
+    cleans: bool = False
+    """The records are repaired as they are read, before anything is checked."""
 
     @property
     def is_literal(self) -> bool:
@@ -49,6 +53,7 @@ class Plan:
         *,
         min_completeness: float | None = None,
         min_accuracy: float | None = None,
+        cleans: bool = False,
     ) -> "Plan":
         ordered = sorted(parties, key=lambda party: list(Role).index(party.role))
         ordered = ordered or [Party("default", Role.FEED, RuleSet())]
@@ -59,13 +64,18 @@ class Plan:
             if "source" in rule.settings
         }
         built_in = {name: built_in_list(name) for name in BUILT_IN if name in sources}
-        return cls(tuple(ordered), built_in, min_completeness, min_accuracy)
+        return cls(tuple(ordered), built_in, min_completeness, min_accuracy, cleans=cleans)
 
     @property
     def width(self) -> int:
         """Count its checks and the sender's terms, which decide how much memory it takes."""
         terms = len(self.sender.concepts) if self.sender else 0
         return terms + sum(party.rules.check_count for party in self.parties)
+
+    @property
+    def cleaning_parties(self) -> list[Party]:
+        """Give those whose rules repair the records: the feed's, or else the first party."""
+        return [party for party in self.parties if party.role is Role.FEED] or [self.parties[0]]
 
     def lexicon_of(self, party: Party) -> Lexicon | None:
         return self.lexicons.get(party.rules.vocabulary or "", self.sender)
@@ -92,12 +102,14 @@ class Plan:
             "lexicons": [asdict(each) for each in self.lexicons.values()],
             "withhold": self.withhold,
         }
+        if self.cleans:
+            document |= {"format_version": _CLEANING_VERSION, "cleans": True}
         return json.dumps(document, separators=(",", ":")).encode()
 
     @classmethod
     def from_json(cls, content: bytes) -> "Plan":
         document = json.loads(content)
-        if document["format_version"] > FORMAT_VERSION:
+        if document["format_version"] > _CLEANING_VERSION:
             raise FcdError("a plan was made by a newer FCD; upgrade fcd-firewall")
         parties = [
             Party(name, Role(role), parse_rules(Node.of(rules, Place(f"the rules of {name}"))))
@@ -112,7 +124,8 @@ class Plan:
             document["receiver"] and _lexicon(document["receiver"]),
             {each["vocabulary"]: _lexicon(each) for each in document["lexicons"]},
             document["withhold"],
-            document["format_version"],
+            min(document["format_version"], FORMAT_VERSION),
+            document.get("cleans", False),
         )
 
 

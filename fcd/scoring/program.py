@@ -4,13 +4,16 @@ Its queries are built once and kept, since for one record building them would be
 The clock is a column, so a kept program serves any message and a run can be replayed.
 """
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from fcd.checks.kind import Dimension
 from fcd.checks.ranges import refuse_empty_ranges
+from fcd.cleaning.columns import FAILURE, beside
 from fcd.errors import NOWHERE, suggest
 from fcd.expressions.naming import ColumnNaming
 from fcd.expressions.scope import TermScope
@@ -18,15 +21,25 @@ from fcd.expressions.steps import Steps
 from fcd.expressions.terms import Term
 from fcd.lexicon import term_in
 from fcd.rules.model import Party, Role, Rule, Severity
-from fcd.scoring.check import Check, bind_check, bind_derivation, formula_check, shape_check
+from fcd.scoring.check import (
+    Check,
+    bind_check,
+    bind_derivation,
+    fix_check,
+    formula_check,
+    shape_check,
+)
 from fcd.scoring.outputs import Output, checked_values
 from fcd.scoring.plan import Plan
 from fcd.scoring.presence import Presence, presence_of
 from fcd.scoring.rulings import clash_column, waiver_column
 from fcd.tables.queries import BatchQuery, add_columns
-from fcd.tables.table import ACCURACY, CLOCK, COMPLETENESS, Column, Shape
+from fcd.tables.table import ACCURACY, CLOCK, COMPLETENESS, Column, Shape, nulls
 from fcd.values.dates import MOMENT
 from fcd.values.text import name_key
+
+if TYPE_CHECKING:
+    from fcd.cleaning.cleaner import Cleaner
 
 _COLUMNS_IN_AN_OPERATION = 3
 
@@ -75,7 +88,11 @@ class Program:
         self.for_receiver = for_receiver
         self.warnings = [warning for party in plan.parties for warning in party.rules.warnings]
         self.shape = self._without_rederived(shape)
-        self.steps = Steps({**self.shape.schema, CLOCK: MOMENT})
+        self._filled = self._absent_with_fixes() if plan.cleans else []
+        self.shape = replace(self.shape, columns=(*self.shape.columns, *self._filled))
+        self.cleaner = self.possible_cleaner if plan.cleans else None
+        failures = {beside(each, FAILURE): pl.String() for each in self._fixed}
+        self.steps = Steps({**self.shape.schema, CLOCK: MOMENT, **failures})
         self._queries: dict[Hashable, BatchQuery] = {}
         self._checks: dict[Hashable, Check] = {}
         self._ids: set[str] = set()
@@ -97,10 +114,31 @@ class Program:
         self.presence = {view: self._presence(view) for view in self.views}
         self.outputs = self._outputs()
         self.misnamed = [
-            place.describe(f"the term '{name}' is no column{suggest(name, side.scope.names)}")
-            for side in self.sides
-            for name, place in side.scope.absent
+            place.describe(f"the term '{name}' is no column{suggest(name, scope.names)}")
+            for scope in [*(side.scope for side in self.sides), *self._cleaning_scopes]
+            for name, place in scope.absent
         ]
+        self.misnamed = list(dict.fromkeys(self.misnamed))
+
+    @cached_property
+    def possible_cleaner(self) -> "Cleaner":
+        """Give what would clean the records, whether or not the plan asks for it."""
+        from fcd.cleaning.cleaner import Cleaner
+
+        parties = self.plan.cleaning_parties
+        rule_sets = [(party.rules, self._naming(party, self.shape)) for party in parties]
+        return Cleaner(rule_sets, self.shape, self.plan.built_in)
+
+    def cleaned(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """Repair a batch that has its rulings and its clock, if the plan asks for that."""
+        if self.cleaner is None:
+            return batch
+        absent = (column.key for column in self._filled if column.key not in batch.columns)
+        return self.cleaner.apply(batch.hstack([nulls(k, pl.String(), len(batch)) for k in absent]))
+
+    def columns_for(self, keys: Collection[str] | None) -> Collection[str] | None:
+        """Name the columns that must be read so that these come out clean. None stands for all."""
+        return self.cleaner.inputs_of(keys) if self.cleaner and keys is not None else keys
 
     @property
     def width(self) -> int:
@@ -144,6 +182,29 @@ class Program:
         """Tell whether a term is sensitive, or is derived from one that is."""
         return not self.sensitive.isdisjoint([term.identity, *term.sources])
 
+    @property
+    def _fixed(self) -> Mapping[Column, Rule]:
+        return self.cleaner.fixed if self.cleaner else {}
+
+    @property
+    def _cleaning_scopes(self) -> list[TermScope]:
+        return self.cleaner.scopes if self.cleaner else []
+
+    def _absent_with_fixes(self) -> list[Column]:
+        """Make a column for each optional term that the input lacks, and that a fix may fill."""
+        added: dict[str, Column] = {}
+        position = max((column.position + 1 for column in self.shape.columns), default=0)
+        for party in self.plan.cleaning_parties:
+            naming = self._naming(party, self.shape)
+            scope = TermScope(party.rules, naming, Steps({}))
+            for name in (rule.names[0] for rule in party.rules.rules if rule.may_fill):
+                if scope.may_lack(name) and not scope.has(name) and naming.key(name) not in added:
+                    concept = naming.concept_of(name)
+                    own = term_in(self.plan.sender, concept, name)
+                    column = Column(own, position + len(added), concept=concept, is_added=True)
+                    added[naming.key(name)] = column
+        return list(added.values())
+
     def _presence(self, view: View) -> Presence | None:
         required = view.by_term(Dimension.COMPLETENESS)
         return presence_of(view.terms, {each[0].terms[0].identity for each in required}, self.steps)
@@ -179,6 +240,8 @@ class Program:
         lists = {**self.plan.built_in, **rules.lists}
         checks = [shape_check()] if self.shape.has_surplus else []
         checks += [bind_derivation(name, scope) for name in scope.ambiguous]
+        if party is self.plan.cleaning_parties[0]:
+            checks += [fix_check(scope, column, rule) for column, rule in self._fixed.items()]
         first = len(checks)
         with scope.watching() as named:
             for rule in rules.rules:
@@ -260,7 +323,8 @@ def verify(plan: Plan) -> None:
 
     It is for new rules. Stored ones with limits that nothing can meet still open.
     """
-    for side in Program(plan, Shape()).sides:
+    has_fixes = any(rule.fixes for party in plan.parties for rule in party.rules.rules)
+    for side in Program(replace(plan, cleans=has_fixes), Shape()).sides:
         refuse_empty_ranges(side.scope)
 
 

@@ -8,6 +8,7 @@ from enum import StrEnum
 
 import polars as pl
 
+from fcd.cleaning.columns import KEPT, beside
 from fcd.tables.table import RECORD, TIDY
 
 
@@ -78,8 +79,12 @@ def _fixed(batch: pl.DataFrame, key: str, is_fixed: pl.Expr, value: pl.Expr) -> 
         value = value.str.json_decode(pl.List(pl.String))
     changes = {key: value, TIDY: pl.lit(False), f"{key}.exact": pl.lit(False)}
     changes |= {f"{key}.provenance": pl.lit(None), f"{key}.paired": pl.lit(None)}
+    is_kept = (is_fixed & value.eq_missing(pl.col(key))).alias(beside(key, KEPT))
     return batch.with_columns(
-        pl.when(is_fixed).then(new).otherwise(pl.col(name)).alias(name)
-        for name, new in changes.items()
-        if name in batch.columns
+        *(
+            pl.when(is_fixed).then(new).otherwise(pl.col(name)).alias(name)
+            for name, new in changes.items()
+            if name in batch.columns
+        ),
+        is_kept,
     )

@@ -10,12 +10,13 @@ import polars as pl
 from fcd.parallel import in_parallel, one_behind
 from fcd.progress import Progress, silent, tracked
 from fcd.scoring import groups
+from fcd.scoring.changes import changes_in, repairable_failures, with_levels_as_sent
 from fcd.scoring.findings import all_findings, findings_of, worded
 from fcd.scoring.judge import judge
 from fcd.scoring.outputs import by_verdict, values_of
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import NO_RULINGS, with_rulings
-from fcd.scoring.tally import EXAMPLES_PER_CHECK, Tally, tally_of
+from fcd.scoring.tally import EXAMPLES_PER_CHECK, REPAIRABLE, Tally, tally_of
 from fcd.tables.table import (
     ACCURACY,
     CLOCK,
@@ -59,6 +60,7 @@ class ScoredBatch:
         """Run the stages that the batch has not been through, and judge it."""
 
         def build(frame: pl.LazyFrame) -> pl.LazyFrame:
+            frame = with_levels_as_sent(program, frame, stages)
             for stage in stages:
                 frame = stage(program, frame)
             return judge(program, frame, list(broken))
@@ -76,6 +78,16 @@ class ScoredBatch:
     @cached_property
     def findings(self) -> pl.DataFrame:
         return worded(self.findings_for(self.program))
+
+    @property
+    def changes(self) -> pl.DataFrame:
+        """List the cells that cleaning has changed, in the sender's terms."""
+        return changes_in(self.senders_program or self.program, self.frame)
+
+    def count_repairable(self) -> None:
+        """Add to the tally how many of the failures cleaning would mend."""
+        failing = list(filter(self.tally.failed, self.program.checks))
+        self.tally.counts[REPAIRABLE] = repairable_failures(self.program, self.frame, failing)
 
     @property
     def senders_findings(self) -> pl.DataFrame:
@@ -127,12 +139,27 @@ class Batches:
     rulings: pl.DataFrame = field(default_factory=lambda: NO_RULINGS)
     is_compared: bool = False
     """The records have met their batch already, and the rulings hold what came of it."""
+    suggested: Callable[[pl.DataFrame], pl.DataFrame] | None = None
+    """This lays the suggestions that were asked for over a cleaned batch."""
 
     def plain(self, keys: set[str] | None = None, task: str = "Checking") -> Iterator[pl.DataFrame]:
         """Yield the batches without the first pass."""
-        for batch in tracked(self.table.batches(keys), self.table.part_count, task, self.progress):
-            ruled = with_rulings(batch, self.rulings)
-            yield ruled.hstack(self._by_message()) if self.messages else with_clock(ruled, self.now)
+        program, table = self.program, self.table
+        read = tracked(
+            table.batches(program.columns_for(keys)), table.part_count, task, self.progress
+        )
+        ruled = map(self._ruled, read)
+        return in_parallel(self._cleaned, ruled, ahead=1) if program.cleaner else ruled
+
+    def _ruled(self, batch: pl.DataFrame) -> pl.DataFrame:
+        ruled = with_rulings(batch, self.rulings)
+        return ruled.hstack(self._by_message()) if self.messages else with_clock(ruled, self.now)
+
+    def _cleaned(self, batch: pl.DataFrame) -> pl.DataFrame:
+        batch = self.program.cleaned(batch)
+        if self.suggested is None:
+            return batch
+        return self.program.cleaned(self.suggested(batch))
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         failures = self._group_failures
@@ -184,6 +211,8 @@ def score_all(
     stages: Sequence[Stage],
     take: Callable[[ScoredBatch], None],
     broken: Mapping[str, str],
+    *,
+    counts_repairable: bool = False,
 ) -> Tally:
     """Hand every batch to `take`, in order. `broken` dataset limits quarantine every record."""
     program, total = batches.program, Tally()
@@ -192,6 +221,11 @@ def score_all(
         add_to(total, scored)
         take(scored)
 
-    score = partial(ScoredBatch.of, program, stages=stages, broken=broken)
+    def score(batch: pl.DataFrame) -> ScoredBatch:
+        scored = ScoredBatch.of(program, batch, stages, broken)
+        if counts_repairable:
+            scored.count_repairable()
+        return scored
+
     one_behind(finish, in_parallel(score, batches, ahead=1))
     return total

@@ -10,13 +10,19 @@ from typing import Any, Protocol
 import polars as pl
 
 from fcd.checks.kind import Dimension
+from fcd.cleaning.columns import SAFETY, Safety, beside
+from fcd.scoring.changes import AS_SENT, is_changed
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program
-from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD
+from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD, Column
 from fcd.values.stacking import PLACE
 from fcd.values.text import FEW_VALUES
 
 EXAMPLES_PER_CHECK = 5
+CHANGED_RECORDS = "changed records"
+REPAIRABLE = "repairable"
+"""This counts the failures that cleaning would mend, where it is off."""
+_PARTS_OF_A_LEVEL = 10**6  # counters are whole numbers
 _EXACT_DECIMALS = 11
 _COVERED = "covered terms"
 
@@ -55,6 +61,11 @@ class Tally:
 
     def right(self, check: _HasId) -> int:
         return self.counts[f"right {check.id}"]
+
+    def level_as_sent(self, level: str) -> float | None:
+        """Give the mean of a level before cleaning."""
+        records = self.counts[f"{AS_SENT[level]} records"]
+        return self.counts[AS_SENT[level]] / _PARTS_OF_A_LEVEL / records if records else None
 
     def wants_examples(self, check: Check) -> bool:
         return len(self.examples.get(check.id, ())) < EXAMPLES_PER_CHECK
@@ -134,6 +145,18 @@ def _counts(program: Program) -> dict[str, pl.Expr | None]:
     for index, checks in enumerate(program.shown.by_term(Dimension.ACCURACY)):
         counts[f"term checked {index}"] = all_right(checks).count()
         counts[f"term right {index}"] = all_right(checks).sum()
+    return counts | (_cleaning_counts(program.cleaner.rules) if program.cleaner else {})
+
+
+def _cleaning_counts(columns: Iterable[Column]) -> dict[str, pl.Expr]:
+    changed = {column: is_changed(column) for column in columns}
+    counts = {CHANGED_RECORDS: pl.any_horizontal(False, *changed.values()).sum()}
+    for safety in Safety:
+        cells = (each & (pl.col(beside(c, SAFETY)) == safety) for c, each in changed.items())
+        counts[f"changed {safety}"] = sum((each.sum() for each in cells), pl.lit(0, pl.Int64))
+    for level in AS_SENT.values():
+        counts[f"{level} records"] = pl.col(level).count()
+        counts[level] = (pl.col(level) * _PARTS_OF_A_LEVEL).round().cast(pl.Int64).sum()
     return counts
 
 

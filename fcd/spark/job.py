@@ -63,7 +63,8 @@ class JobInputs:
         return Program(self.plan, self.shape)
 
     def batch(self, block: Packet, keys: Collection[str] | None = None) -> pl.DataFrame:
-        return with_clock(with_rulings(self.directory.batch(block, keys), self.rulings), self.now)
+        read = self.directory.batch(block, self.program.columns_for(keys))
+        return self.program.cleaned(with_clock(with_rulings(read, self.rulings), self.now))
 
 
 class ScoringJob:
@@ -171,6 +172,7 @@ class PackedBatch:
     _records: bytes
     _findings: bytes | None
     _senders_findings: bytes | None
+    _changes: bytes
 
     @classmethod
     def of(cls, batch: ResultBatch, *, findings: bool, senders_findings: bool) -> "PackedBatch":
@@ -178,6 +180,7 @@ class PackedBatch:
             packed(batch.records),
             packed(batch.findings) if findings else None,
             packed(batch.senders_findings) if senders_findings else None,
+            packed(batch.changes),
         )
 
     @property
@@ -191,6 +194,10 @@ class PackedBatch:
     @property
     def senders_findings(self) -> pl.DataFrame:
         return unpacked(self._senders_findings) if self._senders_findings else NO_FINDINGS
+
+    @property
+    def changes(self) -> pl.DataFrame:
+        return unpacked(self._changes)
 
 
 class ScoredBlocks:

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 
 import polars as pl
 
-from fcd.values.date_formats import read_formatted
+from fcd.values.date_formats import read_formatted, write_formatted
 from fcd.values.text import map_distinct
 
 MOMENT = pl.Datetime("us", "UTC")
@@ -63,6 +63,7 @@ _MIDNIGHT_AT_END = (
     r"(?: ?(?:Z|UTC|GMT|[+-](?:0[0-9]|1[0-4])(?::?[0-5][0-9])?))?$"
 )
 
+_CENTURY = re.compile("[0-9]{4}")
 _TICKS_START = "/Date("
 _TICKS = re.compile(r"/Date\((?P<ticks>-?\d{1,15})(?P<offset>[+-]\d{1,4})?\)/", re.ASCII)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -93,6 +94,54 @@ def read_moments(texts: pl.Series, date_format: str | None) -> tuple[pl.Series, 
     as_wcf = map_distinct(texts, lambda text: _moments_in_ticks(text)[1], MOMENT)
     in_ticks = in_ticks.fill_null(False)
     return as_odata.zip_with(in_ticks, first), as_wcf.zip_with(in_ticks, second)
+
+
+def respell_dates(texts: pl.Series, date_format: str | None, *, with_time: bool) -> pl.Series:
+    """Write each date in the format, or in ISO 8601. Its time keeps the zone that it has, or none.
+
+    Text that the format does not fit is read in the usual spellings. Null stands for no date, or
+    for one whose order or century is unsure.
+    """
+    if date_format is not None:
+        return map_distinct(texts, partial(_in_format, date_format, with_time), pl.String())
+    if not with_time:
+        return map_distinct(texts.str.replace(_MIDNIGHT_AT_END, ""), _iso_day, pl.String())
+    days = map_distinct(texts.str.replace(_TIME_AT_END, ""), _iso_day, pl.String())
+    times = map_distinct(texts.str.extract(_TIME_AT_END, 0).fill_null(""), _iso_time, pl.String())
+    # Ticks at midnight are a day too, but as a point in time they have a zone.
+    return (days + times).scatter(texts.str.starts_with(_TICKS_START).arg_true(), None)
+
+
+def _iso_day(text: str) -> str | None:
+    days = {day for day in _readings(text) if day}
+    return days.pop().isoformat() if len(days) == 1 and _CENTURY.search(text) else None
+
+
+def _iso_time(text: str) -> str | None:
+    if not text or (since_midnight := _since_midnight_utc(text)) is None:
+        return None if text else ""
+    parts = _TIME.fullmatch(text).groupdict("")  # type: ignore[union-attr]
+    zone = timedelta(hours=int(parts["zone_hour"] or 0), minutes=int(parts["zone_minute"] or 0))
+    local = _EPOCH + since_midnight + (-zone if parts["sign"] == "-" else zone)
+    fraction = parts["fraction"] and f".{parts['fraction']}"
+    offset = "Z" if text.upper().endswith(("Z", "UTC", "GMT")) else ""
+    if parts["sign"]:
+        offset = f"{parts['sign']}{parts['zone_hour']}:{parts['zone_minute'] or '00'}"
+    return f"T{local:%H:%M:%S}{fraction}{offset}"
+
+
+def _in_format(date_format: str, with_time: bool, text: str) -> str | None:
+    moment = read_formatted(date_format, text)
+    if moment is None:
+        at_end = re.search(_TIME_AT_END if with_time else _MIDNIGHT_AT_END, text)
+        day = _iso_day(text[: at_end.start()] if at_end else text)
+        clock = _iso_time(at_end[0]) if at_end and with_time else ""
+        if day is None or clock is None or (with_time and text.startswith(_TICKS_START)):
+            return None
+        moment = datetime.fromisoformat(day + clock)
+    written = write_formatted(date_format, moment)
+    # The format may have no place for the century, the seconds or the zone.
+    return written if read_formatted(date_format, written) == moment else None
 
 
 def _both_orders(texts: pl.Series) -> tuple[pl.Series, pl.Series]:

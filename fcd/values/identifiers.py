@@ -11,6 +11,7 @@ import polars as pl
 
 from fcd.errors import RuleError
 from fcd.registry import Interface, PlugIn, Registry
+from fcd.values.phones import are_phones
 from fcd.values.text import map_distinct
 
 Texts = TypeVar("Texts", pl.Series, pl.Expr)
@@ -164,6 +165,7 @@ DUNS = ValueFormat("a D-U-N-S number", partial(_matches, _DUNS), _SEPARATORS)
 EMAIL = ValueFormat("an email address", partial(_matches, _EMAIL))
 URL = ValueFormat("a web address", partial(_matches, _URL))
 IRDI = ValueFormat("an IRDI", partial(_matches, _IRDI))
+PHONE = ValueFormat("a valid phone number with a country code", are_phones)
 
 
 def _test(plug_in: PlugIn, test: Callable[[pl.Series], pl.Series], texts: pl.Series) -> pl.Series:

@@ -32,6 +32,28 @@ def read_integers(texts: pl.Series, decimal: str | None) -> tuple[pl.Series, pl.
     return plain.fill_null(with_point), with_comma
 
 
+def respell_numbers(texts: pl.Series, decimal: str | None, *, whole: bool = False) -> pl.Series:
+    """Write each number with its own digits, without groups, and with this mark or a point.
+
+    Text that the mark does not fit is read under the other. Null stands for no number, or for two.
+    """
+    with_point, with_comma = (_in_digits(texts, mark, whole=whole) for mark in ".,")
+    if decimal is None:
+        are_two = with_point != with_comma
+        only = with_point.fill_null(with_comma)
+        return only.scatter(are_two.arg_true(), None) if are_two.any() else only
+    if decimal == ".":
+        return with_point.fill_null(with_comma)
+    return with_comma.fill_null(with_point).str.replace(".", ",", literal=True)
+
+
+def _in_digits(texts: pl.Series, decimal: str, *, whole: bool) -> pl.Series:
+    digits = _plain_spelling(texts, decimal).str.strip_prefix("+").str.strip_suffix(".")
+    if digits.str.contains(r"^-?\.").any():
+        digits = digits.str.replace(r"^(-?)\.", "${1}0.")
+    return digits.str.extract(r"^(-?[0-9]+)(?:\.0*)?$") if whole else digits
+
+
 def _grammar(decimal: str) -> str:
     mark = re.escape(decimal)
     separators = ("," if decimal == "." else ".") + _SPACE_GROUPS

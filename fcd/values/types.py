@@ -6,8 +6,8 @@ from functools import partial
 
 import polars as pl
 
-from fcd.values.dates import MOMENT, read_dates, read_moments
-from fcd.values.numbers import read_integers, read_numbers
+from fcd.values.dates import MOMENT, read_dates, read_moments, respell_dates
+from fcd.values.numbers import read_integers, read_numbers, respell_numbers
 
 _TRUTHS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1"], True),
@@ -23,6 +23,8 @@ class ValueType:
     described: str
     dtype: pl.DataType
     read: Callable[[pl.Series, str | None], tuple[pl.Series, pl.Series]]
+    respell: Callable[[pl.Series, str | None], pl.Series]
+    """This writes each text in the given spelling or the standard one, or gives null if unsure."""
     option: str | None = None
     """This rule key names the spelling."""
     exact_spelling: str | None = None
@@ -46,6 +48,15 @@ class ValueType:
         attempts = (self._readings(each, pl.Series([text])) for each in (None, spelling))
         return any(both.struct.field("first").count() for both in attempts)
 
+    def respelt(self, texts: pl.Series, spelling: str | None, are_exact: pl.Series) -> pl.Series:
+        """Do as `respell`, where some texts were typed at their source and have one reading."""
+        written = self.respell(texts, spelling)
+        if self.exact_spelling is None or not are_exact.any():
+            return written
+        exactly = self.respell(texts, self.exact_spelling)
+        exactly = exactly.str.replace(".", spelling or ".", literal=True)
+        return exactly.zip_with(are_exact.fill_null(False), written)
+
     def _readings(self, spelling: str | None, texts: pl.Series) -> pl.Series:
         first, second = self.read(texts, spelling)
         both = {"first": first.fill_null(second), "second": second.fill_null(first)}
@@ -57,10 +68,24 @@ def _read_booleans(texts: pl.Series, _spelling: str | None) -> tuple[pl.Series, 
     return only, only
 
 
-INTEGER = ValueType("integer", "a whole number", pl.Int128(), read_integers, "decimal", ".")
-NUMBER = ValueType("number", "a number", pl.Float64(), read_numbers, "decimal", ".")
-DATE = ValueType("date", "a date", pl.Date(), read_dates, "date_format")
-DATETIME = ValueType("datetime", "a date and time", MOMENT, read_moments, "date_format")
-BOOLEAN = ValueType("boolean", "true or false", pl.Boolean(), _read_booleans)
+def _respell_booleans(texts: pl.Series, _spelling: str | None) -> pl.Series:
+    return _read_booleans(texts, None)[0].cast(pl.String)
+
+
+_respell_integers = partial(respell_numbers, whole=True)
+_respell_days = partial(respell_dates, with_time=False)
+_respell_moments = partial(respell_dates, with_time=True)
+
+INTEGER = ValueType(
+    "integer", "a whole number", pl.Int128(), read_integers, _respell_integers, "decimal", "."
+)
+NUMBER = ValueType(
+    "number", "a number", pl.Float64(), read_numbers, respell_numbers, "decimal", "."
+)
+DATE = ValueType("date", "a date", pl.Date(), read_dates, _respell_days, "date_format")
+DATETIME = ValueType(
+    "datetime", "a date and time", MOMENT, read_moments, _respell_moments, "date_format"
+)
+BOOLEAN = ValueType("boolean", "true or false", pl.Boolean(), _read_booleans, _respell_booleans)
 
 TYPES = {each.name: each for each in (INTEGER, NUMBER, DATE, DATETIME, BOOLEAN)}

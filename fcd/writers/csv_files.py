@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from fcd.scoring.changes import NO_CHANGES
 from fcd.scoring.findings import NO_FINDINGS
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS
 from fcd.values.formulas import is_held_for_one, with_guard
@@ -42,3 +43,14 @@ class FindingsWriter(Writer):
 
     def write(self, batch: ResultBatch) -> None:
         write_for_spreadsheets(batch.senders_findings, self._file, is_first=False)
+
+
+class ChangesWriter(Writer):
+    """`changes.csv` has a row for each cell that cleaning has changed."""
+
+    def __init__(self, target: Target) -> None:
+        self._file = target.folder.open("changes.csv")
+        write_for_spreadsheets(NO_CHANGES, self._file, is_first=True)
+
+    def write(self, batch: ResultBatch) -> None:
+        write_for_spreadsheets(batch.changes, self._file, is_first=False)

@@ -12,13 +12,14 @@ import polars as pl
 from fcd.errors import OutputError, Place
 from fcd.files.hdfs import BackgroundWriter, HdfsPath
 from fcd.report.model import Report
+from fcd.scoring.changes import NO_CHANGES
 from fcd.scoring.findings import NO_FINDINGS
 from fcd.tables.table import RECORD, Column
 from fcd.writers.folder import REPORT, listed_in, not_written, report_file, swap
 from fcd.writers.target import REMOVED, VERDICTS, ResultBatch, by_verdict, no_records
 
-_FINDINGS = "findings"
-_FOLDERS = (*VERDICTS, _FINDINGS)
+_FINDINGS, _CHANGES = "findings", "changes"
+_FOLDERS = (*VERDICTS, _FINDINGS, _CHANGES)
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,14 @@ class PartWriter:
     no_records: pl.DataFrame
     columns: Sequence[Column]
     with_findings: bool
+    with_changes: bool
     writing: BackgroundWriter
 
     def write(self, batch: ResultBatch) -> None:
         records = batch.records
         parts = by_verdict(records, self.columns)
         parts |= {_FINDINGS: batch.senders_findings} if self.with_findings else {}
+        parts |= {_CHANGES: batch.changes} if self.with_changes else {}
         for folder, rows in parts.items():
             if not rows.is_empty():
                 self._write(folder, records[RECORD][0], rows)
@@ -44,6 +47,7 @@ class PartWriter:
         self.writing.wait()
         empty = by_verdict(self.no_records, self.columns)
         empty |= {_FINDINGS: NO_FINDINGS} if self.with_findings else {}
+        empty |= {_CHANGES: NO_CHANGES} if self.with_changes else {}
         for folder, rows in empty.items():
             if not (self.staging / folder).exists():
                 self._write(folder, 0, rows)
@@ -81,12 +85,17 @@ class HdfsFolder:
             raise not_written(error, self.path) from error
 
     def start_writing(
-        self, columns: Sequence[Column], *, has_surplus: bool, with_findings: bool
+        self,
+        columns: Sequence[Column],
+        *,
+        has_surplus: bool,
+        with_findings: bool,
+        with_changes: bool,
     ) -> PartWriter:
         """Start an attempt, which writes a folder of its own."""
         self._staging = self._scratch / uuid.uuid4().hex
         empty = no_records(columns, has_surplus=has_surplus)
-        return PartWriter(self._staging, empty, columns, with_findings, self._writing)
+        return PartWriter(self._staging, empty, columns, with_findings, with_changes, self._writing)
 
     def publish_with(self, report: Report, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():

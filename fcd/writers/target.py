@@ -31,6 +31,9 @@ class ResultBatch(Protocol):
     @property
     def senders_findings(self) -> pl.DataFrame: ...
 
+    @property
+    def changes(self) -> pl.DataFrame: ...
+
 
 @dataclass(frozen=True)
 class SplitBy:

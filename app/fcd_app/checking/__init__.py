@@ -21,7 +21,7 @@ from fcd.scoring.translation import parties_for
 from fcd.tables.table import Table
 from fcd.values.written_times import moment_of
 from fcd.writers import writer_for
-from fcd.writers.csv_files import FindingsWriter
+from fcd.writers.csv_files import ChangesWriter, FindingsWriter
 from fcd.writers.folder import OutputFolder
 from fcd.writers.target import REMOVED, Target, Writer
 from fcd_120 import decode_event, encode_event
@@ -51,6 +51,8 @@ class Outputs:
     format: str = "csv"
     findings: bool = False
     split_by: str | None = None
+    writer: Callable[[Target], Writer] | None = None
+    """This writes the records in place of the format's writer."""
 
 
 def clock_of(now: str | None) -> datetime:
@@ -73,11 +75,18 @@ class TableCheck:
     """This counts the deleted keys, where they are fewer than the table's deletions."""
     is_part: bool = False
     """The table is a part of the data set that the rules describe."""
+    counts_repairable: bool = False
+    """The report says how many failures cleaning would mend, where it is off."""
     tally: Tally = field(default_factory=Tally, init=False)
     """The tally holds the counts of the last run."""
 
     def __post_init__(self) -> None:
-        self.scorer = StageRunner(self.plan, self.input.table.shape, for_sender=self.for_sender)
+        self.scorer = StageRunner(
+            self.plan,
+            self.input.table.shape,
+            for_sender=self.for_sender,
+            counts_repairable=self.counts_repairable,
+        )
         self.program, self.gaps = self.scorer.program, self.scorer.gaps
         self._refuse_if_strict(self.program.misnamed)
         deletions = self.input.table.deletions
@@ -121,10 +130,13 @@ class TableCheck:
 
             with HdfsFolder(outputs.folder) as parts:
                 wanted = {"has_surplus": has_surplus, "with_findings": outputs.findings}
+                wanted["with_changes"] = self.plan.cleans
                 report = self.run(lambda: [parts.start_writing(columns, **wanted), *watching])
                 parts.publish_with(report, self._last_files(report))
             return report
-        kinds = [writer_for(outputs.format), *([FindingsWriter] if outputs.findings else [])]
+        kinds: list[Callable[[Target], Writer]] = [outputs.writer or writer_for(outputs.format)]
+        kinds += [FindingsWriter] if outputs.findings else []
+        kinds += [ChangesWriter] if self.plan.cleans else []
         split = None if outputs.split_by is None else self.scorer.column_to_split(outputs.split_by)
         with OutputFolder(outputs.folder, spare=self.input.path) as folder:
             message, removed = self._result_message(), removals.keys if removals else None

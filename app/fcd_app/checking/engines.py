@@ -27,8 +27,11 @@ STAGES = (measure_completeness, measure_accuracy)
 
 
 class StageRunner:
-    def __init__(self, plan: Plan, shape: Shape, *, for_sender: bool = False) -> None:
+    def __init__(
+        self, plan: Plan, shape: Shape, *, for_sender: bool = False, counts_repairable: bool = False
+    ) -> None:
         """With `for_sender`, the result stays in the sender's terms whoever receives it."""
+        self.counts_repairable = counts_repairable and not plan.cleans
         self.plan, self.shape = plan, encode(plan, shape)
         self._senders_program, self.gaps = examine(plan, shape)
         self.program = self._senders_program
@@ -37,7 +40,10 @@ class StageRunner:
         self.decoding = Decoding(self.program.columns, {}) if for_sender else decode(self.program)
 
     def score(self, batch: pl.DataFrame, broken: Mapping[str, str]) -> ScoredBatch:
-        return self.decoded(ScoredBatch.of(self.program, batch, STAGES, broken))
+        scored = ScoredBatch.of(self.program, batch, STAGES, broken)
+        if self.counts_repairable:
+            scored.count_repairable()
+        return self.decoded(scored)
 
     def decoded(self, batch: ScoredBatch) -> ScoredBatch:
         senders = None if self.program is self._senders_program else self._senders_program
@@ -90,8 +96,15 @@ class LocalEngine:
     name = "local"
 
     def __init__(
-        self, table: Table, progress: Progress = silent, rulings: pl.DataFrame = NO_RULINGS
+        self,
+        table: Table,
+        progress: Progress = silent,
+        rulings: pl.DataFrame = NO_RULINGS,
+        *,
+        suggests: bool = False,
     ) -> None:
+        """With `suggests`, cleaning also makes the likely repairs."""
+        self._suggests = suggests
         self._table, self._progress, self._rulings = table, progress, rulings
         self._batches: Batches | None = None
 
@@ -103,17 +116,23 @@ class LocalEngine:
         broken: Mapping[str, str],
     ) -> Tally:
         # Kept, with its first pass, in case the records are scored again.
-        self._batches = self._batches or Batches(
-            scorer.program,
-            Weights(scorer.program, self._table).table,
-            now,
-            self._progress,
-            rulings=self._rulings,
-        )
+        self._batches = self._batches or self._new_batches(scorer.program, now)
 
         def take(batch: ScoredBatch) -> None:
             decoded = scorer.decoded(batch)
             for writer in writers:
                 writer.write(decoded)
 
-        return score_all(self._batches, STAGES, take, broken)
+        counts = scorer.counts_repairable
+        return score_all(self._batches, STAGES, take, broken, counts_repairable=counts)
+
+    def _new_batches(self, program: Program, now: datetime) -> Batches:
+        table = Weights(program, self._table).table
+        batches = Batches(program, table, now, self._progress, rulings=self._rulings)
+        if self._suggests and program.cleaner:
+            from fcd.cleaning.suggestions import TableSuggestions
+
+            suggestions = TableSuggestions(program.cleaner)
+            suggestions.find(batches.plain(suggestions.inputs, "Looking for likely values"))
+            batches.suggested = suggestions
+        return batches

@@ -43,7 +43,7 @@ class Removals:
         def build(frame: pl.LazyFrame) -> pl.LazyFrame:
             return program.steps.select(frame, values)
 
-        batches = (with_clock(batch, now) for batch in deletions.batches())
+        batches = (program.cleaned(with_clock(batch, now)) for batch in deletions.batches())
         rows = pl.concat(program.run("removals", build, batch) for batch in batches)
         if len(nameless := rows[ROW].filter(~rows[_HAS_KEY])):
             terms = " + ".join(term.label for term in program.key)

@@ -27,8 +27,8 @@ Keep = Callable[[StageRunner, Packet, ScoredBatch], object]
 
 
 @lru_cache(4)
-def _scorer_of(plan: Plan, shape: Shape) -> StageRunner:
-    return StageRunner(plan, shape)
+def _scorer_of(plan: Plan, shape: Shape, counts_repairable: bool) -> StageRunner:
+    return StageRunner(plan, shape, counts_repairable=counts_repairable)
 
 
 class SparkEngine:
@@ -72,11 +72,12 @@ class SparkEngine:
         writer: PartWriter | None = None,
     ) -> ScoredBlocks:
         """Score the blocks on the cluster. The `writer` writes on the executors."""
+        counts = scorer.counts_repairable
 
         def work(
             setting: JobInputs, blocks: Iterator[tuple[Packet, pl.DataFrame]]
         ) -> Iterator[Packet]:
-            own, total = _scorer_of(setting.plan, setting.directory.shape), Tally()
+            own, total = _scorer_of(setting.plan, setting.directory.shape, counts), Tally()
             with writer.writing if writer else nullcontext():
                 for block, batch in blocks:
                     scored = own.score(batch, broken)

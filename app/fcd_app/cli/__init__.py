@@ -24,6 +24,7 @@ from fcd_app.cli.tuning import tune_process
 # By name: the module and what it exports, and for a group of commands, its help.
 _COMMANDS: dict[str, tuple[str, ...]] = {
     "check": ("check.check",),
+    "clean": ("clean.clean",),
     "profile": ("profile.profile",),
     "serve": ("serve.serve",),
     **{name: (f"exchange.{name}",) for name in ("publish", "request", "decline", "receive")},

@@ -48,6 +48,9 @@ def check(
     findings: Annotated[
         bool, typer.Option("--findings", help="Also write findings.csv, a row per failed check.")
     ] = False,
+    clean: Annotated[
+        bool, typer.Option("--clean", help="Repair the records first, and write changes.csv.")
+    ] = False,
     strict: Annotated[
         bool, typer.Option("--strict", help="Refuse rules that name no column or meet no value.")
     ] = False,
@@ -123,11 +126,13 @@ and 3 if a dataset limit is broken.
                 progress=progress,
                 early_hash=early_hash,
             )
-        plan = Plan.of([*parties, *(opened.message.parties if opened.message else ())])
+        plan = Plan.of(
+            [*parties, *(opened.message.parties if opened.message else ())], cleans=clean
+        )
         if sender:
             plan = translating.translated(plan, opened.table.shape, sender, receiver, language)
         load_reporting_meanwhile(opened.table.part_count)
-        run = TableCheck(opened, plan, strict, clock, progress)
+        run = TableCheck(opened, plan, strict, clock, progress, counts_repairable=True)
         report = run.run_into(outputs) if outputs else run.run()
         if run.gaps:
             translating.queue_for_stewards(run.gaps)

@@ -19,7 +19,7 @@ from fcd_app.checking import Input
 from fcd_app.cli.tuning import EarlyHash
 
 _RESULT_FILE = re.compile(
-    r"(passed|quarantined|removed|findings|report|result)(/|\.\w+$)|by-[^/]+\.xlsx$"
+    r"(passed|quarantined|removed|findings|changes|cleaned|report|result)(/|\.\w+$)|by-[^/]+\.xlsx$"
 )
 
 
@@ -44,7 +44,9 @@ def open_input(
             progress=progress,
         )
         selection.table.warnings += ignored_options("sql", options)
-        records = with_deletions_apart(selection.table, selection.name)
+        records = selection.table
+        if not options.keeps_deletions:
+            records = with_deletions_apart(records, selection.name)
         return Input(selection.name, records, selection.sha256, address=selection.address)
     if table or query:
         raise InputError(f"--table and --query need a database URL, such as sqlite:///{location}")

@@ -10,6 +10,7 @@ from fcd.files import AnyPath
 from fcd.report.model import CheckReport, Report
 from fcd.report.wording import (
     answer_line,
+    cleaning_line,
     headline,
     how_it_was_read,
     not_run_line,
@@ -40,6 +41,8 @@ def print_summary(report: Report, folder: AnyPath | None) -> None:
     for limit in report["dataset"]:
         console.print(visible(f"{limit['id']}: {limit['reason']}", 500), style="red")
     console.print(_levels(report))
+    if line := cleaning_line(report):
+        console.print(line)
     if line := answer_line(report):
         console.print(line, style="yellow" if report.get("condition_tested") is False else None)
     _print_unchecked(console, report)

@@ -8,7 +8,7 @@ its type, and why no function can reach a file. A new function is a handler in o
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 import sqlglot
@@ -46,6 +46,33 @@ def names_in(sql: Node) -> list[str]:
     """Name the terms of an expression that FCD only passes on, so any scalar SQL will do."""
     with _within_the_stack(sql):
         return [column.name for column in _parse(sql).find_all(exp.Column)]
+
+
+def meant_null(sql: Node) -> Node | None:
+    """Give the condition under which an expression asks for NULL, and has not merely failed."""
+
+    def condition(node: exp.Expr | None) -> exp.Expr:
+        match node and node.unnest():
+            case exp.Null():
+                return exp.true()
+            case exp.Nullif() as call:
+                return exp.Paren(this=exp.EQ(this=call.this, expression=call.expression))
+            case exp.If() as call:
+                call.set("true", condition(call.args.get("true")))
+                call.set("false", condition(call.args.get("false")))
+                return call
+            case exp.Case() as case:
+                for branch in case.args["ifs"]:
+                    branch.set("true", condition(branch.args.get("true")))
+                case.set("default", condition(case.args.get("default")))
+                return case
+        return exp.false()
+
+    with _within_the_stack(sql):
+        tree = _parse(sql)
+        return (
+            replace(sql, value=condition(tree).sql()) if tree.find(exp.Null, exp.Nullif) else None
+        )
 
 
 def compile_condition(sql: Node, find_term: FindTerm, steps: Steps) -> Readings:

@@ -10,6 +10,7 @@ from fcd.checks.kind import Dimension
 from fcd.errors import FcdError
 from fcd.option_values import SPARK
 from fcd.parallel import in_parallel
+from fcd.scoring.changes import AS_SENT, with_levels_as_sent
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import Stage
@@ -60,7 +61,9 @@ class Measurer:
             checks = self._checks(program)
             hints = [check.grouping.column for check in checks if check.grouping]
             kept = [*(check.column for check in checks), *hints, *self.also_kept(program)]
-            return select_columns(self.stage(program, frame), {name: pl.col(name) for name in kept})
+            measured = self.stage(program, with_levels_as_sent(program, frame, [self.stage]))
+            kept += [name for name in AS_SENT.values() if name in measured.collect_schema()]
+            return select_columns(measured, {name: pl.col(name) for name in kept})
 
         return program.run(self.name, build, batch)
 

@@ -16,6 +16,7 @@ from fcd.messages.model import Message, MessageType, ProvenanceEvent
 from fcd.report.build import RunFacts, build_report
 from fcd.report.model import Report
 from fcd.rules.model import Party, Role
+from fcd.scoring.changes import NO_CHANGES
 from fcd.scoring.findings import AS_DATA, worded
 from fcd.scoring.translation import parties_for
 from fcd.tables.few import FEW_RECORDS
@@ -114,6 +115,10 @@ class StoredBatch:
     @cached_property
     def findings(self) -> pl.DataFrame:
         return self._result.findings_in([self._findings])
+
+    @property
+    def changes(self) -> pl.DataFrame:
+        return NO_CHANGES
 
     @property
     def senders_findings(self) -> pl.DataFrame:

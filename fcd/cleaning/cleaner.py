@@ -1,0 +1,274 @@
+"""A cleaner lays a table's repairs over each batch, and keeps beside them what was sent.
+
+Cleaning twice changes nothing more. So the repairs that hang on other values run until the record
+has settled, and a cell whose fixes would change their own result stays as it was sent.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import chain
+
+import polars as pl
+
+from fcd.cleaning.columns import FAILURE, KEPT, RULE, SAFETY, SENT, Safety, beside
+from fcd.cleaning.fixes import fix_repairs
+from fcd.cleaning.repair import Repair
+from fcd.cleaning.safe import safe_repairs
+from fcd.cleaning.term_rules import TermRules, rules_by_column
+from fcd.expressions.naming import ColumnNaming
+from fcd.expressions.scope import TermScope
+from fcd.expressions.steps import Steps
+from fcd.rules.lists import ReferenceList
+from fcd.rules.model import Rule, RuleSet
+from fcd.tables.queries import BatchQuery, add_columns
+from fcd.tables.table import CLOCK, RECORD, ROW, SURPLUS, TIDY, Column, Shape, nulls
+from fcd.values.dates import MOMENT
+
+SAFETIES = pl.Enum(Safety)
+
+_MOST_ROUNDS = 5
+_FIXED = "fixed"
+_UNSETTLED = "would change its own result again; give it a 'when' or a narrower pattern"
+_ALWAYS_THERE = frozenset({RECORD, ROW, TIDY, CLOCK})
+
+
+@dataclass(frozen=True, eq=False)
+class _Change:
+    """A change is a repair as the new contents of its column and of those beside it."""
+
+    column: Column
+    columns: Mapping[str, pl.Expr]
+    reads: frozenset[str]
+    is_settled: bool
+    """It needs no second round."""
+
+
+class Cleaner:
+    """A cleaner holds the repairs of some rule sets for one table. Threads may share it."""
+
+    def __init__(
+        self,
+        rule_sets: Iterable[tuple[RuleSet, ColumnNaming]],
+        shape: Shape,
+        built_in: Mapping[str, ReferenceList],
+    ) -> None:
+        self._shape = shape
+        notes = {KEPT: pl.Boolean(), RULE: pl.String(), FAILURE: pl.String()}
+        besides = {beside(c, note): dtype for c in shape.columns for note, dtype in notes.items()}
+        self._steps = Steps({**shape.schema, CLOCK: MOMENT, **besides})
+        self.rules: dict[Column, list[TermRules]] = {}
+        """These columns can change. Each has its rules, those without a condition first."""
+        self.fixed: dict[Column, Rule] = {}
+        """These columns have fixes, of which the first stand in this entry."""
+        self.scopes: list[TermScope] = []
+        self._changes: list[_Change] = []
+        self._own = {column.key: column for column in shape.columns}
+        for rules, naming in rule_sets:
+            # A repair gives one value for each that was sent, and none for each pair.
+            single = [replace(column, has_paired=False) for column in shape.columns]
+            scope = TermScope(rules, replace(naming, columns=single), self._steps)
+            self.scopes.append(scope)
+            self._changes += self._in_order(scope, {**built_in, **rules.lists})
+        self._queries: dict[tuple[_Change, ...], BatchQuery] = {}
+        self._bound = cache(self._change)
+
+    def inputs_of(self, keys: Collection[str]) -> set[str]:
+        """Name the columns that are needed to clean these."""
+        needed = set(keys)
+        while True:
+            reads = (each.reads for each in self._changes if each.column.key in needed)
+            if not (more := set(chain.from_iterable(reads)) - needed):
+                return needed
+            needed |= more
+
+    def apply(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """Clean those columns of a batch that it has all inputs for. The batch has its clock."""
+        present = {*batch.columns, *_ALWAYS_THERE}
+        columns = [each for each in self.rules if self.inputs_of([each.key]) <= present]
+        changes = tuple(each for each in self._changes if each.column in columns)
+        batch = with_notes(batch, columns)
+        while True:
+            cleaned, unsettled = self._until_settled(changes, batch)
+            if not unsettled:
+                return _with_paired(cleaned, columns)
+            for column, cells in unsettled.items():
+                why = pl.lit(f"{self._name_of(column)}.fix {_UNSETTLED}")
+                batch = batch.with_columns(
+                    (pl.col(beside(column, KEPT)) | cells).alias(beside(column, KEPT)),
+                    _where(cells, why, beside(column, FAILURE)),
+                )
+
+    def read_by(self, repairs: Iterable[Repair]) -> set[str]:
+        """Name the columns that further repairs read."""
+        return {key for repair in repairs for key in self._bound(repair).reads}
+
+    def make(self, repairs: Iterable[Repair], cleaned: pl.DataFrame) -> pl.DataFrame:
+        """Make further repairs in a cleaned frame, one after the other."""
+        return self._run(tuple(map(self._bound, repairs)), cleaned)
+
+    def _until_settled(
+        self, changes: tuple[_Change, ...], batch: pl.DataFrame
+    ) -> tuple[pl.DataFrame, dict[Column, pl.Series]]:
+        """Give the cleaned batch, or else the cells that do not settle."""
+        open_columns = list(dict.fromkeys(each.column for each in changes if not each.is_settled))
+        again = tuple(each for each in changes if each.column in open_columns)
+        marks = [beside(column, _FIXED) for column in open_columns]
+        unmarked = [pl.lit(False).alias(mark) for mark in marks]
+        cleaned = self._run(changes, batch.with_columns(unmarked) if marks else batch)
+        for rounds in range(2, _MOST_ROUNDS + 1) if again else ():
+            after = self._run(again, cleaned.with_columns(unmarked))
+            moved = {each: after[each.key].ne_missing(cleaned[each.key]) for each in open_columns}
+            moved = {column: cells for column, cells in moved.items() if cells.any()}
+            if not moved:
+                break
+            unsettled, updates = dict[Column, pl.Series](), list[pl.Expr]()
+            for column, cells in moved.items():
+                mark = beside(column, _FIXED)
+                twice = cells if rounds == _MOST_ROUNDS else cells & cleaned[mark] & after[mark]
+                unsettled |= {column: twice} if twice.any() else {}
+                own = [name for name in after.columns if name.partition(".")[0] == column.key]
+                updates += [
+                    _where(cells, pl.lit(after[each]), each) for each in own if each != mark
+                ]
+                updates.append(pl.lit(cleaned[mark] | (cells & after[mark])).alias(mark))
+            if unsettled:
+                return cleaned, unsettled
+            cleaned = cleaned.with_columns(*updates, after[TIDY])
+        return cleaned.drop(marks) if marks else cleaned, {}
+
+    def _run(self, changes: tuple[_Change, ...], batch: pl.DataFrame) -> pl.DataFrame:
+        if not changes:
+            return batch
+        return self._queries.setdefault(changes, BatchQuery(partial(self._query, changes)))(batch)
+
+    def _query(self, changes: Sequence[_Change], frame: pl.LazyFrame) -> pl.LazyFrame:
+        """Make the changes in layers. Those of one layer do not touch what the others read."""
+        names, layers = frame.collect_schema().names(), list[list[_Change]]()
+        for change in changes:
+            last = layers[-1] if layers else None
+            if last is None or any(each.column.key in change.reads for each in last):
+                layers.append(last := [])
+            last.append(change)
+        for layer in layers:
+            columns = {name: each for change in layer for name, each in change.columns.items()}
+            columns = {name: each for name, each in columns.items() if name in names}
+            # The steps are dropped, since they hold the values as they were.
+            frame = self._steps.append(frame, columns).select(names)
+            # A fix may make a formula, of which the reader knew nothing.
+            marks = [mark for each in layer if (mark := beside(each.column, _FIXED)) in columns]
+            if marks:
+                frame = add_columns(frame, {TIDY: pl.col(TIDY) & ~pl.any_horizontal(marks)})
+        return frame
+
+    def _in_order(self, scope: TermScope, lists: Mapping[str, ReferenceList]) -> Iterator[_Change]:
+        """Order the repairs so that each sees other terms as clean as they can be.
+
+        A term's fixes go before its safe repairs, since the rules' author knows better.
+        """
+        found = rules_by_column(scope, lists)
+        by_key = {scope.naming.key(each[0].name): each[0] for each in found.values()}
+        safe = {each.key: list(map(self._change, safe_repairs(found[each]))) for each in found}
+        for column, variants in found.items():
+            self.rules.setdefault(self._own[column.key], variants)
+        fixes: list[_Change] = []
+        for rule in filter(lambda each: each.fixes, scope.rules.rules):
+            if scope.derives(key := scope.naming.key(rule.names[0])):
+                cause = f"'{rule.names[0]}' is derived; fix the terms that it is made of"
+                raise rule.fixes[0].setting.error(cause)
+            absent = TermRules(scope, Column(rule.names[0], -1), [], lists)
+            repairs = list(fix_repairs(rule, by_key.get(key, absent)))
+            if key in by_key:
+                self.fixed.setdefault(self._own[by_key[key].column.key], rule)
+                fixes += map(self._change, repairs)
+        last = {each.column.key: each for each in fixes}
+        alone = {key for key, own in safe.items() if all(each.is_settled for each in own)}
+        yield from (each for key in safe if key in alone and key not in last for each in safe[key])
+        for fix in fixes:
+            key = fix.column.key
+            yield from [fix, *(safe[key] if last[key] is fix and key in alone else ())]
+        yield from (each for key in safe if key not in alone for each in safe[key])
+
+    def _change(self, repair: Repair) -> _Change:
+        steps, column = self._steps, self._own[repair.column.key]
+        old, is_open = pl.col(column.key), ~pl.col(beside(column, KEPT))
+        if self._shape.has_surplus:  # the cells of such a row may stand in the wrong columns
+            is_open &= pl.col(SURPLUS).is_null()
+        new = steps.add(pl.when(is_open, repair.value != old.fill_null("")).then(repair.value))
+        is_changed = steps.for_any(new.is_not_null())
+        value = steps.add(pl.when(new.is_null()).then(old).when(new != "").then(new))
+        rule = _first(steps, pl.when(new.is_not_null()).then(repair.rule))
+        columns = noted(column, is_changed, value, rule, repair.safety)
+        if column.has_exact and not repair.keeps_exact:
+            columns[column.exact_key] = pl.col(column.exact_key) & ~is_changed
+        failure: pl.Expr = pl.when(~is_changed).then(pl.col(beside(column, FAILURE)))
+        if repair.failure is not None:
+            failure = pl.coalesce(failure, _first(steps, pl.when(is_open).then(repair.failure)))
+        columns[beside(column, FAILURE)] = failure
+        if repair.safety is Safety.FIX:
+            columns[beside(column, _FIXED)] = pl.col(beside(column, _FIXED)) | is_changed
+        reads = (steps.inputs_of(columns.values()) & self._shape.schema.keys()) - _ALWAYS_THERE
+        is_settled = repair.safety is Safety.SAFE and reads <= {*column.schema, SURPLUS}
+        return _Change(column, columns, frozenset({*reads, *column.schema}), is_settled)
+
+    def _name_of(self, column: Column) -> str:
+        return self.rules[column][0].name
+
+
+def with_notes(batch: pl.DataFrame, columns: Iterable[Column]) -> pl.DataFrame:
+    """Add the columns that tell of each cell's changes, unless the batch has them."""
+    text = nulls("", pl.String(), batch.height)
+    blank = {RULE: text, FAILURE: text, SAFETY: nulls("", SAFETIES, batch.height)}
+    blank[KEPT] = pl.Series([False]).new_from_index(0, batch.height)
+    present, added = set(batch.columns), []
+    for column in columns:
+        added += [batch[key].alias(beside(key, SENT)) for key in column.schema]
+        added += [each.alias(beside(column, note)) for note, each in blank.items()]
+    return batch.hstack([each for each in added if each.name not in present])
+
+
+def noted(
+    column: Column, is_changed: pl.Expr, value: pl.Expr, rule: pl.Expr, safety: Safety
+) -> dict[str, pl.Expr]:
+    """Give a column with these cells changed, and the notes that say by what and how surely."""
+    earlier, so_far = pl.col(beside(column, RULE)), pl.col(beside(column, SAFETY))
+    own = pl.lit(safety.value, SAFETIES)
+    rules = pl.coalesce(earlier + "; " + rule, rule)
+    return {
+        column.key: pl.when(is_changed).then(value).otherwise(column.key),
+        beside(column, RULE): pl.when(is_changed).then(rules).otherwise(earlier),
+        beside(column, SAFETY): pl.when(is_changed, (so_far < own).fill_null(True))
+        .then(own)
+        .otherwise(so_far),
+    }
+
+
+def _first(steps: Steps, texts: pl.Expr) -> pl.Expr:
+    """Give each record's text, or the first that one of its values has."""
+    column = steps.add(texts)
+    return (
+        steps.add_whole(column.list.drop_nulls().list.first())
+        if steps.is_repeated(column)
+        else column
+    )
+
+
+def _where(cells: pl.Series, value: pl.Expr, name: str) -> pl.Expr:
+    return pl.when(cells).then(value).otherwise(name).alias(name)
+
+
+def _with_paired(batch: pl.DataFrame, columns: Iterable[Column]) -> pl.DataFrame:
+    """Change the copies of an item's value that stand beside the values of its inner lists."""
+    for column in (each for each in columns if each.has_paired):
+        sent, key = beside(column, SENT), column.paired_key
+        changed = batch.filter(
+            pl.col(beside(column, RULE)).is_not_null(), pl.col(key).is_not_null()
+        )
+        copies = [
+            [dict(zip(before, after, strict=False)).get(text, text) for text in paired]
+            for before, after, paired in changed.select(sent, column.key, key).iter_rows()
+        ]
+        new = pl.Series(copies, dtype=pl.List(pl.String))
+        found = pl.col(RECORD).replace_strict(changed[RECORD], new, default=pl.col(key))
+        batch = batch.with_columns(found.alias(key)) if copies else batch
+    return batch
