@@ -38,6 +38,7 @@ _FIELDS = (
     "rule_set",
     "is_snapshot",
     "withhold",
+    "clean",
     "engine",
     "is_agreed",
     "is_retired",
@@ -51,6 +52,9 @@ Engine = Annotated[str | None, typer.Option(help="What measures its messages: lo
 Withhold = Annotated[
     bool | None,
     typer.Option("--withhold/--deliver-all", help="Keep quarantined records from the receiver."),
+]
+Clean = Annotated[
+    bool | None, typer.Option("--clean/--no-clean", help="Repair records before they are checked.")
 ]
 Vocabulary = Annotated[str | None, typer.Option(help="In place of the application's own.")]
 Snapshot = Annotated[
@@ -72,6 +76,7 @@ class FeedOptions:
     rules: RuleFile = None
     rule_set: RuleSetName = None
     withhold: Withhold = None
+    clean: Clean = None
     engine: Engine = None
     from_vocabulary: Vocabulary = None
     to_vocabulary: Vocabulary = None
@@ -198,6 +203,7 @@ def _change(
     settings = _settings(
         rule_set=rule_set,
         withhold=options.withhold,
+        clean=options.clean,
         engine=None if options.engine is None else checked_engine(options.engine),
         source_vocabulary=options.from_vocabulary,
         destination_vocabulary=options.to_vocabulary,

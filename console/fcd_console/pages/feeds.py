@@ -99,7 +99,7 @@ def _form(request: PageRequest, feed: Feed | None) -> Response:
 def _settings(request: PageRequest) -> dict[str, Any]:
     return {
         **{name: request.text(name) for name in _TEXTS},
-        **{name: request.is_ticked(name) for name in ("withhold", "is_snapshot")},
+        **{name: request.is_ticked(name) for name in ("withhold", "clean", "is_snapshot")},
         "engine": request.text("engine") or "local",
         "reader": reader_settings(request),
     }

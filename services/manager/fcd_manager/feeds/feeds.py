@@ -34,6 +34,7 @@ class FeedSettings(BaseModel):
     destination_vocabulary: str | None = None
     reader: ReaderSettings = DETECTED
     withhold: bool = False
+    clean: bool = Field(default=False, description="Repair records before they are checked.")
     engine: Literal["local", "spark"] = "local"
     is_snapshot: bool = False
     schedule: str | None = Field(default=None, description="How often it is due, such as 1d.")

@@ -112,7 +112,7 @@ class Planner:
             self.store,
             tuple((party.name, party.role, party.rules.fingerprint) for party in parties),
             tuple(levels.items()),
-            (route.sender, route.receiver, route.feed.withhold),
+            (route.sender, route.receiver, route.feed.withhold, route.feed.clean),
             versions_of(self.session, set(filter(None, named))),
             shape,
         )
@@ -142,7 +142,8 @@ class Planner:
         # Each rule set costs a verdict of its own, even one with no check.
         checks = sum(max(party.rules.check_count, 1) for party in parties)
         self.store.limits.enforce("checks", checks)
-        plan = replace(Plan.of(parties, **levels), withhold=self.route.feed.withhold)
+        feed = self.route.feed
+        plan = replace(Plan.of(parties, **levels), withhold=feed.withhold, cleans=feed.clean)
         sender, receiver = self.route.sender, self.route.receiver
         return with_lexicons(self.session, plan, names, sender, receiver, receivers_names)
 

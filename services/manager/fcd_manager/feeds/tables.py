@@ -56,6 +56,8 @@ class Feed(SQLModel, table=True):
     destination_vocabulary: str | None = column(Name(100), default=None)
     reader: dict[str, Any] = column(Document(), default_factory=dict)
     withhold: bool = False
+    clean: bool = _off_at_first()
+    """Its records are repaired by its rules before they are checked."""
     engine: str = column(Name(16), default=LOCAL)
     is_snapshot: bool = _off_at_first()
     """Each message holds all the provider's records, so one that is absent has vanished."""

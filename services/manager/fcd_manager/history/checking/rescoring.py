@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 
 import polars as pl
 from sqlmodel import Session
@@ -55,8 +56,14 @@ class BoundRecords:
     ) -> "BoundRecords":
         return cls(program, shape, filled_up(records, shape), rulings, clock)
 
-    @property
+    @cached_property
     def ruled(self) -> pl.DataFrame:
+        """Give the records as the checks see them: with their rulings, and then cleaned."""
+        return self.program.cleaned(self.uncleaned)
+
+    @property
+    def uncleaned(self) -> pl.DataFrame:
+        """Give the records as they were sent, but for their rulings."""
         held = {column.name: column for column in self.records}
         inputs = [held[each] for each in (RECORD, OFFSET, *self.shape.schema) if each in held]
         return with_clock(with_rulings(pl.DataFrame(inputs), self.rulings), self.clock)
