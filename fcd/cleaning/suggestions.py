@@ -62,7 +62,7 @@ class TableSuggestions:
         self._cleaner = cleaner
         columns = list(cleaner.rules.values())
         self._repairs = [
-            *(repair for variants in columns for repair in _by_majority(variants[0])),
+            *(repair for variants in columns for repair in by_majority(variants[0])),
             *(repair for variants in columns for rules in variants for repair in _nearest(rules)),
         ]
         self.inputs = cleaner.inputs_of(cleaner.read_by(self._repairs))
@@ -113,7 +113,7 @@ def _nearest(rules: TermRules) -> Iterator[Repair]:
     yield Repair(rules.column, Safety.SUGGESTED, value, pl.lit(name))
 
 
-def _by_majority(rules: TermRules) -> Iterator[Repair]:
+def by_majority(rules: TermRules) -> Iterator[Repair]:
     """Give a record its group's value, unless two groups differ or one bears its own value out."""
     scope, term = rules.scope, rules.term
     key = scope.naming.key(rules.name)

@@ -44,7 +44,7 @@ def clashes_in_batch(
     feed = rescorer.feed.name
     subjects = pl.concat(bound.records.select(KEY, DIGEST) for bound in all_bound)
     rulings = stored_rulings.in_force(session, feed)
-    others = _others_in(store, session, session.get_one(StoredMessage, batch), subjects)
+    others = others_in(store, session, session.get_one(StoredMessage, batch), subjects)
     if is_sent and is_keyed(all_bound[0].program.plan):
         is_other = ~SHARED_KEY.is_in(subjects.select(SHARED_KEY).to_series().implode())
         others = (replace(each, records=each.records.filter(is_other)) for each in others)
@@ -54,9 +54,10 @@ def clashes_in_batch(
     return clashes.with_columns(id=pl.lit(batch))
 
 
-def _others_in(
+def others_in(
     store: RecordStore, session: Session, batch: StoredMessage, subjects: pl.DataFrame
 ) -> Iterator[StoredRecords]:
+    """Give the records of a batch as they stand today, apart from the subjects."""
     envelope = Envelope.from_json(batch.envelope)
     if not is_keyed(store.plans.get(envelope.plan)):
         yield from _without(list(stored_records.records_of(store, envelope)), subjects)
