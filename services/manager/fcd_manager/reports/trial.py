@@ -6,6 +6,7 @@ The active rules are run beside them, so that what differs is the change's doing
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 
 import polars as pl
@@ -22,6 +23,7 @@ from fcd.scoring.scorer import ScoredBatch
 from fcd.scoring.sensitive import MASK
 from fcd.scoring.tally import Tally
 from fcd.tables.table import OFFSET, PASSED, RECORD
+from fcd.values.text import name_key
 from fcd_dictionary.rule_sets.rule_sets import checked_rules
 from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
@@ -35,12 +37,13 @@ from fcd_manager.history.storage import stored_records, stored_rulings
 from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.writer import NO_HEADS
 from fcd_manager.history.tables import ValueBlock
-from fcd_manager.results.identity import KEY, MESSAGE, digests, is_keyed
+from fcd_manager.results.identity import KEY, MESSAGE, digests, is_keyed, texts_of
 from fcd_runtime.bus.bundles import bundled
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.callers import Caller
 
 _EXAMPLES = 20
+_CHANGE = ["term", "before", "after"]
 _MOST_MESSAGES, _MOST_RECORDS = 10_000, 1_000_000
 
 
@@ -58,6 +61,13 @@ class Turn(BaseModel):
     examples: list[Example] = []
 
 
+class TriedChange(BaseModel):
+    term: str
+    before: str | None
+    after: str | None
+    records: int
+
+
 class Trial(BaseModel):
     feed: str
     records: int = 0
@@ -65,11 +75,19 @@ class Trial(BaseModel):
     passed_then: int = 0
     newly_failing: Turn = Turn()
     newly_passing: Turn = Turn()
+    changed_values: int = 0
+    """So many values would be cleaned otherwise than today. `changes` has the most frequent."""
+    changes: list[TriedChange] = []
     warnings: list[str] = []
 
 
-def try_rules(logs: FeedLogs, caller: Caller, feed_name: str, rules: Node | int) -> Trial:
-    """Try the rules, which are a document or a version of the feed's rule set."""
+def try_rules(
+    logs: FeedLogs, caller: Caller, feed_name: str, rules: Node | int, *, cleaning: bool = False
+) -> Trial:
+    """Try the rules, which are a document or a version of the feed's rule set.
+
+    With `cleaning`, they are tried as if the feed cleaned its records.
+    """
     feed = caught_up_feed(logs, caller, feed_name)
     with shown_to(logs.database, logs.store, caller, feed) as masking:
         store, session = logs.store, masking.session
@@ -80,11 +98,13 @@ def try_rules(logs: FeedLogs, caller: Caller, feed_name: str, rules: Node | int)
             tried = present.planner.registered(feed.organization, feed.rule_set, rules)
         else:
             raise FcdError(f"the feed '{feed.name}' has no rule set, so there are no versions")
-        other = Rescorer(store, session, feed, present.clock, [Party(feed.name, Role.FEED, tried)])
+        then = Feed(**feed.model_dump() | {"clean": feed.clean or cleaning})
+        other = Rescorer(store, session, then, present.clock, [Party(feed.name, Role.FEED, tried)])
         records = _stored_records(store, session, feed)
         rulings = stored_rulings.in_force(session, feed.name)
         runs = [_scored(rescorer, records, rulings) for rescorer in (present, other)]
         trial, totals = Trial(feed=feed.name), dict[Program, Tally]()
+        changes = list[pl.DataFrame]()
         for (stored, before), (_, after) in zip(*runs, strict=True):
             trial.records += stored.records.height
             trial.passed_now += before.tally.passed
@@ -99,8 +119,14 @@ def try_rules(logs: FeedLogs, caller: Caller, feed_name: str, rules: Node | int)
             _add(
                 masking, trial.newly_passing, stored, before, ~passes_now & passes_then, sensitivity
             )
+            changes += _changes(stored, before, after, sensitivity)
             refuse_absent_terms(after.program)
             totals.setdefault(after.program, Tally()).add(after.tally)
+    if changes:
+        counted = pl.concat(changes).group_by(_CHANGE).agg(pl.sum("records"))
+        largest = counted.sort(-pl.col("records"), *_CHANGE).head(_EXAMPLES)
+        trial.changed_values = int(counted["records"].sum())
+        trial.changes = [TriedChange(**each) for each in largest.to_dicts()]
     warnings = [warning for program in totals for warning in program.misnamed]
     if feed.is_snapshot and len(totals) == 1:
         limits = broken_limits(*totals.popitem())
@@ -117,6 +143,31 @@ def _scored(
     clashes = clashes_among(rescorer.bind(stored, rulings) for stored in records())
     for stored in records():
         yield stored, rescorer.bind(stored, rulings).with_clashes(clashes).scored(rescorer.store)
+
+
+def _changes(
+    stored: StoredRecords, before: ScoredBatch, after: ScoredBatch, sensitivity: Sensitivity
+) -> Iterator[pl.DataFrame]:
+    """Count, term by term, the values that the two runs have cleaned differently."""
+    cleaners = filter(None, (before.program.cleaner, after.program.cleaner))
+    hidden = cache(lambda: sensitivity.terms_in(stored.records))
+    for term in dict.fromkeys(column.name for each in cleaners for column in each.rules):
+        old, new = _texts(before, term), _texts(after, term)
+        changed = pl.DataFrame({"before": old, "after": new})
+        if not (is_changed := old.ne_missing(new)).any():
+            continue
+        if sensitivity.terms:
+            is_secret = pl.Series([name_key(term) in terms for terms in hidden()])
+            changed = pl.DataFrame(
+                [each.set(is_secret & each.is_not_null(), MASK) for each in changed]
+            )
+        changed = changed.filter(is_changed).with_columns(term=pl.lit(term))
+        yield changed.group_by(_CHANGE).agg(records=pl.len().cast(pl.Int64))
+
+
+def _texts(scored: ScoredBatch, term: str) -> pl.Series:
+    text = texts_of(scored.program.shape).get(term, pl.lit(None, pl.String))
+    return scored.frame.select(RECORD, text=text)["text"]
 
 
 def _add(
