@@ -1,5 +1,6 @@
 """A connection writes calls to an application's inbound topic, and reads the outbound one."""
 
+import atexit
 import json
 import logging
 import re
@@ -9,7 +10,7 @@ import uuid
 import weakref
 from collections.abc import Mapping
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from typing import IO, Any
 
@@ -39,6 +40,7 @@ from fcd.names import checked_name
 from icsapi.errors import Error, Refused, as_client_errors
 
 _SECONDS_BETWEEN_LOOKS = 1
+_CLOSED = "the client was closed before the answer came"
 _URL = re.compile(r"kafka://(?P<brokers>[^/@?#\s]+)(?:/(?P<prefix>[A-Za-z0-9._-]*))?")
 _TUNING = {"reconnect.backoff.max.ms": 2000}
 _PRODUCER = {"enable.idempotence": True, "linger.ms": 0, "compression.type": "lz4"}
@@ -88,40 +90,59 @@ class PendingCall:
 
 
 class Listener(threading.Thread):
-    """A listener thread hands each reply to whoever waits for it, and counts the announcements."""
+    """A listener thread hands each reply to whoever waits for it, and counts the announcements.
+
+    It closes Kafka's clients itself. The garbage collector may run in one of a client's own
+    threads, and librdkafka aborts the process if the client is destroyed there.
+    """
 
     def __init__(
         self, producer: Producer, consumer: Consumer, admin: AdminClient, troubles: list[KafkaError]
     ) -> None:
         super().__init__(name="icsapi-kafka", daemon=True)
-        self.producer, self._consumer, self._troubles = producer, consumer, troubles
+        self._producer, self._consumer, self._troubles = producer, consumer, troubles
         self.pending: weakref.WeakValueDictionary[str, PendingCall] = weakref.WeakValueDictionary()
         self.news, self.announcements = threading.Condition(), 0
-        self._stopping = threading.Event()
+        self.stopping, self._producing = threading.Event(), threading.Lock()
         self._admin, self._topic = admin, consumer.assignment()[0].topic
         self._topic_id: str | None = None
         self._description: Future[Any] | None = None
         self._look_at = 0.0
 
     def run(self) -> None:
-        try:
-            while not self._stopping.is_set():
-                self.producer.poll(0)
+        with ExitStack() as at_end:
+            at_end.callback(self._fail_pending)
+            at_end.enter_context(self._admin)
+            at_end.callback(self._close_producer)
+            at_end.callback(self._consumer.close)
+            while not self.stopping.is_set():
+                self._producer.poll(0)
                 if (message := self._consumer.poll(0.05)) is not None and not message.error():
                     self._take(as_text(message.headers()), message.value() or b"")
                 self._troubles.clear()
                 self._follow_topic()
-        finally:
-            self._consumer.close()
-            self.producer.purge()
-            self.producer.flush(0)
-            for pending in list(self.pending.values()):
-                pending.fail("unavailable", "the client was closed before the answer came")
+
+    def produce(self, topic: str, value: bytes, **details: Any) -> None:
+        with self._producing:
+            if self.stopping.is_set():
+                raise Error(_CLOSED)
+            self._producer.produce(topic, value, **details)
 
     def stop(self) -> None:
-        self._stopping.set()
+        self.stopping.set()
         if threading.current_thread() is not self:
             self.join()
+
+    def _close_producer(self) -> None:
+        with self._producing:
+            self.stopping.set()
+        with closing(self._producer):
+            self._producer.purge()
+            self._producer.flush(0)
+
+    def _fail_pending(self) -> None:
+        for pending in list(self.pending.values()):
+            pending.fail("unavailable", _CLOSED)
 
     def _follow_topic(self) -> None:
         """Read the partitions that are added, and all of a topic that is made anew."""
@@ -153,6 +174,13 @@ class Listener(threading.Thread):
                 pending.take(headers, value)
             except (OSError, ValueError) as error:
                 pending.fail("unavailable", f"the reply cannot be written: {error}")
+
+
+@atexit.register
+def _stop_listeners() -> None:
+    for thread in threading.enumerate():
+        if isinstance(thread, Listener):
+            thread.stop()
 
 
 class Connection:
@@ -196,7 +224,7 @@ class Connection:
 
         labelled: Any = [*headers.items(), (KafkaHeader.CALL_ID, pending.id)]
         try:
-            listener.producer.produce(self._inbound, value, on_delivery=report, headers=labelled)
+            listener.produce(self._inbound, value, on_delivery=report, headers=labelled)
         except BufferError:
             pending.fail("busy", "too many calls wait for Kafka")
         except KafkaException as error:
@@ -228,7 +256,8 @@ class Connection:
                 raise Refused("the client is closed", "unusable")
             if self._listener is None or not self._listener.is_alive():
                 self._listener = self._connect()
-                weakref.finalize(self, self._listener.stop)
+                # It must not wait: the listener may be waiting for the thread that collects.
+                weakref.finalize(self, self._listener.stopping.set)
             return self._listener
 
     def _connect(self) -> Listener:

@@ -1,10 +1,11 @@
 """A cluster knows where Kafka is, what FCD's topics are called, and how its clients are set."""
 
+import atexit
 import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
@@ -77,6 +78,26 @@ _log = logging.getLogger("fcd.kafka.client")
 _log.addFilter(_OnceInAWhile())
 
 
+class _Admin(AdminClient):
+    """An unused admin client is destroyed when the next one is made, or as the process ends.
+
+    Its own thread runs Python to hand over answers, and so may run the garbage collector.
+    librdkafka aborts the process if the client is destroyed there.
+    """
+
+    unused: ClassVar[list[AdminClient]] = []
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.unused.clear()
+        super().__init__(settings)
+
+    def __del__(self) -> None:
+        self.unused.append(self)  # Python calls this only once
+
+
+atexit.register(_Admin.unused.clear)
+
+
 @dataclass(frozen=True)
 class Cluster:
     brokers: str
@@ -116,7 +137,7 @@ class Cluster:
 
     @cached_property
     def _admin(self) -> AdminClient:
-        return self._client(AdminClient, {}, {})
+        return self._client(_Admin, {}, {})
 
     def create_topics(self, seconds: float = 30) -> None:
         """Create those of the services' topics that are missing."""
