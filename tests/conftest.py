@@ -16,6 +16,7 @@ from tests.support.cranked import firewall
 from tests.support.dictionaries import SUPPLIERS
 from tests.support.programs import program
 from tests.support.server import Server
+from tests.support.worker_crashes import WorkerCrashes
 
 settings.register_profile(
     "seeded",
@@ -46,6 +47,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    config.pluginmanager.register(WorkerCrashes())
     quick.is_on = config.getoption("quick")
     if quick.is_on:
         settings.register_profile("quick", settings.get_profile("seeded"), max_examples=12)
