@@ -29,9 +29,16 @@ def url():
 
 
 @pytest.fixture
-def questions(monkeypatch):
+def silent():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(10)
+        yield server
+
+
+@pytest.fixture
+def questions(silent, monkeypatch):
     """What the listener asks about its topic. No answer comes, so each runs out of time."""
-    asked = queue.Queue()
+    asked, address = queue.Queue(), f"127.0.0.1:{silent.getsockname()[1]}"
 
     class Unanswered(AdminClient):
         def __init__(self, settings):
@@ -42,18 +49,19 @@ def questions(monkeypatch):
             asked.put(*answers.values())
             return answers
 
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        address = f"127.0.0.1:{silent.getsockname()[1]}"
-        monkeypatch.setattr(connections, "AdminClient", Unanswered)
-        yield asked
+    monkeypatch.setattr(connections, "AdminClient", Unanswered)
+    return asked
 
 
-def test_closing_leaves_no_question_to_be_answered_later(url, questions):
+def test_closing_leaves_no_question_to_be_answered_later(url, questions, silent):
     connection = Connection(url, "erp", {}, 10)
     pending = connection.send({}, b"call", io.BytesIO())
-    question = questions.get(timeout=10)
+    questions.get(timeout=10)
+    line, _ = silent.accept()
     connection.close()
-    assert question.done()
+    line.settimeout(3)
+    with line, line.makefile("rb") as sent:
+        sent.read()  # it ends only if the admin client has hung up
     with pytest.raises(icsapi.Error):
         connection.wait_for(pending, 0)
 

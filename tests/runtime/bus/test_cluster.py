@@ -23,8 +23,12 @@ def test_a_cluster_may_be_collected_in_its_admin_clients_thread():
             gc.collect()
             collected.set()
 
-        unanswered = ask(60)
+        ask(60)
+        silent.settimeout(10)
+        line, _ = silent.accept()
         ask(0.1).add_done_callback(collect)
         assert collected.wait(10)
         Cluster(address).admin()
-        assert unanswered.done()  # the first client is destroyed by now
+        line.settimeout(3)
+        with line, line.makefile("rb") as sent:
+            sent.read()  # it ends only if the first client has hung up
