@@ -6,7 +6,6 @@ The active rules are run beside them, so that what differs is the change's doing
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
 from itertools import chain
 
 import polars as pl
@@ -23,7 +22,6 @@ from fcd.scoring.scorer import ScoredBatch
 from fcd.scoring.sensitive import MASK
 from fcd.scoring.tally import Tally
 from fcd.tables.table import OFFSET, PASSED, RECORD
-from fcd.values.text import name_key
 from fcd_dictionary.rule_sets.rule_sets import checked_rules
 from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
@@ -150,17 +148,13 @@ def _changes(
 ) -> Iterator[pl.DataFrame]:
     """Count, term by term, the values that the two runs have cleaned differently."""
     cleaners = filter(None, (before.program.cleaner, after.program.cleaner))
-    hidden = cache(lambda: sensitivity.terms_in(stored.records))
     for term in dict.fromkeys(column.name for each in cleaners for column in each.rules):
         old, new = _texts(before, term), _texts(after, term)
         changed = pl.DataFrame({"before": old, "after": new})
         if not (is_changed := old.ne_missing(new)).any():
             continue
-        if sensitivity.terms:
-            is_secret = pl.Series([name_key(term) in terms for terms in hidden()])
-            changed = pl.DataFrame(
-                [each.set(is_secret & each.is_not_null(), MASK) for each in changed]
-            )
+        is_secret = sensitivity.hidden(stored.records, [term])
+        changed = pl.DataFrame([each.set(is_secret & each.is_not_null(), MASK) for each in changed])
         changed = changed.filter(is_changed).with_columns(term=pl.lit(term))
         yield changed.group_by(_CHANGE).agg(records=pl.len().cast(pl.Int64))
 

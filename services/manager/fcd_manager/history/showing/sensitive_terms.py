@@ -1,7 +1,7 @@
 """A stored record's value is sensitive if its own rules or today's say so."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -74,6 +74,16 @@ class Sensitivity:
                     found[row] |= {name}
         return found
 
+    def hidden(self, records: pl.DataFrame, terms: Iterable[str]) -> pl.Series:
+        """Tell for each record whether `terms_in` names one of these terms."""
+        names = set(map(name_key, terms))
+        is_always = bool(self.terms) and not names.isdisjoint({*self.terms, SURPLUS_TERM})
+        found = pl.repeat(is_always, records.height, eager=True)
+        for program in (each for each in self._programs if each.sensitive and not is_always):
+            for is_slipped in _slipped_in(program, records, frozenset(names)):
+                found |= is_slipped
+        return found
+
     def hides_key(self, key: str, terms: Terms) -> bool:
         """Tell whether to mask a key. A record's digest would give away a guessable value."""
         if self.covers_key or not terms:
@@ -81,15 +91,17 @@ class Sensitivity:
         return is_digest(key) or not terms.isdisjoint(key_sources(self._programs[0]))
 
 
-def _slipped_in(program: Program, records: pl.DataFrame) -> pl.DataFrame:
-    def build(frame: pl.LazyFrame) -> pl.LazyFrame:
-        signs, columns = slips_of(program).to_mask(), program.shape.columns
-        named = {name_key(each.name): signs[each.key] for each in columns if each.key in signs}
-        return program.steps.select(frame, named)
+def _slipped_in(program: Program, records: pl.DataFrame, only: Terms | None = None) -> pl.DataFrame:
+    suspects = [each for each in program.shape.columns if each.key in slips_of(program).suspicions]
+    columns = [each for each in suspects if only is None or name_key(each.name) in only]
 
-    if not slips_of(program).suspicions:
+    def build(frame: pl.LazyFrame) -> pl.LazyFrame:
+        signs = slips_of(program).to_mask()
+        return program.steps.select(frame, {name_key(c.name): signs[c.key] for c in columns})
+
+    if not columns:
         return pl.DataFrame()
-    return program.run("slipped", build, records.select(list(program.shape.schema)))
+    return program.run(("slipped", only), build, records.select(list(program.shape.schema)))
 
 
 def _sensitive_terms(program: Program, shape: Shape) -> set[str]:
