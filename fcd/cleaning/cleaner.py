@@ -6,7 +6,7 @@ has settled, and a cell whose fixes would change their own result stays as it wa
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 from itertools import chain
 
 import polars as pl
@@ -22,12 +22,13 @@ from fcd.expressions.steps import Steps
 from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Rule, RuleSet
 from fcd.tables.queries import BatchQuery, add_columns
-from fcd.tables.table import CLOCK, RECORD, ROW, SURPLUS, TIDY, Column, Shape, nulls
+from fcd.tables.table import CLOCK, OFFSET, RECORD, ROW, SURPLUS, TIDY, Column, Shape, nulls
 from fcd.values.dates import MOMENT
 
 SAFETIES = pl.Enum(Safety)
 
 _MOST_ROUNDS = 5
+_MANY_RECORDS, _DISTINCT_AMONG_MANY = 2000, 1900
 _FIXED = "fixed"
 _UNSETTLED = "would change its own result again; give it a 'when' or a narrower pattern"
 _ALWAYS_THERE = frozenset({RECORD, ROW, TIDY, CLOCK})
@@ -72,6 +73,7 @@ class Cleaner:
             self._changes += self._in_order(scope, {**built_in, **rules.lists})
         self._queries: dict[tuple[_Change, ...], BatchQuery] = {}
         self._bound = cache(self._change)
+        self._independent = _independent_columns(self._changes)
 
     def inputs_of(self, keys: Collection[str]) -> set[str]:
         """Name the columns that are needed to clean these."""
@@ -86,6 +88,25 @@ class Cleaner:
         """Clean those columns of a batch that it has all inputs for. The batch has its clock."""
         present = {*batch.columns, *_ALWAYS_THERE}
         columns = [each for each in self.rules if self.inputs_of([each.key]) <= present]
+        first = [each for each in columns if each in self._independent]
+        repeating = [each for each in first if _has_few_values(batch, each)]
+        batch = reduce(self._by_value, repeating, batch)
+        batch = self._cleaned(batch, [each for each in first if each not in repeating])
+        return self._cleaned(batch, [each for each in columns if each not in first])
+
+    def _by_value(self, batch: pl.DataFrame, column: Column) -> pl.DataFrame:
+        """Clean each distinct value of a column once."""
+        own = [column.key, *filter({*_ALWAYS_THERE, SURPLUS}.__contains__, batch.columns)]
+        distinct = batch.select(own).unique(column.key).with_columns(pl.lit(False).alias(TIDY))
+        cleaned = self._cleaned(distinct, [column]).drop(own[1:])
+        sent = batch.select(pl.col(column.key).alias(key := beside(column, SENT)))
+        found = sent.join(cleaned, key, "left", nulls_equal=True, maintain_order="left")
+        is_safe = found[beside(column, SAFETY)].ne_missing(Safety.FIX.value)
+        return batch.with_columns(*found, pl.col(TIDY) & is_safe)
+
+    def _cleaned(self, batch: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
+        if not columns:
+            return batch
         changes = tuple(each for each in self._changes if each.column in columns)
         batch = with_notes(batch, columns)
         while True:
@@ -197,6 +218,8 @@ class Cleaner:
         new = steps.add(pl.when(is_open, repair.value != old.fill_null("")).then(repair.value))
         is_changed = steps.for_any(new.is_not_null())
         value = steps.add(pl.when(new.is_null()).then(old).when(new != "").then(new))
+        if column.repeated:  # a list without items has come back with one
+            value = pl.when(is_changed).then(value).otherwise(old)
         rule = _first(steps, pl.when(new.is_not_null()).then(repair.rule))
         columns = noted(column, is_changed, value, rule, repair.safety)
         if column.has_exact and not repair.keeps_exact:
@@ -213,6 +236,26 @@ class Cleaner:
 
     def _name_of(self, column: Column) -> str:
         return self.rules[column][0].name
+
+
+def _independent_columns(changes: Sequence[_Change]) -> set[Column]:
+    """Find the columns that may go first: they read no other, and none reads them unfinished."""
+    found, read = {each.column for each in changes}, set[str]()
+    for change in changes:
+        if change.column.key in read or change.reads - {SURPLUS} != {change.column.key}:
+            found.discard(change.column)
+        read |= change.reads - {change.column.key}
+    return found
+
+
+def _has_few_values(batch: pl.DataFrame, column: Column) -> bool:
+    """Tell whether the column repeats itself, and nothing else tells its cells apart."""
+    is_misshapen = SURPLUS in batch.columns and batch[SURPLUS].count()
+    if len(batch) < _MANY_RECORDS or column.repeated or is_misshapen:
+        return False
+    if not {OFFSET, beside(column, KEPT)}.isdisjoint(batch.columns):
+        return False
+    return batch[column.key].head(_MANY_RECORDS).n_unique() < _DISTINCT_AMONG_MANY
 
 
 def with_notes(batch: pl.DataFrame, columns: Iterable[Column]) -> pl.DataFrame:
@@ -234,12 +277,16 @@ def noted(
     earlier, so_far = pl.col(beside(column, RULE)), pl.col(beside(column, SAFETY))
     own = pl.lit(safety.value, SAFETIES)
     rules = pl.coalesce(earlier + "; " + rule, rule)
+    least_sure = pl.when((so_far < own).fill_null(True)).then(own).otherwise(so_far)
+    differs = value.ne_missing(pl.col(beside(column, SENT)))  # a repair may undo another
+
+    def note(new: pl.Expr, old: pl.Expr) -> pl.Expr:
+        return pl.when(~is_changed).then(old).when(differs).then(new)
+
     return {
-        column.key: pl.when(is_changed).then(value).otherwise(column.key),
-        beside(column, RULE): pl.when(is_changed).then(rules).otherwise(earlier),
-        beside(column, SAFETY): pl.when(is_changed, (so_far < own).fill_null(True))
-        .then(own)
-        .otherwise(so_far),
+        column.key: value,
+        beside(column, RULE): note(rules, earlier),
+        beside(column, SAFETY): note(least_sure, so_far),
     }
 
 

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 
 import polars as pl
 
 from fcd.values.patterns import compile_pattern
+from fcd.values.text import map_where
 
 _SEPARATORS = r"[\s._/\-]"
 _ATOM = re.compile(
@@ -24,36 +26,40 @@ def respelt_to_fit(
     texts: pl.Series, fits: Callable[[pl.Series], pl.Series], pattern: str | None
 ) -> pl.Series:
     """Give the least changed spelling that fits, and null if there is none or more than one."""
-    found = pl.Series(texts.name, [None], pl.String).new_from_index(0, len(texts))
-    places = pl.int_range(len(texts), eager=True)
-    for change in _changes(pattern):
-        fitting = [_where(fits(each), each) for each in change(texts.gather(places))]
-        first, last = (
-            pl.select(pick(fitting)).to_series() for pick in (pl.min_horizontal, pl.max_horizontal)
-        )
-        found = found.scatter(places, _where(first == last, first))
-        if (places := places.filter(first.is_null())).is_empty():
-            break
+    found, places = texts.clear(len(texts)), pl.int_range(len(texts), eager=True)
+    in_any_case = "" if pattern is None else compile_pattern(pattern, ignore_case=True)
+    for spacing in (None, *_spacings(pattern)):
+        spaced = rest = texts.gather(places)
+        if spacing is not None:
+            spaced = _where((changed := spacing(rest)) != rest, changed)
+        if (is_near := spaced.str.contains(in_any_case).fill_null(False)).any():
+            fitting, is_decided = _in_one_case(spaced.filter(is_near), fits)
+            near = places.filter(is_near)
+            found.scatter(near, fitting)
+            places = places.filter(~places.is_in(near.filter(is_decided).implode()))
     return found
 
 
-def _changes(pattern: str | None) -> Iterator[Callable[[pl.Series], list[pl.Series]]]:
-    """Yield ways to respell, the smallest first. The spellings of one way are equally good."""
-    yield _in_each_case
-    spacings: list[Callable[[pl.Series], pl.Series]] = [_single_spaces, _closed_up]
+def _in_one_case(
+    texts: pl.Series, fits: Callable[[pl.Series], pl.Series]
+) -> tuple[pl.Series, pl.Series]:
+    """Give each text if it fits, or else the only case in which it does; and whether any does."""
+    own = _where(is_right := fits(texts), texts)
+    others = _where(~is_right, texts).str
+    cases = (others.to_uppercase(), others.to_lowercase(), others.to_titlecase())
+    fitting = [map_where(each, each != texts, lambda t: _where(fits(t), t)) for each in cases]
+    first, last = pl.select(a=pl.min_horizontal(fitting), b=pl.max_horizontal(fitting))
+    return own.fill_null(_where(first == last, first)), is_right | first.is_not_null()
+
+
+def _spacings(pattern: str | None) -> Iterator[Callable[[pl.Series], pl.Series]]:
+    """Yield ways to set spaces and separators, the smallest change first."""
+    yield from (_single_spaces, _closed_up)
     if pattern is not None:
         is_fixed = not _VARIES.search(_NO_OPERATORS.sub("", pattern))
-        spacings += [lambda texts: _without(r"\s", texts, is_fixed)]
-        spacings += [lambda texts: _without(_SEPARATORS, texts, is_fixed)]
+        yield from (partial(_without, each, is_fixed) for each in (r"\s", _SEPARATORS))
         if layout := _layout(pattern):
-            spacings.append(lambda texts: _regrouped(texts, *layout))
-    for spacing in spacings:
-        yield lambda texts, spaced=spacing: [spaced(texts)]  # type: ignore[misc]
-        yield lambda texts, spaced=spacing: _in_each_case(spaced(texts))  # type: ignore[misc]
-
-
-def _in_each_case(texts: pl.Series) -> list[pl.Series]:
-    return [texts.str.to_uppercase(), texts.str.to_lowercase(), texts.str.to_titlecase()]
+            yield partial(_regrouped, *layout)
 
 
 def _single_spaces(texts: pl.Series) -> pl.Series:
@@ -65,7 +71,7 @@ def _closed_up(texts: pl.Series) -> pl.Series:
     return texts.str.replace_all(r"\s*([._/@#:\-])\s*", "$1")
 
 
-def _without(separators: str, texts: pl.Series, is_fixed: bool) -> pl.Series:
+def _without(separators: str, is_fixed: bool, texts: pl.Series) -> pl.Series:
     """Take the separators out of codes. Where any length fits, words and pairs of numbers stay."""
     is_code = ~texts.str.contains(_SIGNED_OR_DECIMAL)
     if not is_fixed:
@@ -73,6 +79,7 @@ def _without(separators: str, texts: pl.Series, is_fixed: bool) -> pl.Series:
     return _where(is_code, texts.str.replace_all(separators, ""))
 
 
+@lru_cache(256)
 def _layout(pattern: str) -> tuple[str, str] | None:
     """For a pattern of groups between fixed separators, give how to find and how to write them."""
     body = pattern.removeprefix("^").removesuffix("$")
@@ -96,7 +103,7 @@ def _layout(pattern: str) -> tuple[str, str] | None:
     return compile_pattern(between.join(f"({each})" for each in groups), ignore_case=True), written
 
 
-def _regrouped(texts: pl.Series, layout: str, written: str) -> pl.Series:
+def _regrouped(layout: str, written: str, texts: pl.Series) -> pl.Series:
     return _where(~texts.str.contains(_SIGNED_OR_DECIMAL), texts.str.replace(layout, written))
 
 

@@ -6,6 +6,7 @@ another.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import cast
 
 import polars as pl
 
@@ -14,8 +15,10 @@ from fcd.cleaning.columns import Safety
 from fcd.cleaning.patterns import respelt_to_fit
 from fcd.cleaning.repair import Repair, holds
 from fcd.cleaning.term_rules import BOUNDS, TermRules
-from fcd.values.identifiers import PHONE
+from fcd.values.identifiers import PHONE, ValueFormat
+from fcd.values.patterns import compile_pattern
 from fcd.values.phones import in_e164
+from fcd.values.text import map_where
 
 _PLACEHOLDER = (
     r"(?i)^(?:#?n ?[/.]? ?a\.?|k\. ?a\.|nan|nil|null|none|undefined|unknown|missing|empty|tbd"
@@ -137,7 +140,11 @@ def _listed(rules: TermRules, texts: pl.Series, further: Sequence[pl.Series]) ->
 def _fitted(
     rules: TermRules, pattern: str | None, texts: pl.Series, _further: Sequence[pl.Series]
 ) -> pl.Series:
-    is_wrong = ~rules.pass_for(texts) & ~texts.is_in(DOUBTFUL)
+    if pattern is None:
+        is_right = cast(ValueFormat, rules.format).test(texts)
+    else:
+        is_right = texts.str.contains(compile_pattern(pattern))
+    is_wrong = ~is_right & ~texts.is_in(DOUBTFUL)
     fit = partial(respelt_to_fit, fits=rules.pass_for, pattern=pattern)
     return for_distinct(texts, is_wrong, fit)
 
@@ -152,21 +159,19 @@ def _standard(rules: TermRules, texts: pl.Series, further: Sequence[pl.Series]) 
 
 
 def _if_passing(rules: TermRules, texts: pl.Series) -> pl.Series:
-    places = texts.is_not_null().arg_true()
-    if places.is_empty():
-        return texts
-    failing = places.filter(~rules.pass_for(texts.gather(places)))
-    return texts.scatter(failing, None) if len(failing) else texts
+    def passing(given: pl.Series) -> pl.Series:
+        return given.zip_with(rules.pass_for(given), given.clear(1))
+
+    return map_where(texts, texts.is_not_null(), passing)
 
 
 def for_distinct(
     texts: pl.Series, where: pl.Series, mend: Callable[[pl.Series], pl.Series]
 ) -> pl.Series:
     """Mend each distinct text in these places once. Elsewhere give null."""
-    mended, places = texts.clear(len(texts)), where.arg_true()
-    if places.is_empty():
-        return mended
-    chosen = texts.gather(places)
-    distinct = chosen.unique()
-    new = chosen.replace_strict(distinct, mend(distinct), return_dtype=pl.String)
-    return mended.scatter(places, new)
+
+    def mended(chosen: pl.Series) -> pl.Series:
+        distinct = chosen.unique()
+        return chosen.replace_strict(distinct, mend(distinct), return_dtype=pl.String)
+
+    return map_where(texts, where, mended)

@@ -20,7 +20,7 @@ from fcd.report.model import (
 )
 from fcd.report.outline import CheckOutline, ReportOutline, RulesOutline, TermOutline
 from fcd.rules.model import Severity
-from fcd.scoring.tally import CHANGED_RECORDS, REPAIRABLE, Tally, mean_level
+from fcd.scoring.tally import CHANGED_RECORDS, Tally, mean_level
 from fcd.tables.table import ACCURACY, COMPLETENESS
 from fcd.values.formulas import FORMULA_CHECK
 
@@ -91,8 +91,6 @@ def build_report(
             completeness_as_sent=tally.level_as_sent(COMPLETENESS),
             accuracy_as_sent=tally.level_as_sent(ACCURACY),
         )
-    if tally.counts[REPAIRABLE]:
-        report["repairable"] = tally.counts[REPAIRABLE]
     return report
 
 

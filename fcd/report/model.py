@@ -103,7 +103,10 @@ class Report(TypedDict):
     cleaning: NotRequired[Cleaning]
     """Only cleaned records have this. The other figures are then those after cleaning."""
     repairable: NotRequired[int]
-    """Cleaning would mend so many of the failures that `fcd check` has found."""
+    """Cleaning would mend so many of the failures that `fcd check` has found.
+
+    Past 10,000 records, this is an estimate.
+    """
     left_out: NotRequired[LeftOut]
     """An answer's report counts here what was sent, and was not asked for."""
     condition_tested: NotRequired[bool | None]

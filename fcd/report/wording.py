@@ -5,6 +5,7 @@ from typing import Any
 
 from fcd.errors import count_of
 from fcd.report.model import CheckReport, Report
+from fcd.scoring.repairable import COUNTED_IN_FULL
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", "": "one column"}
 _SAFETIES = {"safe": "safe", "fix": "by fixes", "suggested": "suggested"}
@@ -54,7 +55,8 @@ def cleaning_line(report: Report) -> str:
     """Say what cleaning has changed, or what it would mend."""
     if repairable := report.get("repairable"):
         failures = count_of(sum(check["failed"] for check in report["checks"]), "failure")
-        return f"--clean would mend {repairable:,} of the {failures}."
+        about = "about " if report["records"] > COUNTED_IN_FULL else ""
+        return f"--clean would mend {about}{repairable:,} of the {failures}."
     if (cleaning := report.get("cleaning")) is None:
         return ""
     counts = {safety: count for safety, count in cleaning["changes"].items() if count}

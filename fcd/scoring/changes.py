@@ -1,13 +1,14 @@
 """What cleaning has changed is told cell by cell, and by the levels that the records came with."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
+from operator import or_
 
 import polars as pl
 
 from fcd.checks.kind import Dimension
 from fcd.cleaning.columns import RULE, SAFETY, SENT, Safety, beside
-from fcd.errors import NOWHERE, LimitError
+from fcd.errors import NOWHERE
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program
 from fcd.scoring.sensitive import MASK, is_secret, shown
@@ -25,9 +26,7 @@ AS_SENT = {level: f"{level} as sent" for level in (COMPLETENESS, ACCURACY)}
 
 
 def is_changed(column: Column) -> pl.Expr:
-    """Tell where the cell differs from what was sent. Two repairs may undo each other."""
-    differs = pl.col(column.key).ne_missing(pl.col(beside(column, SENT)))
-    return pl.col(beside(column, RULE)).is_not_null() & differs
+    return pl.col(beside(column, RULE)).is_not_null()
 
 
 def changes_in(program: Program, batch: pl.DataFrame) -> pl.DataFrame:
@@ -67,39 +66,49 @@ def _changes_of(program: Program, column: Column, frame: pl.LazyFrame) -> pl.Laz
 
 def with_levels_as_sent(
     program: Program,
-    frame: pl.LazyFrame,
+    measured: pl.DataFrame,
     stages: Sequence[Callable[[Program, pl.LazyFrame], pl.LazyFrame]],
-) -> pl.LazyFrame:
-    """Add the levels that these stages give the records before cleaning. Nothing else is kept."""
+) -> pl.DataFrame:
+    """Add the levels that these stages, which have measured the batch, give it as it was sent.
+
+    A check is run again only where a cell that it reads has changed.
+    """
     if program.cleaner is None or not stages:
-        return frame
-    names = frame.collect_schema().names()
-    keys = [key for column in program.cleaner.rules for key in column.schema]
-    swapped = {key: beside(key, SENT) for key in keys} | {beside(key, SENT): key for key in keys}
-    frame = frame.rename(swapped)
-    for stage in stages:
-        frame = stage(program, frame)
-    levels = {level: name for level, name in AS_SENT.items() if level in frame.collect_schema()}
-    return frame.select(*names, *levels).rename(swapped | levels)
-
-
-def repairable_failures(program: Program, scored: pl.DataFrame, failing: Sequence[Check]) -> int:
-    """Count the failures that cleaning would mend, apart from those between records."""
-    checks = tuple(each for each in failing if each.terms and not each.grouping)
-    checks = tuple(each for each in checks if each.dimension is not Dimension.STRUCTURE)
-    if not checks:
-        return 0
-    cleaner = program.possible_cleaner
-    keys = cleaner.inputs_of(program.steps.inputs_of(each.outcome for each in checks))
-    columns = [name for name in scored.columns if name in {*keys, RECORD, ROW, CLOCK, TIDY}]
-    wrong = scored.select(*columns, *(each.column for each in checks))
-    wrong = wrong.filter(pl.any_horizontal(each.failed for each in checks))
+        return measured
+    levels = [level for level in AS_SENT if level in measured.columns]
+    columns = [each for each in program.cleaner.rules if measured[beside(each, RULE)].count()]
+    if not columns:
+        return measured.with_columns(pl.col(level).alias(AS_SENT[level]) for level in levels)
+    swapped = {key: beside(key, SENT) for column in program.cleaner.rules for key in column.schema}
+    inputs = {name: measured[swapped.get(name, name)] for name in (*program.shape.schema, CLOCK)}
+    sent = pl.DataFrame(inputs)
+    changed = {column.key: measured[beside(column, RULE)].is_not_null() for column in columns}
+    checks = [check for check in program.checks if check.column in measured.columns]
+    outcomes = [_as_sent(program, check, measured[check.column], sent, changed) for check in checks]
+    places = reduce(or_, changed.values()).arg_true()
 
     def build(frame: pl.LazyFrame) -> pl.LazyFrame:
-        mended = (each.failed & each.outcome.ne_missing(False) for each in checks)
-        return program.steps.select(frame, {"mended": pl.sum_horizontal(mended).sum()})
+        return reduce(lambda so_far, stage: stage(program, so_far), stages, frame).select(levels)
 
-    try:
-        return int(program.run(("repairable", *checks), build, cleaner.apply(wrong)).item())
-    except LimitError:  # a fix that nobody has asked for must not end the run
-        return 0
+    own = program.run(("as sent", *stages), build, sent.hstack(outcomes)[places])
+    return measured.hstack(
+        [measured[each].alias(AS_SENT[each]).scatter(places, own[each]) for each in levels]
+    )
+
+
+def _as_sent(
+    program: Program,
+    check: Check,
+    outcomes: pl.Series,
+    sent: pl.DataFrame,
+    changed: Mapping[str, pl.Series],
+) -> pl.Series:
+    if check.dimension not in (Dimension.COMPLETENESS, Dimension.ACCURACY):
+        return outcomes
+    read = sorted({TIDY, *program.steps.inputs_of([check.outcome])})
+    if not (stale := [changed[key] for key in read if key in changed]):
+        return outcomes
+    places = reduce(or_, stale).arg_true()
+    build = partial(program.steps.select, columns={check.column: check.outcome})
+    anew = program.run(("as sent", check), build, sent.select(read)[places])
+    return outcomes.clone().scatter(places, anew.to_series())

@@ -151,9 +151,9 @@ class Program:
         return list(dict.fromkeys([self.shown, *(side.view for side in self.sides)]))
 
     def with_checks(self, frame: pl.LazyFrame, dimensions: Collection[Dimension]) -> pl.LazyFrame:
-        """Add the outcome of every check in these dimensions to the frame."""
-        checks = [check for check in self.checks if check.dimension in dimensions]
+        """Add the outcome of every check in these dimensions, unless the frame has it."""
         present = frame.collect_schema()
+        checks = [c for c in self.checks if c.dimension in dimensions and c.column not in present]
         hints = {
             check.grouping.column: pl.coalesce(check.grouping.column, clash_column(check.id))
             for check in checks

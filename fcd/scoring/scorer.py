@@ -10,13 +10,14 @@ import polars as pl
 from fcd.parallel import in_parallel, one_behind
 from fcd.progress import Progress, silent, tracked
 from fcd.scoring import groups
-from fcd.scoring.changes import changes_in, repairable_failures, with_levels_as_sent
+from fcd.scoring.changes import changes_in, with_levels_as_sent
 from fcd.scoring.findings import all_findings, findings_of, worded
 from fcd.scoring.judge import judge
 from fcd.scoring.outputs import by_verdict, values_of
 from fcd.scoring.program import Program
+from fcd.scoring.repairable import failing_sample
 from fcd.scoring.rulings import NO_RULINGS, with_rulings
-from fcd.scoring.tally import EXAMPLES_PER_CHECK, REPAIRABLE, Tally, tally_of
+from fcd.scoring.tally import EXAMPLES_PER_CHECK, Tally, tally_of
 from fcd.tables.table import (
     ACCURACY,
     CLOCK,
@@ -60,12 +61,12 @@ class ScoredBatch:
         """Run the stages that the batch has not been through, and judge it."""
 
         def build(frame: pl.LazyFrame) -> pl.LazyFrame:
-            frame = with_levels_as_sent(program, frame, stages)
             for stage in stages:
                 frame = stage(program, frame)
             return judge(program, frame, list(broken))
 
         scored = program.run(("judge", *stages, *broken), build, batch)
+        scored = with_levels_as_sent(program, scored, stages)
         return cls(program, scored, tally_of(program, scored), broken)
 
     @cached_property
@@ -84,10 +85,10 @@ class ScoredBatch:
         """List the cells that cleaning has changed, in the sender's terms."""
         return changes_in(self.senders_program or self.program, self.frame)
 
-    def count_repairable(self) -> None:
-        """Add to the tally how many of the failures cleaning would mend."""
-        failing = list(filter(self.tally.failed, self.program.checks))
-        self.tally.counts[REPAIRABLE] = repairable_failures(self.program, self.frame, failing)
+    def keep_failing_sample(self) -> None:
+        """Put into the tally the records that show how much cleaning would mend."""
+        if any(map(self.tally.failed, self.program.checks)):
+            self.tally.failing_samples.append(failing_sample(self.program, self.frame))
 
     @property
     def senders_findings(self) -> pl.DataFrame:
@@ -224,7 +225,7 @@ def score_all(
     def score(batch: pl.DataFrame) -> ScoredBatch:
         scored = ScoredBatch.of(program, batch, stages, broken)
         if counts_repairable:
-            scored.count_repairable()
+            scored.keep_failing_sample()
         return scored
 
     one_behind(finish, in_parallel(score, batches, ahead=1))

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, Protocol
@@ -20,8 +20,6 @@ from fcd.values.text import FEW_VALUES
 
 EXAMPLES_PER_CHECK = 5
 CHANGED_RECORDS = "changed records"
-REPAIRABLE = "repairable"
-"""This counts the failures that cleaning would mend, where it is off."""
 _PARTS_OF_A_LEVEL = 10**6  # counters are whole numbers
 _EXACT_DECIMALS = 11
 _COVERED = "covered terms"
@@ -43,6 +41,8 @@ class Tally:
     accuracy: Counter[float] = field(default_factory=Counter)
     examples: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     """Each check's id maps to its first findings."""
+    failing_samples: list[pl.DataFrame] = field(default_factory=list)
+    """These records are kept to see how much cleaning would mend."""
 
     @property
     def records(self) -> int:
@@ -75,6 +75,7 @@ class Tally:
         self.counts.update(other.counts)
         self.completeness.update(other.completeness)
         self.accuracy.update(other.accuracy)
+        self.failing_samples += other.failing_samples
 
     def merged(self, other: "Tally") -> "Tally":
         """Take in another tally's counts and examples, wherever its records stand."""
@@ -148,11 +149,10 @@ def _counts(program: Program) -> dict[str, pl.Expr | None]:
     return counts | (_cleaning_counts(program.cleaner.rules) if program.cleaner else {})
 
 
-def _cleaning_counts(columns: Iterable[Column]) -> dict[str, pl.Expr]:
-    changed = {column: is_changed(column) for column in columns}
-    counts = {CHANGED_RECORDS: pl.any_horizontal(False, *changed.values()).sum()}
+def _cleaning_counts(columns: Collection[Column]) -> dict[str, pl.Expr]:
+    counts = {CHANGED_RECORDS: pl.any_horizontal(False, *map(is_changed, columns)).sum()}
     for safety in Safety:
-        cells = (each & (pl.col(beside(c, SAFETY)) == safety) for c, each in changed.items())
+        cells = (pl.col(beside(column, SAFETY)) == safety.value for column in columns)
         counts[f"changed {safety}"] = sum((each.sum() for each in cells), pl.lit(0, pl.Int64))
     for level in AS_SENT.values():
         counts[f"{level} records"] = pl.col(level).count()

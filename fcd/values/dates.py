@@ -112,6 +112,7 @@ def respell_dates(texts: pl.Series, date_format: str | None, *, with_time: bool)
     return (days + times).scatter(texts.str.starts_with(_TICKS_START).arg_true(), None)
 
 
+@lru_cache(maxsize=65_536)
 def _iso_day(text: str) -> str | None:
     days = {day for day in _readings(text) if day}
     return days.pop().isoformat() if len(days) == 1 and _CENTURY.search(text) else None
@@ -130,6 +131,7 @@ def _iso_time(text: str) -> str | None:
     return f"T{local:%H:%M:%S}{fraction}{offset}"
 
 
+@lru_cache(maxsize=65_536)
 def _in_format(date_format: str, with_time: bool, text: str) -> str | None:
     moment = read_formatted(date_format, text)
     if moment is None:

@@ -1,8 +1,11 @@
 """Numbers are read in their usual spellings, under a decimal point or a decimal comma."""
 
 import re
+from functools import partial
 
 import polars as pl
+
+from fcd.values.text import map_where
 
 _SPACE_GROUPS = " \xa0\u202f\u2009'\u2019"
 _MINUS = "\\-\u2212"
@@ -35,8 +38,16 @@ def read_integers(texts: pl.Series, decimal: str | None) -> tuple[pl.Series, pl.
 def respell_numbers(texts: pl.Series, decimal: str | None, *, whole: bool = False) -> pl.Series:
     """Write each number with its own digits, without groups, and with this mark or a point.
 
-    Text that the mark does not fit is read under the other. Null stands for no number, or for two.
+    Text that the mark does not fit is read under the other. Null stands for no number, and for one
+    that would change and has two readings.
     """
+    decimals = "" if whole else f"(?:[{decimal or '.'}][0-9]+)?"
+    is_plain = texts.str.contains(f"^-?[0-9]+{decimals}$")
+    respelt = map_where(texts, ~is_plain, partial(_respelt, decimal=decimal, whole=whole))
+    return texts.zip_with(is_plain.fill_null(False), respelt)
+
+
+def _respelt(texts: pl.Series, decimal: str | None, whole: bool) -> pl.Series:
     with_point, with_comma = (_in_digits(texts, mark, whole=whole) for mark in ".,")
     if decimal is None:
         are_two = with_point != with_comma

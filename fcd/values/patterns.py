@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 import polars as pl
 
@@ -13,6 +14,7 @@ _CLASS = r"\\(?:[dDsSwW]|[pP]\{[^}]*\}|[pP][A-Z])"
 _BESIDE_A_CLASS = re.compile(rf"({_CLASS})-(?!-)|(?<!-)-(?={_CLASS})|(\\.)")
 
 
+@lru_cache(256)
 def compile_pattern(pattern: str, *, whole: bool = True, ignore_case: bool = False) -> str:
     """Give the pattern as Polars takes it. Raise ValueError with the cause if it cannot run."""
     composed = _BESIDE_A_CLASS.sub(_with_literal_hyphen, unicodedata.normalize("NFC", pattern))

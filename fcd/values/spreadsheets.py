@@ -13,17 +13,24 @@ _FORMULA = r"'*[\s\p{Cc}\p{Cf}]*(?:[=@\x{ff1d}\x{ff20}]|[+\-\x{ff0b}\x{ff0d}](?s
 # A spreadsheet that splits at semicolons or tabs starts a cell or a row inside a value.
 _INSIDE = r"""([;\t\r\n])('*"?[=+\-@])"""
 _CALLS_INSIDE = f"{_INSIDE}(?s:.)*[(!#]"
+_MAY_CALL = rf"^{_FORMULA}|[;\t\r\n]"
 
 
 def write_for_spreadsheets(rows: pl.DataFrame, file: IO[bytes], *, is_first: bool) -> None:
     """Write CSV with a byte order mark, without which Excel would take it for Windows-1252."""
-    texts = [pl.col(name) for name, dtype in rows.schema.items() if dtype == pl.String]
-    rows.with_columns(
-        pl.when(text.str.contains(f"^{_FORMULA}")).then("'" + text).otherwise(text).name.keep()
-        for text in texts
-    ).with_columns(guarded_inside(text).name.keep() for text in texts).write_csv(
-        file, include_header=is_first, include_bom=is_first
+    guarded = (_guarded(each) if each.dtype == pl.String else each for each in rows)
+    pl.DataFrame(list(guarded)).write_csv(
+        file, include_header=is_first, include_bom=is_first, batch_size=2**15
     )
+
+
+def _guarded(texts: pl.Series) -> pl.Series:
+    if not (is_suspect := texts.str.contains(_MAY_CALL)).any():
+        return texts
+    text, places = pl.first(), is_suspect.arg_true()
+    quoted = pl.when(text.str.contains(f"^{_FORMULA}")).then("'" + text).otherwise(text)
+    suspects = texts.gather(places).to_frame().select(quoted).select(guarded_inside(text))
+    return texts.clone().scatter(places, suspects.to_series())
 
 
 def unguarded(text: pl.Expr) -> pl.Expr:

@@ -109,3 +109,11 @@ def map_distinct(texts: pl.Series, read: Callable[[str], object], dtype: pl.Data
         return pl.repeat(None, len(texts), dtype=dtype, eager=True)
     results = pl.Series([read(text) for text in distinct.to_list()], dtype=dtype)
     return texts.replace_strict(distinct, results, default=None, return_dtype=dtype)
+
+
+def map_where(
+    texts: pl.Series, where: pl.Series, change: Callable[[pl.Series], pl.Series]
+) -> pl.Series:
+    """Change the texts in these places, and give null elsewhere."""
+    changed, places = texts.clear(len(texts)), where.arg_true()
+    return changed.scatter(places, change(texts.gather(places))) if len(places) else changed

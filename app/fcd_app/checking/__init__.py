@@ -16,6 +16,7 @@ from fcd.report.outline import ReportOutline
 from fcd.scoring.absent_terms import refuse_absent_terms, refuse_renamed_terms
 from fcd.scoring.judge import broken_limits
 from fcd.scoring.plan import Plan
+from fcd.scoring.repairable import repairable_failures
 from fcd.scoring.tally import Tally
 from fcd.scoring.translation import parties_for
 from fcd.tables.table import Table
@@ -117,6 +118,9 @@ class TableCheck:
             self.input.name, self.input.sha256, self.now, engine.name, table.reading, warnings
         )
         report = build_report(outline, tally, broken, run)
+        if repairable := repairable_failures(self.program, tally.failing_samples):
+            failures = sum(check["failed"] for check in report["checks"])
+            report["repairable"] = min(repairable, failures)
         for writer in writers:
             writer.finish(report)
         return report

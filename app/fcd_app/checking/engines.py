@@ -42,7 +42,7 @@ class StageRunner:
     def score(self, batch: pl.DataFrame, broken: Mapping[str, str]) -> ScoredBatch:
         scored = ScoredBatch.of(self.program, batch, STAGES, broken)
         if self.counts_repairable:
-            scored.count_repairable()
+            scored.keep_failing_sample()
         return self.decoded(scored)
 
     def decoded(self, batch: ScoredBatch) -> ScoredBatch:

@@ -57,15 +57,18 @@ class Measurer:
         return any(check.grouping for check in self._checks(program))
 
     def measure(self, program: Program, batch: pl.DataFrame) -> pl.DataFrame:
-        def build(frame: pl.LazyFrame) -> pl.LazyFrame:
-            checks = self._checks(program)
-            hints = [check.grouping.column for check in checks if check.grouping]
-            kept = [*(check.column for check in checks), *hints, *self.also_kept(program)]
-            measured = self.stage(program, with_levels_as_sent(program, frame, [self.stage]))
-            kept += [name for name in AS_SENT.values() if name in measured.collect_schema()]
-            return select_columns(measured, {name: pl.col(name) for name in kept})
+        checks = self._checks(program)
+        hints = [check.grouping.column for check in checks if check.grouping]
+        kept = [*(check.column for check in checks), *hints, *self.also_kept(program)]
 
-        return program.run(self.name, build, batch)
+        def build(frame: pl.LazyFrame) -> pl.LazyFrame:
+            return select_columns(self.stage(program, frame), {name: pl.col(name) for name in kept})
+
+        measured = program.run(self.name, build, batch)
+        if program.cleaner is None:
+            return measured
+        both = with_levels_as_sent(program, batch.with_columns(measured), [self.stage])
+        return measured.hstack([both[name] for name in AS_SENT.values() if name in both])
 
     def _checks(self, program: Program) -> list[Check]:
         return [check for check in program.checks if check.dimension in self.dimensions]
