@@ -40,6 +40,7 @@ _IN_A_RULE = {
     "allow_formula": (FLAG, "A value may be a formula that a spreadsheet would run."),
     "region": (TEXT, "The country of phone numbers without a country code, such as DE."),
     "region_term": (TEXT, "The term that holds that country."),
+    "trust": (TEXT, "A SQL condition. Under determined_by, the records that meet it decide."),
 }
 _IN_A_FIX: dict[str, tuple[Schema, str]] = {
     "map": (

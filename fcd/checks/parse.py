@@ -117,7 +117,10 @@ def _rule(entry: Node) -> Rule:
         fixes=parse_fixes(parts.get("fix", _NOTHING)),
         region=_region(parts),
         region_term=parts.get("region_term"),
+        trust=parts.get("trust"),
     )
+    if rule.trust and "determined_by" not in parts:
+        raise rule.trust.error("'trust' goes with 'determined_by'")
     if rule.fixes and len(terms) > 1:
         raise parts["fix"].error("'fix' takes one term")
     for key, node in rule.settings.items():

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 
 import polars as pl
 
+from fcd.checks.determined_by import TRUSTED, is_trusted, voters
 from fcd.checks.kind import WrittenCheck
 from fcd.checks.parse import check_id
 from fcd.cleaning.cleaner import Cleaner
@@ -16,11 +16,13 @@ from fcd.cleaning.term_rules import TermRules
 from fcd.rules.model import Rule
 from fcd.tables.table import RECORD, TIDY, Column
 
+WINNER = "winner"
+
 _MOST_ROUNDS = 5
 _SEPARATORS = re.compile(r"[\s._,/?!*'\"()-]+")
 _SPELT_AT = re.compile(r" at | ?[(\[]at[)\]] ?")
 _NUMBER = re.compile(r"[-+]?[0-9]*([.,][0-9]*)+|-[0-9]+")
-_VALUE, _VOTES, _WINNER = "value", "votes", "winner"
+_VALUE, _VOTES = "value", "votes"
 
 
 def nearest_values(rules: TermRules, texts: Sequence[str]) -> list[list[str]]:
@@ -125,7 +127,7 @@ def by_majority(rules: TermRules) -> Iterator[Repair]:
     votes = [(rule, found) for rule in entries if (found := _winners(rule, rules)) is not None]
     if not votes:
         return
-    winners = [each.struct.field(_WINNER) for _, each in votes]
+    winners = [each.struct.field(WINNER) for _, each in votes]
     is_borne_out = pl.any_horizontal(each.struct.field("agrees") for _, each in votes)
     is_clear = pl.min_horizontal(winners) == pl.max_horizontal(winners)
     value = pl.when(is_clear, ~is_borne_out.fill_null(False)).then(pl.coalesce(winners))
@@ -143,26 +145,46 @@ def _winners(rule: Rule, rules: TermRules) -> pl.Expr | None:
     check = WrittenCheck(rule, setting, [term], scope, {})
     applies = holds(scope, [rule.when], term)
     keys = [pl.when(applies).then(check.comparable(scope.named(each))) for each in setting.items()]
-    inputs = [term.value, check.comparable(term), *keys]
+    trusted = is_trusted(check)
+    inputs = [term.value, check.comparable(term), *keys, *([] if trusted is None else [trusted])]
     if any(map(scope.steps.is_repeated, inputs)):
         return None
-    result = pl.Struct({_WINNER: pl.String, "agrees": pl.Boolean})
-    return scope.steps.add_whole(pl.map_batches(inputs, partial(_vote, rules), result), result)
+
+    def vote(given: Sequence[pl.Series]) -> pl.Series:
+        texts, compared, *groups = given
+        first = None if trusted is None else groups.pop()
+        valid = pl.select(pl.when(rules.pass_for(texts, with_bounds=True)).then(texts)).to_series()
+        return majority(valid, groups, compared=compared, trusted=first).to_struct()
+
+    result = pl.Struct({WINNER: pl.String, "agrees": pl.Boolean})
+    return scope.steps.add_whole(pl.map_batches(inputs, vote, result), result)
 
 
-def _vote(rules: TermRules, inputs: Sequence[pl.Series]) -> pl.Series:
-    texts, compared, *keys = inputs
+def majority(
+    texts: pl.Series,
+    keys: Sequence[pl.Series],
+    *,
+    compared: pl.Series | None = None,
+    trusted: pl.Series | None = None,
+) -> pl.DataFrame:
+    """Let the records that agree in the keys vote. One whose text is null has no vote.
+
+    Each record gets the `winner`, unless it has that itself or its group has none. It `agrees` if
+    it has the winner and is not alone in that. Texts with one `compared` form are one value.
+    """
     group = [f"key{n}" for n in range(len(keys))]
-    records = pl.DataFrame({"text": texts, _VALUE: compared, **dict(zip(group, keys, strict=True))})
-    voters = records.filter(rules.pass_for(texts, with_bounds=True)).drop_nulls()
-    spellings = voters.group_by(*group, _VALUE, "text").len().sort("len", "text")
+    columns = {"text": texts, _VALUE: texts if compared is None else compared}
+    columns |= dict(zip(group, keys, strict=True)) | ({} if trusted is None else {TRUSTED: trusted})
+    records = pl.DataFrame(columns)
+    votes = voters(group, records.drop_nulls())
+    spellings = votes.group_by(*group, _VALUE, "text").len().sort("len", "text")
     counts = spellings.group_by(*group, _VALUE).agg(
-        pl.col("text").last().alias(_WINNER), pl.col("len").sum().alias(_VOTES)
+        pl.col("text").last().alias(WINNER), pl.col("len").sum().alias(_VOTES)
     )
     leaders = counts.filter(pl.col(_VOTES) == pl.col(_VOTES).max().over(group))
     winners = leaders.unique(group, keep="none").rename({_VALUE: "leading"})
     found = records.join(winners, on=group, how="left", maintain_order="left")
     agrees = pl.col(_VALUE) == pl.col("leading")
     # A record that alone votes for its value says nothing of it.
-    winner = pl.when(agrees.is_null() | ~agrees).then(_WINNER)
-    return found.select(winner, agrees=agrees & (pl.col(_VOTES) > 1)).to_struct()
+    winner = pl.when(agrees.is_null() | ~agrees).then(WINNER)
+    return found.select(winner, agrees=agrees & (pl.col(_VOTES) > 1))

@@ -19,7 +19,7 @@ DEFAULT_MISSING = ("null", "NULL", "\\N")
 RULE_OPTIONS = (
     *("term", "id", "description", "severity", "when", "message", "missing", "ignore_case"),
     *("decimal", "date_format", "scope", "max_failed", "allow_formula", "fix"),
-    *("region", "region_term"),
+    *("region", "region_term", "trust"),
 )
 """Every other key of a rule is a check."""
 
@@ -64,6 +64,8 @@ class Rule:
     """A phone number without a country code is from this country."""
     region_term: Node | None = None
     """This term holds that country, and goes before `region`."""
+    trust: Node | None = None
+    """Under `determined_by`, the records that meet this condition decide for their group."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -90,6 +92,7 @@ class Rule:
             "allow_formula": self.allow_formula or None,
             "region": self.region,
             "region_term": self.region_term,
+            "trust": self.trust,
             "fix": [fix.to_document() for fix in self.fixes] or None,
             **dict.fromkeys(self.switched_off, "false"),
         }

@@ -89,6 +89,7 @@ class RuleTranslator:
             terms=terms,
             settings=settings,
             when=rule.when and self._sql(rule.when),
+            trust=rule.trust and self._sql(rule.trust),
             region_term=rule.region_term and self._terms((rule.region_term,))[0],
             fixes=(),  # they are for the values as they come, in the rules' own vocabulary
             # Check ids stay as written.

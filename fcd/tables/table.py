@@ -149,6 +149,8 @@ class Table:
     """The records hold only some of their terms."""
     flat_names: Collection[str] | None = None
     """In a format that nests, these columns have a slash of their own and are no paths."""
+    numbered_by: Column | None = None
+    """The input's own `dq_record` is no term, but `parts` gives it under this column's key."""
 
     @property
     def remarks(self) -> list[str]:
@@ -230,6 +232,7 @@ def make_table(
         findings = next((c for c in columns if name_key(c.name) == "dq_findings"), None)
         parts = partial(_without_guards, parts, terms, findings)
     table = Table(Shape(terms, has_surplus, was_scored), parts, part_count)
+    table.numbered_by = next((c for c in columns if name_key(c.name) == "dq_record"), None)
     if own:
         cause = f"FCD's own columns are replaced, not scored: {', '.join(own)}"
         table.warnings.append(place.describe(cause))

@@ -172,6 +172,7 @@ def _implies(given: _Demand, wanted: _Demand) -> bool:
     covers = given.rule.when == wanted.rule.when
     # Among fewer records, another value may be the most frequent.
     covers |= given.rule.when is None and given.key != "determined_by"
+    covers &= given.key != "determined_by" or given.rule.trust == wanted.rule.trust
     if not covers or (wanted.blocks and not given.blocks):
         return False
     if given.key == "unique" and _width(given.rule.scope) < _width(wanted.rule.scope):

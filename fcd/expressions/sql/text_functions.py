@@ -214,6 +214,7 @@ def _regexp_replace(sql: SqlTranslator, node: exp.Expr) -> Operand:
 HANDLERS: Handlers = {
     exp.Upper: partial(_mapped, lambda text: text.str.to_uppercase()),
     exp.Lower: partial(_mapped, lambda text: text.str.to_lowercase()),
+    exp.Initcap: partial(_mapped, lambda text: text.str.to_titlecase()),
     exp.Length: _length,
     exp.DPipe: _joined,
     exp.Concat: _concat,
