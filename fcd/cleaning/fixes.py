@@ -60,7 +60,7 @@ def _map(fix: Fix, rule: Rule, rules: TermRules, term: Term) -> _Outcome:
     keys = keys.to_frame().select(fold(pl.first())).to_series()
     pairs: dict[str, str] = {}
     for key, (written, node) in zip(keys, entries.items(), strict=True):
-        value = "" if node.is_bare and node.value == "null" else clean_text(_constant(node))
+        value = clean_text(_constant(node))
         if not key:
             raise node.error("a map cannot look up a missing value; 'default' fills it")
         if pairs.setdefault(key, value) != value:

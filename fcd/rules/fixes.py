@@ -1,6 +1,6 @@
 """A rule entry's `fix` lists its own repairs, which run in order when records are cleaned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from fcd.rules.document import Node
@@ -54,4 +54,12 @@ def _fix(item: Node) -> Fix:
             raise parts[option].error(f"'{option}' goes with {' or '.join(takers)}, not {kind}")
     if kind is FixKind.REPLACE and "with" not in parts:
         raise item.error("'replace' needs 'with'; write with: '' to remove the match")
-    return Fix(kind, parts[kind], parts.get("with"), parts.get("by"), parts.get("when"))
+    setting = parts[kind]
+    if kind is FixKind.MAP:  # a stored document could not tell a bare null from the text 'null'
+        pairs = {old: _without_null(new) for old, new in setting.entries().items()}
+        setting = replace(setting, value=pairs)
+    return Fix(kind, setting, parts.get("with"), parts.get("by"), parts.get("when"))
+
+
+def _without_null(node: Node) -> Node:
+    return replace(node, value="") if node.is_bare and node.value == "null" else node
