@@ -305,17 +305,23 @@ def _where(cells: pl.Series, value: pl.Expr, name: str) -> pl.Expr:
 
 
 def _with_paired(batch: pl.DataFrame, columns: Iterable[Column]) -> pl.DataFrame:
-    """Change the copies of an item's value that stand beside the values of its inner lists."""
+    """Change the copies of an item's value that stand beside the values of its inner lists.
+
+    Under such a copy the term itself has a gap, which is no missing value and is not filled.
+    """
     for column in (each for each in columns if each.has_paired):
-        sent, key = beside(column, SENT), column.paired_key
-        changed = batch.filter(
-            pl.col(beside(column, RULE)).is_not_null(), pl.col(key).is_not_null()
-        )
-        copies = [
-            [dict(zip(before, after, strict=False)).get(text, text) for text in paired]
-            for before, after, paired in changed.select(sent, column.key, key).iter_rows()
-        ]
-        new = pl.Series(copies, dtype=pl.List(pl.String))
-        found = pl.col(RECORD).replace_strict(changed[RECORD], new, default=pl.col(key))
-        batch = batch.with_columns(found.alias(key)) if copies else batch
+        keys = column.key, column.paired_key
+        is_changed = batch[beside(column, RULE)].is_not_null() & batch[keys[1]].is_not_null()
+        if not is_changed.any():
+            continue
+        rows = []
+        changed = batch.select(beside(column, SENT), *keys).filter(is_changed)
+        for before, after, paired in changed.iter_rows():
+            new = dict(zip(before, after, strict=False))
+            own = zip(before, after, paired, strict=False)
+            values = [None if old is None and copy is not None else now for old, now, copy in own]
+            rows.append((values, [new.get(text, text) for text in paired]))
+        mended = pl.DataFrame(rows, dict.fromkeys(keys, pl.List(pl.String)), orient="row")
+        mended = mended[(is_changed.cum_sum().cast(pl.Int64) - 1).clip(0)]
+        batch = batch.with_columns(_where(is_changed, pl.lit(mended[key]), key) for key in keys)
     return batch
