@@ -9,6 +9,7 @@ from fcd.scoring.scorer import ScoredBatch
 from fcd.tables.table import FINDINGS, SURPLUS
 from fcd.values.formulas import is_held_for_one, with_guard
 from fcd.values.text import as_json_array
+from fcd.writers.same_format import CleanedRecords, Original, write_same_format
 from fcd.writers.target import ResultBatch, Target, Writer
 
 
@@ -19,7 +20,10 @@ def cleaned_records(program: Program, frame: pl.DataFrame) -> pl.DataFrame:
 
 
 class CleanedWriter(Writer):
-    def __init__(self, target: Target, program: Program) -> None:
+    def __init__(self, target: Target, program: Program, like: Original | None = None) -> None:
+        """With `like`, the records are also written in the format of that input."""
+        shape, self._folder = program.shape, target.folder
+        self._kept = like and CleanedRecords(like, shape.columns, shape.has_surplus)
         self._file, self._program, self._formulas = target.folder.open("cleaned.csv"), program, 0
         names = cleaned_records(program, pl.DataFrame(schema=program.shape.schema)).columns
         header = with_guard(pl.Series(names, dtype=pl.String))
@@ -27,6 +31,8 @@ class CleanedWriter(Writer):
 
     def write(self, batch: ResultBatch) -> None:
         assert isinstance(batch, ScoredBatch)  # only the local engine keeps the values unchecked
+        if self._kept:
+            self._kept.add(batch.frame)
         rows = cleaned_records(self._program, batch.frame)
         lists = [at for at, each in enumerate(rows) if isinstance(each.dtype, pl.List)]
         rows = rows.with_columns(as_json_array(pl.nth(at)).alias(rows.columns[at]) for at in lists)
@@ -39,3 +45,5 @@ class CleanedWriter(Writer):
         if self._formulas:
             records = count_of(self._formulas, "record")
             report["warnings"].append(f"cleaned.csv has a quote before formulas in {records}")
+        if self._kept:
+            report["warnings"] += write_same_format(self._kept, self._folder)

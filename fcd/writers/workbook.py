@@ -5,6 +5,8 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import cache
+from itertools import repeat
 from typing import IO, Any, NamedTuple
 
 import polars as pl
@@ -15,6 +17,7 @@ from xlsxwriter.worksheet import Worksheet
 from fcd.errors import FcdError
 from fcd.tables.batching import Spool, writing_temporary_file
 from fcd.values.spreadsheets import LONGEST_SHEET_NAME, part_name, sheet_part_name
+from fcd.writers.typed_cells import typed_cell
 
 MOST_NOTES = 10_000
 """Cells past so many notes are only coloured, since spreadsheets crawl with more."""
@@ -59,6 +62,15 @@ class _CellWriter:
         self.failed = workbook.add_format(_TEXT | {"bg_color": "#FFC7CE"})
         self.warned = workbook.add_format(_TEXT | {"bg_color": "#FFEB9C"})
         self._notes = 0
+        self._style = cache(lambda shown: workbook.add_format({"num_format": shown}))
+
+    def write_typed(self, worksheet: Any, row: int, column: int, text: str) -> None:
+        """Write a number, a boolean or a time as one if it is read back as this same text."""
+        value, shown = typed_cell(text) or (None, "")
+        if value is None:
+            self.write(worksheet, row, column, text, self.plain)
+        else:
+            worksheet.write(row, column, value, self._style(shown))
 
     def write(self, worksheet: Any, row: int, column: int, text: str, style: Any) -> None:
         """Write a text. One that is too long goes on in the cells to the right."""
@@ -98,11 +110,18 @@ class TextSheet:
         """Each column's longest value has so many characters."""
         self.overlong: set[str] = set()
         """These columns have a value that no cell holds."""
+        self.header_row: int | None = 1
+        """The header stands in this row, if there is one."""
         self._spool = Spool() if spool is None else spool
         self._batches: list[tuple[int, int | None]] = []
 
-    def add(self, rows: pl.DataFrame, marks: Iterable[CellMark] = ()) -> None:
-        """Add rows that have the sheet's columns, of any type that casts to text."""
+    def add(
+        self, rows: pl.DataFrame, marks: Iterable[CellMark] = (), typed: Sequence[pl.Series] = ()
+    ) -> None:
+        """Add rows that have the sheet's columns, of any type that casts to text.
+
+        `typed` tells for each column which cells need not be text.
+        """
         if rows.is_empty():
             return
         texts = [rows.get_column(name).cast(pl.String) for name in self.longest]
@@ -115,9 +134,11 @@ class TextSheet:
         marked = None
         if marks := list(marks):
             marked = self._spool.append(pl.DataFrame(marks, schema=_MARKS, orient="row"))
-        self._batches.append((self._spool.append(pl.DataFrame(texts)), marked))
+        cells = pl.DataFrame({str(at): each for at, each in enumerate([*texts, *typed])})
+        self._batches.append((self._spool.append(cells), marked))
 
-    def rows(self) -> Iterator[tuple[Sequence[str | None], Sequence[CellMark]]]:
+    def rows(self) -> Iterator[tuple[Sequence[Any], Sequence[CellMark]]]:
+        """Give each row's texts, then whether each is typed if that was told, and its marks."""
         for rows, marks in self._batches:
             by_row = defaultdict(list)
             for mark in (
@@ -163,16 +184,20 @@ class _SheetWriter:
 
     def write(self) -> None:
         cells, positions = self._cells, list(self._positions.values())
-        worksheet, worksheets, row = self._start(self._sheet.name), 1, 0
+        top = (self._sheet.header_row or 0) - 1
+        worksheet, worksheets, row = self._start(self._sheet.name), 1, top
         for values, marks in self._sheet.rows():
             if row == ROWS_OF_A_SHEET:
                 self._end(worksheet, row)
-                worksheets, row = worksheets + 1, 0
+                worksheets, row = worksheets + 1, top
                 worksheet = self._start(sheet_part_name(self._sheet.name, worksheets))
             row += 1
             styles = self._annotate(worksheet, row, marks) if marks else {}
-            for column, value in zip(positions, values, strict=True):
-                if value or column in styles:
+            typed = values[len(positions) :] or repeat(False)
+            for column, value, is_typed in zip(positions, values, typed, strict=False):
+                if value and is_typed:
+                    cells.write_typed(worksheet, row, column, value)
+                elif value or column in styles:
                     style = styles.get(column, cells.plain)
                     cells.write(worksheet, row, column, value or "", style)
         self._end(worksheet, row)
@@ -182,15 +207,16 @@ class _SheetWriter:
         for column, title in enumerate(self._names):
             width = max(self._sheet.longest.get(title, _WIDEST) + 1, len(title) + 4, _NARROWEST)
             worksheet.set_column(column, column, min(width, _WIDEST), self._cells.plain)
-        for column, title in enumerate(self._names):
-            self._cells.write(worksheet, 0, column, title, self._cells.header)
-        worksheet.freeze_panes(1, 0)
+        if row := self._sheet.header_row:
+            for column, title in enumerate(self._names):
+                self._cells.write(worksheet, row - 1, column, title, self._cells.header)
+            worksheet.freeze_panes(row, 0)
         worksheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
         return worksheet
 
     def _end(self, worksheet: Any, rows: int) -> None:
-        if self._names:
-            worksheet.autofilter(0, 0, rows, len(self._names) - 1)
+        if self._names and self._sheet.header_row:
+            worksheet.autofilter(self._sheet.header_row - 1, 0, rows, len(self._names) - 1)
 
     def _annotate(self, worksheet: Any, row: int, marks: Sequence[CellMark]) -> dict[int, Any]:
         """Write the row's notes, and return the style of each marked cell."""

@@ -10,6 +10,7 @@ from fcd.errors import FcdError, RuleError
 from fcd.files import AnyPath
 from fcd.messages.model import Message, MessageType
 from fcd.progress import Progress, silent
+from fcd.readers.source import Source
 from fcd.report.build import RunFacts, build_report, doubts
 from fcd.report.model import Report
 from fcd.report.outline import ReportOutline
@@ -40,6 +41,8 @@ class Input:
     """This engine holds the records, unless the table itself gives them."""
     address: str | None = None
     """Provenance names a table or a view by this."""
+    source: Source | None = None
+    """The input is this one file, which can be read again."""
 
     @property
     def message(self) -> Message | None:

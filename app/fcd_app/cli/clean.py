@@ -1,6 +1,7 @@
 """`fcd clean` repairs one file or table, and writes it with a list of the changes."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -26,6 +27,9 @@ def clean(
     suggestions: Annotated[
         bool, typer.Option("--suggestions", help="Also make the repairs that are only likely.")
     ] = False,
+    same_format: Annotated[
+        bool, typer.Option("--same-format", help="Also write cleaned-FILE in the input's format.")
+    ] = False,
     now: Annotated[
         str | None, typer.Option(metavar="TIME", help="Take this ISO date or time for now.")
     ] = None,
@@ -46,12 +50,15 @@ def clean(
     from fcd.scoring.plan import Plan
     from fcd.scoring.program import verify
     from fcd.writers.cleaned_file import CleanedWriter
+    from fcd.writers.same_format import Original
     from fcd_app.checking import Outputs, TableCheck, clock_of
     from fcd_app.checking.engines import LocalEngine
     from fcd_app.cli.inputs import open_input, refuse_if_replaced
 
     if is_hdfs(out):
         raise FcdError("fcd clean writes to a local folder; fcd check --clean writes to HDFS")
+    if same_format and not out:
+        raise FcdError("--same-format writes a file, so it needs --out")
     parties = [Party(path.stem, Role.FEED, load_rules(path)) for path in map(Path, rules)]
     plan, clock = Plan.of(parties, cleans=True), clock_of(now)
     verify(plan)
@@ -72,7 +79,9 @@ def clean(
         )
         engine = LocalEngine(opened.table, progress, suggests=suggestions)
         run = TableCheck(replace(opened, engine=engine), plan, now=clock)
-        outputs = folder and Outputs(folder, writer=lambda to: CleanedWriter(to, run.program))
+        like = Original(opened.source, options, opened.table) if same_format else None
+        writer = partial(CleanedWriter, program=run.program, like=like)
+        outputs = folder and Outputs(folder, writer=writer)
         report = run.run_into(outputs) if outputs else run.run()
 
     for warning in report["warnings"]:

@@ -20,6 +20,7 @@ from fcd_app.cli.tuning import EarlyHash
 
 _RESULT_FILE = re.compile(
     r"(passed|quarantined|removed|findings|changes|cleaned|report|result)(/|\.\w+$)|by-[^/]+\.xlsx$"
+    r"|cleaned-[^/]+$"
 )
 
 
@@ -56,7 +57,9 @@ def open_input(
     source = Source.at(location, progress)
     records = read_table(source, options)
     digest = early_hash.result() if early_hash else None
-    return Input(source.name, records, digest or source.sha256, _local_file(location))
+    return Input(
+        source.name, records, digest or source.sha256, _local_file(location), source=source
+    )
 
 
 @contextmanager

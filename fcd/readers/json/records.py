@@ -27,8 +27,8 @@ def read(source: Source, options: ReadOptions) -> Table:
     stream = JsonStream(text, options.limits)
     if not (first := stream.peek()):
         raise InputError("the file is empty", source.place)
-    paths, doubts = _record_paths(text, options, first)
-    collector, finder = Collector(source.name, options.limits), _RecordFinder(stream)
+    paths, doubts = record_paths(text, options, first)
+    collector, finder = Collector(source.name, options.limits), RecordFinder(stream)
     while stream.peek():
         for record in finder.records_at(paths):
             collector.add(record)
@@ -46,7 +46,7 @@ def read(source: Source, options: ReadOptions) -> Table:
     return table
 
 
-def _record_paths(text: Text, options: ReadOptions, first: str) -> tuple[list[Path], list[str]]:
+def record_paths(text: Text, options: ReadOptions, first: str) -> tuple[list[Path], list[str]]:
     if options.record is not None:
         wanted = (path.strip("/") for path in paths_in(options.record))
         return [tuple(path.split("/")) if path else _ROOT for path in wanted], []
@@ -71,7 +71,7 @@ def _refuse_absent_paths(paths: Sequence[Path], root: Branch, source: Source) ->
             raise no_records_at("/".join(path), root, source.place)
 
 
-class _RecordFinder:
+class RecordFinder:
     """The finder follows paths through objects and arrays, and holds no more than one record."""
 
     def __init__(self, stream: JsonStream) -> None:
@@ -90,11 +90,11 @@ class _RecordFinder:
         if stream.peek() == "[":
             for _ in stream.items():
                 if _ROOT in paths and stream.peek() != "[":
-                    yield self._record(key)
+                    yield self.record(key)
                 else:
                     yield from self.records_at(paths, key, depth + 1)
         elif _ROOT in paths and (depth == 0 or stream.peek() != "n"):  # null is an empty list
-            yield self._record(key)
+            yield self.record(key)
         elif stream.peek() == "{" and paths:
             yield from self._in_members(paths, key, depth)
         else:
@@ -110,7 +110,7 @@ class _RecordFinder:
             else:
                 self._stream.skip()
 
-    def _record(self, key: str | None) -> Record:
+    def record(self, key: str | None, /) -> Record:
         stream = self._stream
         is_object, place = stream.peek() == "{", stream.place
         value = stream.value()

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from fcd.errors import InputError, Place
@@ -32,6 +32,7 @@ class _RecordPaths:
     is_from_root: bool = False
     """If this is false, a path is how an element's own path ends."""
     doubts: list[str] = field(default_factory=list)
+    preset: Preset | None = None
 
     def holds(self, element: Element) -> bool:
         names = tuple(map(local_name, [element, *element.iterancestors()]))[::-1]
@@ -40,12 +41,23 @@ class _RecordPaths:
             for path in self.paths
         )
 
+    def read(self, element: Element, place: Place, limits: Limits, spellings: Spellings) -> Record:
+        if self.preset and local_name(element) in self.preset.records:
+            return self.preset.read(element, place, limits, spellings)
+        is_keyed = any(path[-1] == ANY for path in self.paths)
+        return _record_of(element, place, limits, is_keyed=is_keyed)
+
+
+def selection_in(document: XmlDocument, options: ReadOptions) -> _RecordPaths:
+    """Find which elements are records, and how they are read."""
+    preset = preset_for(_outline_of(document, _OPENING_CHUNKS))
+    return replace(_select(document, preset, options), preset=preset)
+
 
 def read(source: Source, options: ReadOptions) -> Table:
     document = XmlDocument(source, options)
-    preset = preset_for(_outline_of(document, _OPENING_CHUNKS))
-    selection = _select(document, preset, options)
-    names = {path[-1] for path in selection.paths}
+    selection = selection_in(document, options)
+    names, preset = {path[-1] for path in selection.paths}, selection.preset
     collector, found = Collector(source.name, options.limits), Counter[str]()
     spellings, around = Spellings(), set[str]()
     for element, place in document.elements(names, selection.holds):
@@ -54,11 +66,7 @@ def read(source: Source, options: ReadOptions) -> Table:
             around.update(map(local_name, [*element.iterancestors(), element]))
         found[name if name in names else ANY] += 1
         _refuse_inner_records(element, place, selection, options)
-        if preset and name in preset.records:
-            record = preset.read(element, place, options.limits, spellings)
-        else:
-            record = _record_of(element, place, options.limits, is_keyed=ANY in names)
-        collector.add(record)
+        collector.add(selection.read(element, place, options.limits, spellings))
     if options.record is not None and (not found or selection.paths[1:]):
         _refuse_absent_paths(document, selection.paths)
 
