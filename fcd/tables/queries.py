@@ -50,10 +50,13 @@ class BatchQuery:
         known: dict[Hashable, _Built] = self._per_thread.__dict__.setdefault("built", {})
         is_small = batch.height <= _SMALL_BATCH
         needs = (is_small, *batch.columns)
-        if needs not in known:
-            known[needs] = self._built_for(batch, is_small=is_small)
-        known[needs].next_batch[:] = [batch]
-        return evaluate(known[needs].query)
+        # A thread of Polars that waits takes up other work, which may run this query too.
+        built = known.pop(needs, None) or self._built_for(batch, is_small=is_small)
+        built.next_batch[:] = [batch]
+        try:
+            return evaluate(built.query)
+        finally:
+            known[needs] = built
 
     def _built_for(self, batch: pl.DataFrame, *, is_small: bool) -> _Built:
         next_batch: list[pl.DataFrame] = []

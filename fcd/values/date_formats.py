@@ -118,4 +118,6 @@ def _written(token: str, moment: datetime) -> str:
         offset = moment.strftime(field) or "+0000"
         return f"{offset[:3]}:{offset[3:]}" if len(token) == 3 else offset
     text = moment.strftime(field)
+    if token in ("d", "M", "H", "h"):
+        return str(int(text))
     return text.ljust(9, "0")[: len(token)] if field == "%f" else text
