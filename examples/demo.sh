@@ -17,6 +17,10 @@ printf '\n== Checking a file needs no server\n'
 # The example has faulty records on purpose, and `fcd check` says so with status 1.
 fcd check suppliers/suppliers.csv --rules suppliers/rules.yaml --out "$out" --findings || test $? -eq 1
 
+printf '\n== Cleaning repairs what has only one right spelling\n'
+fcd clean suppliers/prospects.csv --rules suppliers/prospects.yaml --out "$out/cleaned"
+cat "$out/cleaned/cleaned.csv"
+
 until FCD_URL=$(grep -o 'http://[0-9.:]*' "$FCD_HOME/log"); do
   kill -0 $server || { cat "$FCD_HOME/log"; exit 1; }
   sleep 0.2

@@ -7,7 +7,7 @@ has settled, and a cell whose fixes would change their own result stays as it wa
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
-from itertools import chain
+from itertools import chain, zip_longest
 
 import polars as pl
 
@@ -215,6 +215,8 @@ class Cleaner:
         old, is_open = pl.col(column.key), ~pl.col(beside(column, KEPT))
         if self._shape.has_surplus:  # the cells of such a row may stand in the wrong columns
             is_open &= pl.col(SURPLUS).is_null()
+        if column.has_paired:  # such a gap only holds the place of an inner list's value
+            is_open &= old.is_not_null() | pl.col(column.paired_key).is_null()
         new = steps.add(pl.when(is_open, repair.value != old.fill_null("")).then(repair.value))
         is_changed = steps.for_any(new.is_not_null())
         value = steps.add(pl.when(new.is_null()).then(old).when(new != "").then(new))
@@ -305,23 +307,20 @@ def _where(cells: pl.Series, value: pl.Expr, name: str) -> pl.Expr:
 
 
 def _with_paired(batch: pl.DataFrame, columns: Iterable[Column]) -> pl.DataFrame:
-    """Change the copies of an item's value that stand beside the values of its inner lists.
-
-    Under such a copy the term itself has a gap, which is no missing value and is not filled.
-    """
+    """Change the copies of an item's value that stand beside the values of its inner lists."""
     for column in (each for each in columns if each.has_paired):
-        keys = column.key, column.paired_key
-        is_changed = batch[beside(column, RULE)].is_not_null() & batch[keys[1]].is_not_null()
-        if not is_changed.any():
-            continue
-        rows = []
-        changed = batch.select(beside(column, SENT), *keys).filter(is_changed)
-        for before, after, paired in changed.iter_rows():
-            new = dict(zip(before, after, strict=False))
-            own = zip(before, after, paired, strict=False)
-            values = [None if old is None and copy is not None else now for old, now, copy in own]
-            rows.append((values, [new.get(text, text) for text in paired]))
-        mended = pl.DataFrame(rows, dict.fromkeys(keys, pl.List(pl.String)), orient="row")
-        mended = mended[(is_changed.cum_sum().cast(pl.Int64) - 1).clip(0)]
-        batch = batch.with_columns(_where(is_changed, pl.lit(mended[key]), key) for key in keys)
+        sent, key = beside(column, SENT), column.paired_key
+        changed = batch.filter(
+            pl.col(beside(column, RULE)).is_not_null(), pl.col(key).is_not_null()
+        )
+        copies = [list(_copies(*row)) for row in changed.select(sent, column.key, key).iter_rows()]
+        new = changed.select(RECORD).hstack([pl.Series(key, copies, pl.List(pl.String))])
+        batch = batch.update(new, on=RECORD, maintain_order="left")
     return batch
+
+
+def _copies(*lists: Sequence[str | None]) -> Iterator[str | None]:
+    item = None
+    for sent, cleaned, copy in zip_longest(*lists):
+        item = item if sent is None and copy is not None else cleaned
+        yield item

@@ -32,7 +32,16 @@ class Fork:
         given = main, self._arguments, dict(environment), log
         process = self._process = _CONTEXT.Process(target=_run, args=given, daemon=True)
         process.start()
-        self.pid, self.terminate, self.kill = process.pid, process.terminate, process.kill
+        self.pid = process.pid
+
+    # The fork server frees an ended child's id at once, and another's thread may have it by now.
+    def terminate(self):
+        if self.poll() is None:
+            self._process.terminate()
+
+    def kill(self):
+        if self.poll() is None:
+            self._process.kill()
 
     def poll(self):
         return self._process.exitcode

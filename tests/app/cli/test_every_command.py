@@ -39,6 +39,7 @@ ADDING = {
 WITHOUT_STATE = {
     "plugins": "",
     "check": "in.csv",
+    "clean": "in.csv --rules rules.yaml",
     "profile": "in.csv",
     "rules schema": "",
     "rules export": "rules.yaml",

@@ -96,6 +96,14 @@ def test_every_kind_of_check_over_many_partitions(fcd, output):
     assert failed == KINDS.keys() - {"required"}
 
 
+def test_cleaning_over_many_partitions(fcd):
+    frame_of(2000).write_csv("in.csv")
+    fixes = [{"term": "a.b", "fix": {"pad": 4}}, {"term": "kind", "fix": {"map": {"z": "x"}}}]
+    rules = EVERY_CHECK | {"rules": [*EVERY_CHECK["rules"], *fixes]}
+    done = on_both_engines(fcd, "in.csv", rules, "--clean", "--findings")
+    assert min(done.json["cleaning"]["changes"][each] for each in ("safe", "fix")) > 500
+
+
 def test_an_untidy_file_is_read_in_segments_as_it_is_whole(fcd):
     lines = [f"{n};Köhler {n % 900};;" for n in range(7000)]
     lines[10], lines[3000], lines[5000], lines[6900] = "", ";;;", "x;y;;;surplus", '"a" b;c;;late'
