@@ -7,12 +7,13 @@ has settled, and a cell whose fixes would change their own result stays as it wa
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
-from itertools import chain, zip_longest
+from itertools import chain
 
 import polars as pl
 
 from fcd.cleaning.columns import FAILURE, KEPT, RULE, SAFETY, SENT, Safety, beside
 from fcd.cleaning.fixes import fix_repairs
+from fcd.cleaning.notes import noted, with_notes, with_paired
 from fcd.cleaning.repair import Repair
 from fcd.cleaning.safe import safe_repairs
 from fcd.cleaning.term_rules import TermRules, rules_by_column
@@ -22,10 +23,8 @@ from fcd.expressions.steps import Steps
 from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Rule, RuleSet
 from fcd.tables.queries import BatchQuery, add_columns
-from fcd.tables.table import CLOCK, OFFSET, RECORD, ROW, SURPLUS, TIDY, Column, Shape, nulls
+from fcd.tables.table import CLOCK, OFFSET, RECORD, ROW, SURPLUS, TIDY, Column, Shape
 from fcd.values.dates import MOMENT
-
-SAFETIES = pl.Enum(Safety)
 
 _MOST_ROUNDS = 5
 _MANY_RECORDS, _DISTINCT_AMONG_MANY = 2000, 1900
@@ -112,7 +111,7 @@ class Cleaner:
         while True:
             cleaned, unsettled = self._until_settled(changes, batch)
             if not unsettled:
-                return _with_paired(cleaned, columns)
+                return with_paired(cleaned, columns)
             for column, cells in unsettled.items():
                 why = pl.lit(f"{self._name_of(column)}.fix {_UNSETTLED}")
                 batch = batch.with_columns(
@@ -260,38 +259,6 @@ def _has_few_values(batch: pl.DataFrame, column: Column) -> bool:
     return batch[column.key].head(_MANY_RECORDS).n_unique() < _DISTINCT_AMONG_MANY
 
 
-def with_notes(batch: pl.DataFrame, columns: Iterable[Column]) -> pl.DataFrame:
-    """Add the columns that tell of each cell's changes, unless the batch has them."""
-    text = nulls("", pl.String(), batch.height)
-    blank = {RULE: text, FAILURE: text, SAFETY: nulls("", SAFETIES, batch.height)}
-    blank[KEPT] = pl.Series([False]).new_from_index(0, batch.height)
-    present, added = set(batch.columns), []
-    for column in columns:
-        added += [batch[key].alias(beside(key, SENT)) for key in column.schema]
-        added += [each.alias(beside(column, note)) for note, each in blank.items()]
-    return batch.hstack([each for each in added if each.name not in present])
-
-
-def noted(
-    column: Column, is_changed: pl.Expr, value: pl.Expr, rule: pl.Expr, safety: Safety
-) -> dict[str, pl.Expr]:
-    """Give a column with these cells changed, and the notes that say by what and how surely."""
-    earlier, so_far = pl.col(beside(column, RULE)), pl.col(beside(column, SAFETY))
-    own = pl.lit(safety.value, SAFETIES)
-    rules = pl.coalesce(earlier + "; " + rule, rule)
-    least_sure = pl.when((so_far < own).fill_null(True)).then(own).otherwise(so_far)
-    differs = value.ne_missing(pl.col(beside(column, SENT)))  # a repair may undo another
-
-    def note(new: pl.Expr, old: pl.Expr) -> pl.Expr:
-        return pl.when(~is_changed).then(old).when(differs).then(new)
-
-    return {
-        column.key: value,
-        beside(column, RULE): note(rules, earlier),
-        beside(column, SAFETY): note(least_sure, so_far),
-    }
-
-
 def _first(steps: Steps, texts: pl.Expr) -> pl.Expr:
     """Give each record's text, or the first that one of its values has."""
     column = steps.add(texts)
@@ -304,23 +271,3 @@ def _first(steps: Steps, texts: pl.Expr) -> pl.Expr:
 
 def _where(cells: pl.Series, value: pl.Expr, name: str) -> pl.Expr:
     return pl.when(cells).then(value).otherwise(name).alias(name)
-
-
-def _with_paired(batch: pl.DataFrame, columns: Iterable[Column]) -> pl.DataFrame:
-    """Change the copies of an item's value that stand beside the values of its inner lists."""
-    for column in (each for each in columns if each.has_paired):
-        sent, key = beside(column, SENT), column.paired_key
-        changed = batch.filter(
-            pl.col(beside(column, RULE)).is_not_null(), pl.col(key).is_not_null()
-        )
-        copies = [list(_copies(*row)) for row in changed.select(sent, column.key, key).iter_rows()]
-        new = changed.select(RECORD).hstack([pl.Series(key, copies, pl.List(pl.String))])
-        batch = batch.update(new, on=RECORD, maintain_order="left")
-    return batch
-
-
-def _copies(*lists: Sequence[str | None]) -> Iterator[str | None]:
-    item = None
-    for sent, cleaned, copy in zip_longest(*lists):
-        item = item if sent is None and copy is not None else cleaned
-        yield item
