@@ -97,13 +97,22 @@ def _rule() -> Schema:
         **_object([*FixKind, *FIX_OPTIONS], _IN_A_FIX),
         "type": "object",
         "oneOf": [{"required": [kind.value]} for kind in FixKind],
+        "dependencies": {
+            "replace": ["with"],
+            **{
+                option: {"anyOf": [{"required": [kind.value]} for kind in kinds]}
+                for option, kinds in FIX_OPTIONS.items()
+            },
+        },
     }
     fixes: Schema = {"anyOf": [fix, {"type": ["array", "null"], "items": fix}]}
+    phone = {"properties": {"format": choice(["phone"])}, "required": ["format"]}
     known = _IN_A_RULE | checks | {"fix": (fixes, "This term's own repairs, in order.")}
     return {
         **_object([*RULE_OPTIONS, *checks], known),
         "type": "object",
         "required": ["term"],
+        "dependencies": {"region": phone, "region_term": phone, "trust": ["determined_by"]},
         "allOf": [
             {"if": several, "then": only_off(for_one_term)},
             {"if": scored, "then": only_off(unscored)},

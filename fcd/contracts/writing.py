@@ -14,6 +14,7 @@ from fcd.values.text import name_key
 _API_VERSION = "v3.1.0"
 _ELSEWHERE = ("name", "description", "rules", "sensitive", "dataset")
 _IN_A_QUALITY_RULE = ("id", "description", "severity", "message", "max_failed")
+_OF_A_FIX = ("term", "id", "severity", "message", "when", "ignore_case", "decimal", "date_format")
 
 
 @dataclass
@@ -60,7 +61,7 @@ def _warnings(own_checks: list[str], settings: dict[str, Any]) -> list[str]:
         if settings.get(level, {}).get("threshold", default) != default
     ]
     ours = "has no form in the standard: it is kept for FCD, and other tools will not run it"
-    warnings = [f"the rule '{check}' {ours}" for check in (*own_checks, *limits)]
+    warnings = [f"the rule '{check}' {ours}" for check in dict.fromkeys(own_checks + limits)]
     for rule, reason in settings.get("not_run", ()):
         warnings.append(f"the rule '{rule}' is not run: {reason}")
     return warnings
@@ -81,6 +82,10 @@ class _Object:
     def add(self, entry: Entry) -> None:
         terms = entry["term"] if isinstance(entry["term"], list) else [entry["term"]]
         checks = {key: entry[key] for key in checks_in(entry)}
+        if "fix" in entry and checks:  # so that the checks can still take the standard's forms
+            self.add({key: value for key, value in entry.items() if key != "fix"})
+            self.add({key: value for key, value in entry.items() if key in (*_OF_A_FIX, "fix")})
+            return
         options = {key: value for key, value in entry.items() if key not in (*checks, "term")}
         keys = set(map(name_key, terms))
         owners = [self._property(term) for term in terms if name_key(term) not in self.derived]
@@ -95,10 +100,11 @@ class _Object:
             }
         if checks or not is_standard:
             own = {"term": entry["term"], **checks, **options}
-            self._rules_of(owner).append(
-                {"type": "custom", "engine": ENGINE, "implementation": own}
-            )
-            self.own_checks += [f"{entry.get('id', '+'.join(terms))}.{key}" for key in checks]
+            # Fixes run in their order, which only the object's own list keeps.
+            rules = self._rules_of(None if "fix" in entry else owner)
+            rules.append({"type": "custom", "engine": ENGINE, "implementation": own})
+            named = ["fix"] if "fix" in entry else checks
+            self.own_checks += [f"{entry.get('id', '+'.join(terms))}.{key}" for key in named]
 
     def settings(self, document: dict[str, Any]) -> dict[str, Any]:
         """Give the file's keys that find no place in the object, and are not the defaults."""

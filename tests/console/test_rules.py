@@ -202,3 +202,28 @@ def test_rules_cannot_be_tried_on_another_organizations_feed(console, steward):
     assert (
         f"no feed '{feed}' on which you can try" in save(steward, RULES, 1, "try", feed=feed).text
     )
+
+
+def test_a_fix_is_kept_compared_and_refused_at_its_line(steward):
+    fixed = RULES + "  - term: name\n    fix:\n      - {replace: ' +$', with: ''}  # padding\n"
+    added = save(steward, fixed, 1, "add", term="tel", check="format", value="phone")
+    assert added.field("text").lstrip("\n") == fixed + "  - {term: tel, format: phone}\n"
+    assert "- {term: name, fix: [{replace: ' +$', with: ''}]}" in added.texts("//ins")
+    assert "may deliver other values, as the fixes differ: name" in added.text
+    for fix in ("{replace: '(', with: ''}", "{sql: 'nonsense('}", "{pad: many}", "{trim: true}"):
+        refused = save(steward, f"{fixed}      - {fix}\n", 1, accepts_breaks="on")
+        line = str(fixed.count("\n") + 1)
+        assert (refused.status, refused.html.xpath("//*[@id='verdict']/@data-line")) == (
+            422,
+            [line],
+        )
+    save(steward, fixed, 1, accepts_breaks="on")
+    assert active_text(steward) == fixed
+
+
+def test_the_help_is_valid_rules(steward):
+    text = steward.get("/rules/units/edit").html.xpath("//details/pre")[0].text
+    usable = "\n".join(x for x in text.split("\n") if "plants" not in x and "vocabulary" not in x)
+    assert save(steward, usable, 1, "review").texts("//*[@id='verdict']") == [
+        "The rules are valid."
+    ]

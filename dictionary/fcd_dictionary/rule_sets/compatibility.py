@@ -24,6 +24,7 @@ from fcd.rules.lists import BUILT_IN, ReferenceList, built_in_list
 from fcd.rules.model import Rule, RuleSet, Severity, UniqueScope
 from fcd.values.text import name_key
 from fcd.values.types import DATE, DATETIME, NUMBER
+from fcd_dictionary.rule_sets.fix_changes import terms_at_risk
 
 
 class Compatibility(StrEnum):
@@ -92,6 +93,8 @@ def _stricter(rules: RuleSet, than: RuleSet) -> Iterator[str]:
                 yield f"has another '{what}'"
         if _missing(rules) != _missing(than):
             yield "takes other values for missing"
+        for term in terms_at_risk(rules, than):
+            yield f"fixes '{term}' otherwise, so where records are cleaned its values may differ"
     has_sql = any(demand.rule.when or demand.key == "check" for demand in ours)
     if has_sql and _types(rules) != _types(than):
         yield "reads the terms of its conditions in other types"
@@ -174,6 +177,9 @@ def _implies(given: _Demand, wanted: _Demand) -> bool:
     covers |= given.rule.when is None and given.key != "determined_by"
     covers &= given.key != "determined_by" or given.rule.trust == wanted.rule.trust
     if not covers or (wanted.blocks and not given.blocks):
+        return False
+    regions = [(each.rule.region, each.rule.region_term) for each in (given, wanted)]
+    if given.key == "format" and regions[0] not in (regions[1], (None, None)):
         return False
     if given.key == "unique" and _width(given.rule.scope) < _width(wanted.rule.scope):
         return False

@@ -15,6 +15,7 @@ from fcd.rules.model import RuleSet
 from fcd.rules.yaml_writing import write_yaml
 from fcd_dictionary.rule_sets import rule_sets
 from fcd_dictionary.rule_sets.compatibility import Compatibility, breaks
+from fcd_dictionary.rule_sets.fix_changes import terms_fixed_otherwise
 from fcd_dictionary.rule_sets.tables import LONGEST_NOTE, RuleSetHead
 from fcd_dictionary.rule_sets.texts import (
     DiffLine,
@@ -117,6 +118,10 @@ def _review(
         [each.partition(": ")[2] for each in breaks(active, rules, direction)]
         for direction in (Compatibility.BACKWARD, Compatibility.FORWARD)
     )
+    if terms := ", ".join(terms_fixed_otherwise(rules, active)):
+        warnings.append(
+            f"a feed that cleans may deliver other values, as the fixes differ: {terms}"
+        )
     forbidden = {"backward": stricter, "forward": looser, "full": stricter + looser}
     return Review(changed, stricter, looser, bool(forbidden.get(head.compatibility)), warnings)
 

@@ -140,3 +140,23 @@ def test_a_person_of_the_longest_name_can_add_versions(postgresql):
         listed = register_rows(session, person, "units", rows, NOWHERE)
         rule_set = register_rules(session, person, "r", Node.of({"rules": []}), settings.limits)
     assert rule_set.versions[0].author == listed.author == "n" * 64
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "broken"),
+    [
+        ("fix: {map: {D: DE, F: FR}}", "fix: [{map: {F: FR, D: DE}}]", []),
+        ("fix: {map: {D: DE}}", "fix: [{map: {A: AT, D: DE}}, {default: DE}]", ["forward"]),
+        ("fix: {map: {D: DE}}", "fix: []", ["backward"]),
+        ("fix: {map: {D: DE}}", "fix: {map: {D: DK}}", ["backward", "forward"]),
+        ("fix: {default: DE}", "fix: {default: DE, when: b = 'x'}", ["backward", "forward"]),
+        ("fix: []", "fix: {pad: 5}", ["backward", "forward"]),
+        ("fix: [{pad: 5}, {sql: b}]", "fix: [{sql: b}, {pad: 5}]", ["backward", "forward"]),
+        ("region: DE", "region: AT", ["backward", "forward"]),
+        ("region_term: b", "region_term: c", ["backward", "forward"]),
+        ("fix: []", "region: DE", ["forward"]),
+    ],
+)
+def test_fixes_and_regions_count(old, new, broken):
+    versions = (rules_of(f"rules: [{{term: a, format: phone, {each}}}]") for each in (old, new))
+    assert [each.partition(":")[0] for each in breaks(*versions, Compatibility.FULL)] == broken

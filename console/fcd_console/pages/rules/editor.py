@@ -44,7 +44,9 @@ _WORDED = {
     "unique": OfferedCheck("must be unique"),
     "values": OfferedCheck("is one of", "KG, L, EA"),
     "source": OfferedCheck("is in the list", "iso3166-1, or a reference list"),
-    "format": OfferedCheck("has the format", "iban, bic, lei, gtin, eu_vat, duns, email or url"),
+    "format": OfferedCheck(
+        "has the format", "iban, bic, lei, gtin, eu_vat, duns, email, url or phone"
+    ),
     "pattern": OfferedCheck("matches the pattern", r"[A-Z]{2}\d{9}"),
     "type": OfferedCheck("has the type", "integer, number, date, datetime or boolean"),
     "min": OfferedCheck("is a number of at least", "0"),
