@@ -12,6 +12,7 @@ from typing import NamedTuple
 from fcd.errors import NotFoundError
 from fcd.readers.source import Source
 from fcd.report.model import Report
+from fcd.writers.same_format import Original
 from fcd_console.addresses import url
 from fcd_manager.access.people import has_admin
 from fcd_manager.publish.preview import FeedPreview
@@ -57,4 +58,6 @@ class Host:
     service_states: Callable[[], Sequence[ServiceState]]
     check: Callable[[Source, FeedPreview, Path | None], Report]
     """The function checks as `fcd check` does. Given a folder, it writes the workbooks there."""
+    clean: Callable[[Original, FeedPreview, bool, Path], Report]
+    """It does as `fcd clean --same-format` under a preview's rules, with suggestions if true."""
     invitation: Invitation = field(default_factory=Invitation)

@@ -51,12 +51,12 @@ def not_run_line(report: Report) -> str:
     return f"{count_of(count, 'rule')} {'was' if count == 1 else 'were'} not run"
 
 
-def cleaning_line(report: Report) -> str:
-    """Say what cleaning has changed, or what it would mend."""
+def cleaning_line(report: Report, means: str = "--clean") -> str:
+    """Say what cleaning has changed, or what it would mend if the reader used this means."""
     if repairable := report.get("repairable"):
         failures = count_of(sum(check["failed"] for check in report["checks"]), "failure")
         about = "about " if report["records"] > COUNTED_IN_FULL else ""
-        return f"--clean would mend {about}{repairable:,} of the {failures}."
+        return f"{means} would mend {about}{repairable:,} of the {failures}."
     if (cleaning := report.get("cleaning")) is None:
         return ""
     counts = {safety: count for safety, count in cleaning["changes"].items() if count}

@@ -1,6 +1,7 @@
 """The console is mounted beside the API, and is given what only this layer has."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +12,8 @@ from fastapi.responses import RedirectResponse
 
 from fcd.readers.source import Source
 from fcd.report.model import Report
+from fcd.writers.cleaned_file import CleanedWriter
+from fcd.writers.same_format import Original
 from fcd_app.checking import Input, Outputs, TableCheck
 from fcd_app.checking.engines import LocalEngine
 from fcd_app.settings import Settings
@@ -25,7 +28,7 @@ from fcd_runtime.bus.envelope import FCD110, FCD120, MANAGER, MEASURE130, MEASUR
 def mount_console(
     api: FastAPI, manager: Manager, parts: Sequence[Callable[[], bool]], settings: Settings
 ) -> None:
-    host = Host(settings.irdi_prefix, partial(service_states, manager, parts), _check)
+    host = Host(settings.irdi_prefix, partial(service_states, manager, parts), _check, _clean)
     api.state.invitation = host.invitation
     api.mount(PREFIX, create_console(manager, host), name="console")
     api.add_route("/", lambda _request: RedirectResponse(url()), include_in_schema=False)
@@ -52,8 +55,19 @@ def _check(source: Source, records: FeedPreview, folder: Path | None) -> Report:
         for_sender=True,
         deleted=records.deleted,
         is_part=records.is_part,
+        counts_repairable=folder is None,
     )
     return check.run_into(Outputs(folder, "xlsx")) if folder else check.run()
+
+
+def _clean(original: Original, records: FeedPreview, suggests: bool, folder: Path) -> Report:
+    source, _, table = original
+    assert source is not None
+    given = Input(source.name, table, source.sha256, engine=LocalEngine(table, suggests=suggests))
+    plan = replace(records.plan, cleans=True)
+    check = TableCheck(given, plan, now=records.clock, for_sender=True, is_part=records.is_part)
+    writer = partial(CleanedWriter, program=check.program, like=original)
+    return check.run_into(Outputs(folder, writer=writer))
 
 
 if TYPE_CHECKING:

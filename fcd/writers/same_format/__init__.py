@@ -64,7 +64,7 @@ def _refuse_if_read_otherwise(records: CleanedRecords, written: Source) -> None:
     try:
         table = read_table(written, options)
     except FcdError as error:
-        raise InputError(f"the input's format would not be readable: {error.cause}") from error
+        raise InputError("they could not be read back from the input's format") from error
     found = {name_key(column.name): column.key for column in table.shape.columns}
     theirs = [found.get(name_key(column.name)) for column in records.columns]
     ours = [column.key for column in records.columns]

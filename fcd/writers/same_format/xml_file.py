@@ -50,8 +50,8 @@ def write(records: CleanedRecords, source: Source, file: IO[bytes]) -> list[str]
         for element, changes in zip(found, records.changes(), strict=False):
             if changes:
                 _change(element, changes, read)
-    except ValueError as error:
-        raise InputError("XML cannot hold a repaired value, or its term's name") from error
+    except (ValueError, InputError) as error:
+        raise InputError("this XML has no place for a repaired value") from error
     encoding = document.text.encoding
     declared = encoding[:6] if encoding.startswith("utf-") else encoding
     text = f'<?xml version="1.0" encoding="{declared}"?>\n{etree.tostring(tree, encoding=str)}\n'

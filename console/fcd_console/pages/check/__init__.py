@@ -1,4 +1,4 @@
-"""On these pages a steward checks a file, and can then keep its rules or publish it to a feed."""
+"""On these pages a steward checks a file, and can then clean it, keep its rules or publish it."""
 
 from dataclasses import replace
 from pathlib import PurePath
@@ -8,12 +8,14 @@ from fastapi import APIRouter, Response
 
 from fcd.errors import ConflictError, NotFoundError, count_of
 from fcd.names import checked_name
+from fcd.readers.source import Source
 from fcd.report import wording
 from fcd.report.page import render_page
 from fcd_console import forms
 from fcd_console.addresses import url
 from fcd_console.forms import reader_fields, reader_settings
 from fcd_console.page_requests import PageRequest, Steward
+from fcd_console.pages.check.cleaning import AS_CSV, CHANGES, CleanedFile, clean
 from fcd_console.pages.check.uploads import (
     CheckOptions,
     CheckResult,
@@ -30,6 +32,7 @@ from fcd_dictionary.rule_sets.edits import RuleEdit
 from fcd_manager.feeds.feeds import list_feeds
 from fcd_manager.publish import submit
 from fcd_manager.submissions.submission import hash_of
+from fcd_runtime.reader_settings import ReaderSettings
 from fcd_runtime.storage import audit
 
 router = APIRouter(prefix="/check")
@@ -37,6 +40,7 @@ router = APIRouter(prefix="/check")
 _UPLOADS = UploadedFiles()
 
 Download = Literal["quarantined.xlsx", "findings.xlsx", "passed.xlsx", "report.html"]
+Repairs = Literal["sure", "suggested"]
 
 
 @router.get("")
@@ -72,6 +76,48 @@ def download(upload_id: str, name: Download, request: Steward) -> Response:
         if not (checked.folder / name).exists():
             request.host.check(upload.source, checked.records, checked.folder)
     return request.download((checked.folder / name).read_bytes(), title)
+
+
+@router.get("/{upload_id}/cleaned/{repairs}")
+def show_cleaned(upload_id: str, repairs: Repairs, request: Steward) -> Response:
+    upload = _UPLOADS.find(request.caller, upload_id)
+    checked, cleaned = _checked(upload), _cleaned(request, upload, repairs)
+    # A feed's own cleaning, its stewards' rulings and deletions give other counts than the file's.
+    is_comparable = checked.records.rulings.is_empty() and "cleaning" not in checked.report
+    is_comparable &= checked.report["records"] == cleaned.report["records"]
+    return request.page(
+        "check/cleaned.html",
+        upload=upload,
+        repairs=repairs,
+        cleaned=cleaned,
+        report=cleaned.report,
+        passed_as_sent=checked.report["passed"] if is_comparable else None,
+        wording=wording,
+    )
+
+
+@router.get("/{upload_id}/cleaned/{repairs}/{part}")
+def download_cleaned(
+    upload_id: str, repairs: Repairs, part: Literal["file", "changes"], request: Steward
+) -> Response:
+    upload = _UPLOADS.find(request.caller, upload_id)
+    cleaned = _cleaned(request, upload, repairs)
+    name = cleaned.name if part == "file" else CHANGES
+    title = f"{PurePath(upload.source.name).stem}-{name}" if name in (CHANGES, AS_CSV) else name
+    return request.download(cleaned.path_of(name).read_bytes(), title)
+
+
+@router.post("/{upload_id}/cleaned/{repairs}")
+def check_cleaned(upload_id: str, repairs: Repairs, request: Steward) -> Response:
+    """Check the cleaned file as an upload of its own, so that what is shown gets published."""
+    upload = _UPLOADS.find(request.caller, upload_id)
+    chosen, cleaned = _checked(upload).chosen, _cleaned(request, upload, repairs)
+    reader = chosen.reader.model_copy(update={"sheet": None, "format": None})
+    if cleaned.name == AS_CSV:
+        reader = ReaderSettings(encoding="utf-8", delimiter=",", header_row=1)
+    with cleaned.path_of(cleaned.name).open("rb") as file:
+        new = _UPLOADS.add(request.caller, Source.of_stream(cleaned.name, file))
+    return _check(request, new, replace(chosen, reader=reader))
 
 
 @router.post("/{upload_id}/rules")
@@ -117,14 +163,25 @@ def publish(upload_id: str, request: Steward) -> Response:
     return _page(request, upload)
 
 
-def _check(request: PageRequest, upload: UploadedFile) -> Response:
+def _check(
+    request: PageRequest, upload: UploadedFile, chosen: CheckOptions | None = None
+) -> Response:
     try:
         with request.attempt():
-            upload.checked = check(request, upload, _without_suggestion(request, upload))
+            upload.checked = check(request, upload, chosen or _without_suggestion(request, upload))
             return request.redirect(url("check", upload.id))
     finally:
         _UPLOADS.drop_oldest(request.caller)
-    return _page(request, upload)
+    return _page(request, upload, chosen)
+
+
+def _cleaned(request: PageRequest, upload: UploadedFile, repairs: Repairs) -> CleanedFile:
+    checked, suggests = _checked(upload), repairs == "suggested"
+    with checked.writing:
+        if suggests not in checked.cleaned:
+            cleaned = clean(request, upload.source, checked.options, checked.records, suggests)
+            checked.cleaned[suggests] = cleaned
+    return checked.cleaned[suggests]
 
 
 def _without_suggestion(request: PageRequest, upload: UploadedFile) -> CheckOptions:

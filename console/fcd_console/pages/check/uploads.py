@@ -5,11 +5,12 @@ import secrets
 import tempfile
 import threading
 import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path, PurePath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlmodel import Session
 
@@ -21,11 +22,14 @@ from fcd.readers.source import Source
 from fcd.report.model import Report
 from fcd.report.wording import how_it_was_read
 from fcd.rule_files import read_document
-from fcd.rules.model import Party, Role, RuleSet
+from fcd.rules.document import Node
+from fcd.rules.lists import ReferenceList
+from fcd.rules.model import Party, Role, Rule, RuleSet
 from fcd.scoring.plan import Plan
 from fcd.scoring.rulings import NO_RULINGS
 from fcd.tables.table import Table
 from fcd_console.page_requests import PageRequest
+from fcd_console.pages.check.cleaning import CleanedFile
 from fcd_dictionary.lists.reference_lists import list_finder
 from fcd_dictionary.rule_sets.rule_sets import active_rules, checked_rules
 from fcd_dictionary.terms.lexicons import VocabularyChoice, with_lexicons
@@ -40,6 +44,7 @@ from fcd_manager.submissions.submission import Submission
 from fcd_runtime.callers import Caller
 from fcd_runtime.reader_settings import ReaderSettings
 from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import Database
 
 _KEPT_SECONDS = 3600
 _REPORTS_FOR_A_PERSON, _REFUSED_FOR_A_PERSON = 5, 2
@@ -61,6 +66,10 @@ class CheckResult:
     chosen: CheckOptions
     records: FeedPreview
     report: Report
+    options: ReadOptions
+    """The file was read with these."""
+    cleaned: dict[bool, CleanedFile] = field(default_factory=dict)
+    """The file has been cleaned so, by whether suggestions were asked for."""
     writing: threading.Lock = field(default_factory=threading.Lock)
 
     @cached_property
@@ -128,10 +137,10 @@ class UploadedFiles:
 
 def check(request: PageRequest, upload: UploadedFile, chosen: CheckOptions) -> CheckResult:
     if chosen.rules.startswith("feed:"):
-        records = _as_on_feed(request, upload.source, chosen)
+        options, records = _as_on_feed(request, upload.source, chosen)
     else:
-        chosen, records = _by_itself(request, upload, chosen)
-    return CheckResult(chosen, records, request.host.check(upload.source, records, None))
+        chosen, options, records = _by_itself(request, upload, chosen)
+    return CheckResult(chosen, records, request.host.check(upload.source, records, None), options)
 
 
 def own_route(request: PageRequest, name: str) -> Route:
@@ -162,7 +171,9 @@ def refuse_other_reading(
         raise ConflictError(f"{cause}, unlike this report; check it as on that feed first")
 
 
-def _as_on_feed(request: PageRequest, source: Source, chosen: CheckOptions) -> FeedPreview:
+def _as_on_feed(
+    request: PageRequest, source: Source, chosen: CheckOptions
+) -> tuple[ReadOptions, FeedPreview]:
     route = own_route(request, chosen.rules.removeprefix("feed:"))
     spoken = route.sender and route.sender.vocabulary
     with request.about("vocabulary"):
@@ -170,14 +181,18 @@ def _as_on_feed(request: PageRequest, source: Source, chosen: CheckOptions) -> F
             terms = f"in the vocabulary '{spoken}'" if spoken else "without a vocabulary"
             raise InputError(f"the feed '{route.feed.name}' reads its files {terms}")
     with request.db.read() as session:
-        parties = Planner(request.store, session, route).feeds_rules()
+        parties = Planner(request.store, session, route).feeds_and_providers_rules(None, None)
+        rule_sets = [party.rules for party in parties]
+        options = _options(request, rule_sets, chosen.reader, route.feed.reader)
     with request.reading([source], is_sensitive=any(party.rules.sensitive for party in parties)):
-        return preview(request.intake.logs, *as_providers(route.feed, source, chosen.reader))
+        return options, preview(
+            request.intake.logs, *as_providers(route.feed, source, chosen.reader)
+        )
 
 
 def _by_itself(
     request: PageRequest, upload: UploadedFile, chosen: CheckOptions
-) -> tuple[CheckOptions, FeedPreview]:
+) -> tuple[CheckOptions, ReadOptions, FeedPreview]:
     """Check the file under a rule set, under the steward's text, or under suggested rules."""
     name, rules = chosen.rules.removeprefix("set:"), None
     with request.db.read() as session:
@@ -185,7 +200,8 @@ def _by_itself(
             rules = active_rules(session, request.owner, name)
         elif chosen.text:
             rules = _written(request, session, chosen.text)
-        table = _read(request, session, upload.source, rules, chosen.reader)
+        options = _options(request, [rules] if rules else [], chosen.reader, {})
+        table = _read(request, upload.source, rules, options)
         if rules is None:
             suggested = _suggested(table, upload.source)
             upload.suggestions.add(suggested.strip())
@@ -195,7 +211,7 @@ def _by_itself(
             vocabulary = find_vocabulary(session, request.caller, chosen.vocabulary)
             terms = [column.name for column in table.shape.columns]
             plan = with_lexicons(session, plan, terms, VocabularyChoice(vocabulary.name), None)
-    return chosen, FeedPreview(table, plan, now(), NO_RULINGS)
+    return chosen, options, FeedPreview(table, plan, now(), NO_RULINGS)
 
 
 def _suggested(table: Table, source: Source) -> str:
@@ -211,21 +227,31 @@ def _written(request: PageRequest, session: Session, text: str) -> RuleSet:
         return checked_rules(session, request.caller, request.owner, document, request.limits)
 
 
-def _read(
+def _options(
     request: PageRequest,
-    session: Session,
-    source: Source,
-    rules: RuleSet | None,
+    rule_sets: Sequence[RuleSet],
     reader: ReaderSettings,
+    of_feed: Mapping[str, Any],
+) -> ReadOptions:
+    return ReadOptions(
+        **{**of_feed, **reader.model_dump(exclude_none=True)},
+        expected_terms=frozenset(term for rules in rule_sets for term in rules.expected_terms),
+        limits=request.limits,
+        skip_result_rules=True,
+        find_list=partial(_find_list, request.db, request.owner),
+    )
+
+
+def _find_list(database: Database, owner: str, name: Node, rule: Rule) -> ReferenceList | None:
+    """Find a list in a session of its own, since a file is read again to be cleaned."""
+    with database.read() as session:
+        return list_finder(session, owner)(name, rule)
+
+
+def _read(
+    request: PageRequest, source: Source, rules: RuleSet | None, options: ReadOptions
 ) -> Table:
     limits = request.limits
-    options = ReadOptions(
-        **reader.model_dump(exclude_none=True),
-        expected_terms=frozenset(rules.expected_terms if rules else ()),
-        limits=limits,
-        skip_result_rules=True,
-        find_list=list_finder(session, request.owner),
-    )
     with request.reading([source], is_sensitive=bool(rules and rules.sensitive)):
         table = read_table(source.unpacked(limits), options)
     limits.enforce("terms", len(table.shape.columns), source.place)
