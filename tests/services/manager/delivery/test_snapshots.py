@@ -1,10 +1,12 @@
 """A snapshot empties no table by accident, and a file that holds only some records is none."""
 
 import io
+from unittest import mock
 
 import pytest
 
 from fcd.errors import InputError
+from fcd_manager.history.recording import recorder
 from tests.support.bmecat import catalogue, product
 from tests.support.receivers import rows_of
 
@@ -32,6 +34,25 @@ def test_too_many_absent_records_stay_until_a_steward_confirms(wall, crm, left):
     assert crm.table() == {f"S{number}": "2" for number in range(left)}
     assert wall.states("S99") == ["passed", "vanished"]
     assert "no record of the feed 'f' waits" in wall.fcd("feed", "confirm", "f").stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("absent", "is_kept"), [(2, False), (3, True)])
+def test_after_a_crash_the_limit_counts_the_records_from_before(wall, crm, absent, is_kept):
+    """The feed has ten records. The snapshot changes them, brings five back and adds five."""
+    wall.add_feed(RULES, "--snapshot")
+    wall.accept(night(15))
+    wall.accept(
+        [{"id": f"S{n}", "n": None, "dq_delete": True} for n in range(10, 15)], snapshot=False
+    )
+    assert len(crm.table()) == 10
+    wall.accept([{"id": f"S{n}", "n": "2"} for n in range(absent, 20)])
+    with (
+        mock.patch.object(recorder, "ReceiverChanges", side_effect=SystemExit),
+        pytest.raises(SystemExit),
+    ):
+        wall.run()
+    assert crm.table().keys() == {f"S{n}" for n in range(0 if is_kept else absent, 20)}
 
 
 @pytest.mark.parametrize(
