@@ -138,7 +138,8 @@ class Console:
 
 def assert_usable(page):
     """axe-core finds nothing serious, and the page is no wider than its window."""
-    page.evaluate(_axe_source())
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(_axe_source())
     found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
     serious = {
         each["id"]: [node["html"] for node in each["nodes"][:3]]

@@ -33,9 +33,12 @@ def free_port():
 
 
 def wait_until(condition, what, seconds=60):
-    deadline = time.monotonic() + seconds
+    """A look that takes long is made less often, or it would starve what it waits for."""
+    began = time.monotonic()
+    deadline = began + seconds
     while not (result := condition()):
-        if time.monotonic() > deadline:
+        if (ended := time.monotonic()) > deadline:
             raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(0.02)
+        time.sleep(min(0.02 + 3 * (ended - began), 0.2))
+        began = time.monotonic()
     return result

@@ -5,21 +5,19 @@ import pytest
 # The longest come first, so that no worker ends long after the other. Those of one line
 # share servers, which each worker would else start for itself. Any other file goes alone.
 _TOGETHER = [
+    ("app/mesh/", "app/server/", "runtime/storage/"),
+    ("runtime/bus/", "services/manager/connectors/front_door/"),
     ("fcd/spark/test_conformance.py", "fcd/spark/test_mesh.py"),
     (
-        "app/mesh/",
-        "runtime/bus/",
         "icsapi/",
-        "services/manager/connectors/front_door/",
         "services/manager/delivery/test_against",
         "services/manager/history/test_nights.py",
         "services/fcd120/exchanges/test_mesh.py",
         "docs/test_kafka",
     ),
-    ("fcd/spark/test_cluster.py",),
     ("console/",),
-    ("app/server/", "runtime/storage/"),
     ("docs/",),
+    ("fcd/spark/test_cluster.py",),
 ]
 
 
@@ -30,6 +28,12 @@ def arrange(items):
         rank = _rank(item)
         group = _TOGETHER[rank][0] if rank < len(_TOGETHER) else _file(item)
         item.add_marker(pytest.mark.xdist_group(group))
+
+
+def end_servers_between(item, following):
+    """A worker that leaves a line of `_TOGETHER` ends its servers, which are never quite idle."""
+    if following and _rank(item) != _rank(following):
+        item.session._setupstate.teardown_exact(None)  # as after the session's last test
 
 
 def _rank(item):

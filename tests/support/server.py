@@ -14,6 +14,8 @@ import sqlalchemy as sa
 import yaml
 
 from fcd_app.cli import main, run
+from fcd_app.installation import open_database
+from fcd_app.settings import Settings
 from icsapi import Client
 from tests.support.forks import Fork
 from tests.support.programs import FCD, free_port, wait_until
@@ -49,6 +51,8 @@ class Server:
         self._opened = contextlib.ExitStack()
 
     def __enter__(self):
+        if self._arguments == ("serve",) and "FCD_DATABASE" not in self.settings:
+            self._make_database()
         self.start()
         return self
 
@@ -158,6 +162,12 @@ class Server:
             }
         engine.dispose()
         return counts, sorted(path for path in (self.home / "blobs").rglob("*") if path.is_file())
+
+    def _make_database(self):
+        """This process copies one that is migrated already, which the server cannot."""
+        if not self.home.exists():
+            with open_database(Settings(home=self.home, database=None), create=True):
+                pass
 
     def _is_ready(self):
         assert self.process.poll() is None, self.log

@@ -11,10 +11,11 @@ from contextlib import closing
 
 import httpx
 import sqlalchemy as sa
+import typer
 from argon2 import PasswordHasher, profiles
 
 from fcd.databases import open_engine
-from fcd_app import installation
+from fcd_app import cli, installation
 from fcd_app.migrations import bring_up_to_date
 from fcd_manager.access import people
 from fcd_runtime.storage import database as storage
@@ -24,6 +25,9 @@ def take(patch, folder):
     gc.freeze()  # the modules and the collected tests stay to the end
     patch.setattr(storage, "open_engine", _SharingEngines())
     patch.setattr(installation, "bring_up_to_date", _Template(folder / "template.db"))
+    # Every command would be built anew from its annotations.
+    patch.setattr(cli, "command_line", functools.cache(cli.command_line))
+    patch.setattr(typer.main, "get_command", functools.cache(typer.main.get_command))
     # A hash names its own costs, so a server checks these as quickly.
     patch.setattr(people, "_HASHER", PasswordHasher.from_parameters(profiles.CHEAPEST))
     # Every client would load the machine's certificates anew.

@@ -50,16 +50,42 @@ def answer_of(url):
     return {}
 
 
-def test_a_job_is_right_although_one_of_two_workers_is_killed(java, tmp_path):
+class Cluster:
+    def __init__(self):
+        self.port, self.page = free_port(), free_port()
+        self.master = f"spark://127.0.0.1:{self.port}"
+
+    def worker(self, folder):
+        size = ["--cores", 1, "--memory", "1g", "--webui-port", free_port()]
+        return daemon(folder, "worker.Worker", *size, "--work-dir", folder / "work", self.master)
+
+    def state(self):
+        return answer_of(f"http://127.0.0.1:{self.page}/json/")
+
+    def wait_for_workers(self, count):
+        wait_until(lambda: self.state().get("aliveworkers") == count, "the workers", 120)
+
+    def applications(self):
+        told = self.state()
+        return {each["id"]: each for each in told["activeapps"] + told["completedapps"]}
+
+
+@pytest.fixture(scope="module")
+def cluster(java, tmp_path_factory):
+    """A master and one worker."""
+    folder, cluster = tmp_path_factory.mktemp("cluster"), Cluster()
+    with (
+        daemon(folder, "master.Master", "--port", cluster.port, "--webui-port", cluster.page),
+        cluster.worker(folder),
+    ):
+        yield cluster
+
+
+def test_a_job_is_right_although_one_of_two_workers_is_killed(cluster, tmp_path):
     subprocess.run([sys.executable, ROOT / "bench/workload.py", "500000", tmp_path], check=True)
     check = ["check", "suppliers.csv", "--rules", "rules.yaml", "--findings", "--out"]
     subprocess.run([FCD, *check, "local"], cwd=tmp_path, capture_output=True)
-    port, page, jobs = free_port(), free_port(), free_port()
-    master = f"spark://127.0.0.1:{port}"
-
-    def worker(name):
-        size = ["--cores", 1, "--memory", "1g", "--webui-port", free_port()]
-        return daemon(tmp_path, "worker.Worker", *size, "--work-dir", tmp_path / name, master)
+    master, jobs = cluster.master, free_port()
 
     def executors_with_blocks():
         api = f"http://127.0.0.1:{jobs}/api/v1/applications"
@@ -67,13 +93,8 @@ def test_a_job_is_right_although_one_of_two_workers_is_killed(java, tmp_path):
         listed = answer_of(f"{api}/{applications[0]['id']}/executors") if applications else []
         return [each for each in listed if each["id"] != "driver" and each["diskUsed"]]
 
-    with (
-        daemon(tmp_path, "master.Master", "--port", port, "--webui-port", page),
-        worker("one") as doomed,
-        worker("two"),
-    ):
-        state = f"http://127.0.0.1:{page}/json/"
-        wait_until(lambda: answer_of(state).get("aliveworkers") == 2, "the workers", 120)
+    with cluster.worker(tmp_path) as doomed:
+        cluster.wait_for_workers(2)
         submit = [SPARK / "spark-submit", "--master", master, "--conf", "spark.ui.enabled=true"]
         submit += ["--conf", f"spark.ui.port={jobs}", "--conf", "spark.ui.liveUpdate.period=0"]
         submit += ["--conf", "spark.scheduler.minRegisteredResourcesRatio=1"]
@@ -137,23 +158,16 @@ print(*map(session(sys.argv[1]).conf.get, ["spark.cores.max", "spark.executor.me
 """
 
 
-def test_the_options_for_executors_reach_the_cluster(java, tmp_path):
-    port, page = free_port(), free_port()
-    master = f"spark://127.0.0.1:{port}"
-    size = ["--cores", 2, "--memory", "2g", "--webui-port", free_port()]
+def test_the_options_for_executors_reach_the_cluster(cluster):
+    cluster.wait_for_workers(1)
+    earlier = cluster.applications()
     options = "--total-executor-cores 1 --executor-memory 600m pyspark-shell"
-    with (
-        daemon(tmp_path, "master.Master", "--port", port, "--webui-port", page),
-        daemon(tmp_path, "worker.Worker", *size, "--work-dir", tmp_path / "work", master),
-    ):
-        state = f"http://127.0.0.1:{page}/json/"
-        wait_until(lambda: answer_of(state).get("aliveworkers") == 1, "the worker", 120)
-        done = subprocess.run(
-            [sys.executable, "-c", ASKED_FOR, master],
-            env=os.environ | ON_LOOPBACK | {"PYSPARK_SUBMIT_ARGS": options},
-            capture_output=True,
-            text=True,
-        )
-        told = answer_of(state)
+    done = subprocess.run(
+        [sys.executable, "-c", ASKED_FOR, cluster.master],
+        env=os.environ | ON_LOOPBACK | {"PYSPARK_SUBMIT_ARGS": options},
+        capture_output=True,
+        text=True,
+    )
     assert done.stdout.split() == ["1", "600m"], done.stderr
-    assert [app["memoryperexecutor"] for app in told["activeapps"] + told["completedapps"]] == [600]
+    new = [each for name, each in cluster.applications().items() if name not in earlier]
+    assert [each["memoryperexecutor"] for each in new] == [600]

@@ -1,7 +1,6 @@
 """The schema and its types on SQLite, PostgreSQL and MariaDB."""
 
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
+import os
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -10,13 +9,14 @@ from alembic.script import ScriptDirectory
 from sqlmodel import SQLModel, select
 
 from fcd.errors import FcdError
+from fcd_app.cli import main
 from fcd_app.migrations import LATEST, bring_up_to_date, configuration, start_at
 from fcd_dictionary.terms.search_index import hits, write_pages
 from fcd_dictionary.terms.tables import Concept, Term, Vocabulary
 from fcd_manager.access.tables import Organization
 from fcd_runtime.storage.database import Database
 from tests.support.dictionaries import SUPPLIERS
-from tests.support.programs import FCD
+from tests.support.forks import Fork
 from tests.support.server import Server
 
 
@@ -36,12 +36,9 @@ def test_the_migrations_give_the_tables_that_the_code_declares(database_url):
 @pytest.mark.slow
 def test_several_processes_may_be_the_first_to_open_a_database(fcd, database_url, monkeypatch):
     monkeypatch.setenv("FCD_DATABASE", database_url)
-
-    def add(name):
-        return subprocess.run([FCD, "app", "add", name], capture_output=True, text=True).stderr
-
-    with ThreadPoolExecutor(3) as pool:
-        assert list(pool.map(add, ["a", "b", "c"])) == [""] * 3
+    log = fcd.folder / "log"
+    adding = [Fork(main, ["app", "add", name], os.environ, log) for name in "abc"]
+    assert ([each.wait() for each in adding], log.read_text()) == ([0] * 3, "")
     assert len(fcd("app", "list", "--json").json) == 3
 
 
