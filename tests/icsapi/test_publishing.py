@@ -13,6 +13,7 @@ import pytest
 
 import icsapi
 from tests.fcd.scoring.test_properties import random_case
+from tests.support.long_form import sized
 from tests.support.scoring import score
 
 RECORDS = [
@@ -94,7 +95,7 @@ def test_a_change_to_the_dictionary_or_the_rules_holds_for_the_next_message(serv
     assert deliver() == ("name", 0)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(sized(usual=5, long=25)))
 def test_the_services_give_what_one_process_gives(server, seed):
     app = server.app()
     records, rules = random_case(seed)
@@ -111,9 +112,10 @@ def test_the_services_give_what_one_process_gives(server, seed):
 def test_a_large_message_goes_by_reference_and_its_files_equal_those_of_check(
     server, erp, crm, fcd, monkeypatch
 ):
+    count = sized(usual=110_000, long=300_000)  # three batches at least
     lines = (
-        f"{n % 299_990},Firma {n} & Söhne,{'Deutschland' if n % 7 else 'X'}\n"
-        for n in range(300_000)
+        f"{n % (count - 10)},Firma {n} & Söhne,{'Deutschland' if n % 7 else 'X'}\n"
+        for n in range(count)
     )
     data = server.write(".csv", "Nummer,Firma,Land\n" + "".join(lines))
     rules = RULES | {
@@ -142,7 +144,7 @@ def test_a_large_message_goes_by_reference_and_its_files_equal_those_of_check(
         assert file.getvalue() == (fcd.folder / "out" / name).read_bytes()
     crm.client.close()
     assert result.passed.row(0)[:4] == ("10", "Firma 10 & Söhne", "DE", "DE10")
-    assert result.passed.height + result.quarantined.height == 300_000
+    assert result.passed.height + result.quarantined.height == count
     assert not (server.home / "blobs" / "messages" / result.id / "work").exists()
 
 

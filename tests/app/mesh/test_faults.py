@@ -1,6 +1,6 @@
 """Compose's five processes on Kafka and PostgreSQL lose nothing while each part fails in turn.
 
-The long form is `MESH_MESSAGES=100000 pytest tests/app/mesh/test_faults.py -s`.
+`MESH_MESSAGES=100000 pytest tests/app/mesh/test_faults.py -s` sends more.
 """
 
 import json

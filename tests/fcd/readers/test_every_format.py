@@ -12,6 +12,7 @@ from fcd.readers.sql import read_database
 from fcd.rules.model import Party, Role
 from fcd.scoring.plan import Plan
 from tests.fcd.readers.format_writers import FLAT, NESTING, as_text
+from tests.support.long_form import sized
 from tests.support.quick import seeds
 from tests.support.scoring import Scored, rules_of, table_of
 
@@ -144,7 +145,7 @@ def outcome(table, rules):
     return rows, [(each["record"], each["check"]) for each in scored.findings]
 
 
-@pytest.mark.parametrize("seed", seeds(10))
+@pytest.mark.parametrize("seed", seeds(sized(usual=6, long=10)))
 @pytest.mark.parametrize(
     ("make", "entries", "writers"),
     [(flat_record, FLAT_RULES, FLAT), (nested_record, NESTED_RULES, NESTING)],

@@ -3,8 +3,10 @@
 import io
 import json
 import random
+import re
 from datetime import date
 from decimal import Decimal
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -14,6 +16,7 @@ from fcd.errors import FcdError
 from fcd.spark import blocks, files, job
 from fcd_app import check_frame
 from tests.support.dictionaries import SUPPLIERS
+from tests.support.long_form import sized
 from tests.support.plugins import installed, write_plugin
 from tests.support.scoring import NOW
 from tests.test_cases import CASES, run_case
@@ -83,7 +86,31 @@ def on_both_engines(fcd, location, rules, *options):
     return local
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def traits_of(case):
+    """How it ends in its format, its encoding, its other files, options and keys of rules."""
+    file = Path(case.get("input") or case.get("file", "in.csv"))
+    return {
+        (file.suffix, case["exit"] > 1),
+        (case["exit"], case.get("data", "").count("\n") == 1),  # it may be a header alone
+        case.get("encoding"),
+        *(Path(name).suffix for name in case.get("beside", ())),
+        *(word for word in case.get("args", ()) if word.startswith("--")),
+        *re.findall(r"(\w+):\s", case.get("rules", "")),
+    }
+
+
+def sample_of(cases):
+    """Few cases that together have every trait, since a job takes a second however small."""
+    chosen, lacking = [], set().union(*map(traits_of, cases))
+    while lacking:
+        chosen.append(max(cases, key=lambda case: len(traits_of(case) & lacking)))
+        lacking -= traits_of(chosen[-1])
+    return chosen
+
+
+@pytest.mark.parametrize(
+    "case", sized(usual=sample_of(CASES), long=CASES), ids=lambda case: case["name"]
+)
 def test_case(fcd, case):
     run_case(fcd, case, "--engine", "spark")
 

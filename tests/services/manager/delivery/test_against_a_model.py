@@ -1,6 +1,6 @@
 """Whatever happens to a feed, in whatever order, the receiver's table ends as a plain model's.
 
-The long form is `MODEL_SEEDS=200 pytest tests/services/manager/delivery/test_against_a_model.py`.
+`MODEL_SEEDS=200` draws more stories.
 """
 
 import json
@@ -32,13 +32,15 @@ from fcd_runtime.storage.pages import every
 from tests.services.manager.delivery.model import Model
 from tests.support.clocks import ShiftedServer
 from tests.support.cranked import firewall
+from tests.support.long_form import sized
 from tests.support.programs import wait_until
 from tests.support.quick import seeds
 from tests.support.receivers import Receiver, TopicReceiver, rows_of
 from tests.support.server import unique
 from tests.support.topics import Topics
 
-SEEDS = int(os.environ.get("MODEL_SEEDS", 4))
+SEEDS = int(os.environ.get("MODEL_SEEDS", sized(usual=2, long=4)))
+SEEDS_ON_A_SERVER, STEPS_ON_A_SERVER = max(SEEDS // 4, 1), 35 if SEEDS < 4 else 80
 KEYS = [f"key-{number:02}" for number in range(14)]
 RULES = {"key": ["id"], "rules": [{"term": "n", "type": "integer"}]}
 STEWARD = replace(OPERATOR, reason="asked the supplier")
@@ -58,7 +60,9 @@ class Story:
         self.reloaded_at = 0
 
     def tell(self, steps, restarts):
-        names = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=steps)
+        """Each kind of step comes at least once."""
+        more = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=steps - len(WEIGHTS))
+        names = self.random.sample([*WEIGHTS, *more], steps)
         for _ in range(restarts):
             names.insert(self.random.randrange(5, steps), "restart")
         for name in ("snapshot", *names, "compare"):
@@ -279,7 +283,7 @@ def test_in_any_order(wall, clock, seed):
 def test_on_mariadb(fcd, monkeypatch, clock, mariadb):
     with firewall(fcd, monkeypatch, mariadb.new_database()) as wall:
         wall.add_feed(RULES, "--snapshot")
-        Story(Cranked(wall), clock, 1000).tell(100, restarts=4)
+        Story(Cranked(wall), clock, 1000).tell(STEPS_ON_A_SERVER, restarts=4)
 
 
 def served(opened, folder, **settings):
@@ -294,20 +298,20 @@ def served(opened, folder, **settings):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(2000, 2000 + SEEDS // 4))
+@pytest.mark.parametrize("seed", range(2000, 2000 + SEEDS_ON_A_SERVER))
 def test_embedded_over_http(tmp_path, clock, seed):
     with ExitStack() as opened:
-        Story(served(opened, tmp_path), clock, seed).tell(80, restarts=2)
+        Story(served(opened, tmp_path), clock, seed).tell(STEPS_ON_A_SERVER, restarts=2)
 
 
-@pytest.mark.parametrize("seed", range(3000, 3000 + SEEDS // 4))
+@pytest.mark.parametrize("seed", range(3000, 3000 + SEEDS_ON_A_SERVER))
 def test_on_kafka(tmp_path, clock, broker, postgresql, seed):
     settings = {"kafka": broker.address, "kafka_prefix": unique("model"), "kafka_partitions": 3}
     settings |= {"kafka_options": SOON_MISSED, "database": postgresql.new_database()}
     with ExitStack() as opened:
         site = served(opened, tmp_path, **settings)
         story = Story(site, clock, seed)
-        story.tell(80, restarts=2)
+        story.tell(STEPS_ON_A_SERVER, restarts=2)
         topics, plain = opened.enter_context(closing(Topics(site.server, "crm"))), TopicReceiver()
         last = site.receiver.export("f").sequence
         while plain.sequence < last:

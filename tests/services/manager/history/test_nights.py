@@ -1,4 +1,4 @@
-"""A month of nightly snapshots, in one process and on the mesh."""
+"""A month of nightly snapshots on the mesh, and in the long form also in one process."""
 
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
@@ -8,6 +8,7 @@ import pytest
 from fcd_runtime.bus.envelope import SERVICES
 from tests.support.clocks import ShiftedServer
 from tests.support.dictionaries import SUPPLIERS
+from tests.support.long_form import sized
 from tests.support.server import unique
 
 RULES = {
@@ -85,7 +86,14 @@ def expected(night):
     return {key: steps[-1] for key, steps in told.items() if steps}
 
 
-@pytest.fixture(params=["embedded", "mesh"])
+def at_turns(night):
+    """What is expected of the records whose story turns that night or the next, or ends."""
+    states = expected(night)
+    turning = {key: states[key] for key in states if {night, night + 1} & {*STORY[key], 31}}
+    return sized(usual=turning, long=states)
+
+
+@pytest.fixture(params=sized(usual=["mesh"], long=["embedded", "mesh"]))
 def server(request, tmp_path, clock):
     if request.param == "embedded":
         servers = [ShiftedServer(tmp_path)]
@@ -188,7 +196,7 @@ def test_thirty_nights(server, clock):
         if 3 <= night < 21:
             assert result.passed.filter(id="S2")["country"].item() == "DE"
         assert [case["key"] for case in month.get("cases")["items"]] == keys("quarantined"), night
-        for key, state in states.items():
+        for key, state in at_turns(night).items():
             told = month.get("explanation", key=key)
             assert (told["state"], told["revision"]) == state, (night, key)
         clock.set(moment(night, 10))
@@ -201,7 +209,7 @@ def test_thirty_nights(server, clock):
     ]
     assert sorted(closed) == sorted(CLOSED)
     for night in range(1, 31):
-        for key, state in expected(night).items():
+        for key, state in at_turns(night).items():
             told, _ = month.explain(key, "id", night)
             assert (told["state"], told["revision"]) == state, (night, key)
     check_the_stories(month)

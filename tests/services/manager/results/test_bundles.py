@@ -14,6 +14,7 @@ from fcd_runtime.bus.envelope import MEASURE140
 from fcd_runtime.bus.service import Service
 from tests.fcd.scoring.test_properties import random_case
 from tests.support.cranked import HandCrankedMesh
+from tests.support.long_form import sized
 from tests.support.quick import seeds
 from tests.support.scoring import score
 
@@ -37,7 +38,7 @@ def mesh_on_each_database(fcd, database_url):
     yield from mesh_on(fcd, database_url)
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", seeds(sized(usual=4, long=12)))
 @pytest.mark.slow
 def test_each_gets_its_own_verdicts_reasons_and_limits(mesh, seed):
     chance = random.Random(seed)
