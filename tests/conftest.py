@@ -62,6 +62,12 @@ def pytest_collection_modifyitems(config, items):
         schedule.arrange(items)
 
 
+@pytest.hookimpl(trylast=True)  # after pytest's own teardown
+def pytest_runtest_teardown(item, nextitem):
+    if hasattr(item.config, "workerinput"):
+        schedule.end_servers_between(item, nextitem)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _shortcuts(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
