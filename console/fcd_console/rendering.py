@@ -80,6 +80,7 @@ _TEMPLATES.filters |= {
     "percent": wording.percent,
     "sentence": _sentence,
     "with_skipped": with_skipped,
+    "cleaning_line": wording.cleaning_line,
     "share_of": wording.share_of,
     "visible": wording.visible,
 }

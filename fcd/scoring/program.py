@@ -88,7 +88,7 @@ class Program:
         self.for_receiver = for_receiver
         self.warnings = [warning for party in plan.parties for warning in party.rules.warnings]
         self.shape = self._without_rederived(shape)
-        self._filled = self._absent_with_fixes() if plan.cleans else []
+        self._filled = self._absent_with_fixes(shape) if plan.cleans else []
         self.shape = replace(self.shape, columns=(*self.shape.columns, *self._filled))
         self.cleaner = self.possible_cleaner if plan.cleans else None
         failures = {beside(each, FAILURE): pl.String() for each in self._fixed}
@@ -190,10 +190,11 @@ class Program:
     def _cleaning_scopes(self) -> list[TermScope]:
         return self.cleaner.scopes if self.cleaner else []
 
-    def _absent_with_fixes(self) -> list[Column]:
+    def _absent_with_fixes(self, given: Shape) -> list[Column]:
         """Make a column for each optional term that the input lacks, and that a fix may fill."""
         added: dict[str, Column] = {}
-        position = max((column.position + 1 for column in self.shape.columns), default=0)
+        # A batch still has the columns that are derived anew, so their places are not free.
+        position = max((column.position + 1 for column in given.columns), default=0)
         for party in self.plan.cleaning_parties:
             naming = self._naming(party, self.shape)
             scope = TermScope(party.rules, naming, Steps({}))

@@ -145,12 +145,15 @@ class Batches:
 
     def plain(self, keys: set[str] | None = None, task: str = "Checking") -> Iterator[pl.DataFrame]:
         """Yield the batches without the first pass."""
-        program, table = self.program, self.table
-        read = tracked(
-            table.batches(program.columns_for(keys)), table.part_count, task, self.progress
-        )
-        ruled = map(self._ruled, read)
-        return in_parallel(self._cleaned, ruled, ahead=1) if program.cleaner else ruled
+        ruled = self.uncleaned(keys, task)
+        return in_parallel(self._cleaned, ruled, ahead=1) if self.program.cleaner else ruled
+
+    def uncleaned(
+        self, keys: set[str] | None = None, task: str = "Checking"
+    ) -> Iterator[pl.DataFrame]:
+        """Yield the batches with their rulings and clock, and all that cleaning would read."""
+        read = self.table.batches(self.program.columns_for(keys))
+        return map(self._ruled, tracked(read, self.table.part_count, task, self.progress))
 
     def _ruled(self, batch: pl.DataFrame) -> pl.DataFrame:
         ruled = with_rulings(batch, self.rulings)

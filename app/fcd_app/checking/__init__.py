@@ -26,7 +26,7 @@ from fcd.writers import writer_for
 from fcd.writers.csv_files import ChangesWriter, FindingsWriter
 from fcd.writers.folder import OutputFolder
 from fcd.writers.target import REMOVED, Target, Writer
-from fcd_120 import decode_event, encode_event
+from fcd_120 import clean_events, decode_event, encode_event
 from fcd_app.checking.engines import Engine, LocalEngine, StageRunner
 from fcd_app.checking.removals import Removals
 
@@ -171,6 +171,7 @@ class TableCheck:
         source = Path(self.input.name).name if self.input.path else self.input.name
         facts = {"application": "fcd check", "source": source}
         events = [encode_event(self.now, plan.sender, sha256=self.input.sha256, **facts)]
+        events += clean_events(self.now, plan, **facts)
         if plan.receiver:
             events.append(decode_event(self.now, plan.receiver, **facts))
         reader = plan.receiver or plan.sender

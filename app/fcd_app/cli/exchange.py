@@ -264,6 +264,7 @@ def _write_files(result: Result, report: Report, out: Path, output_format: str) 
             stems = (*VERDICTS, "findings") if output_format == "xlsx" else VERDICTS
             names = [f"{stem}.{output_format}" for stem in stems]
         names += ["removed.csv", "stale.csv"] if result.key else []
+        names += ["changes.csv"] if "cleaning" in report else []
         for name in (*names, "findings.csv", "report.html"):
             result.download(name, folder.open(name))
         folder.publish_with(report)

@@ -27,7 +27,7 @@ from fcd_manager.reports.explain.explanations import (
 )
 from fcd_manager.reports.explain.prov import as_prov
 from fcd_manager.reports.search import find_records
-from fcd_manager.reports.trial import Turn, try_rules
+from fcd_manager.reports.trial import Trial, Turn, try_rules
 from fcd_runtime.storage.pages import every
 
 
@@ -110,6 +110,9 @@ def _step(step: ValueStep) -> str:
         case "fix":
             why = f": {step.reason}" if step.reason else ""
             return f"fixed from {_quoted(step.before)} by {step.author} on {_time(step.at)}{why}"
+        case "repair":
+            change = f"from {_quoted(step.before)} to {_quoted(step.after)}"
+            return f"repaired {change} by {step.rule} ({step.safety})"
         case "normalize":
             return f"checked and passed in this form, and not as {_quoted(step.before)}"
         case "derive":
@@ -144,26 +147,28 @@ def trial(
     feed: FeedName,
     rules: Annotated[Path | None, typer.Option(metavar="R.yaml")] = None,
     version: Version = None,
+    clean: Annotated[
+        bool, typer.Option("--clean", help="As if the feed cleaned its records.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Try a rule file, or another version of the feed's rules, on the feed's stored records.
 
     Nothing is changed. Exits 1 if a record would newly fail.
     """
-    if (rules is None) == (version is None):
+    if (rules and version) or not (rules or version or clean):
         raise FcdError("give either --rules or --version")
     with managing() as (manager, caller):
         with manager.database.read() as session:
             owner = find_feed(session, caller, feed).organization
             tried = document_of(session, rules, owner) if rules else version
-        assert tried is not None
-        found = try_rules(manager.logs, caller, feed, tried)
+        found = try_rules(manager.logs, caller, feed, tried, cleaning=clean)
     for warning in found.warnings:
         complain("warning", warning)
     total = count_of(found.records, "stored record")
     lead = f"Of {total}, {found.passed_now:,} pass now and {found.passed_then:,} would."
     turns = *_turn(found.newly_failing, "fail"), *_turn(found.newly_passing, "pass")
-    show(found, lead, *turns, as_json=as_json)
+    show(found, lead, *turns, *_cleaned_otherwise(found), as_json=as_json)
     raise typer.Exit(int(bool(found.newly_failing.records)))
 
 
@@ -172,6 +177,13 @@ def _turn(turn: Turn, verb: str) -> Iterator[str]:
     yield from (f"{count:>9,}  {check}" for check, count in turn.checks.items())
     for example in turn.examples[:_EXAMPLES_SHOWN]:
         yield f"  {example.key}: {'; '.join(each.message for each in example.findings)}"
+
+
+def _cleaned_otherwise(found: Trial) -> Iterator[str]:
+    if found.changed_values:
+        yield from ("", f"{count_of(found.changed_values, 'value')} would be cleaned otherwise")
+    for each in found.changes[:_EXAMPLES_SHOWN]:
+        yield f"{each.records:>9,}  {each.term}: {_quoted(each.before)} to {_quoted(each.after)}"
 
 
 _LEVELS = (

@@ -17,7 +17,7 @@ from fcd_manager.submissions.client_ids import id_meant
 
 router = APIRouter(prefix="/messages")
 
-_FILES = ("report.html", "findings.xlsx")
+_FILES = ("report.html", "findings.xlsx", "changes.csv")
 
 
 @router.get("")

@@ -3,6 +3,6 @@
 This package is internal: any release may change its names.
 """
 
-from fcd_120.stamps import decode_event, encode_event
+from fcd_120.stamps import clean_events, decode_event, encode_event
 
-__all__ = ["decode_event", "encode_event"]
+__all__ = ["clean_events", "decode_event", "encode_event"]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from fcd.scoring.plan import Plan
-from fcd_120.stamps import decode_event, encode_event
+from fcd_120.stamps import clean_events, decode_event, encode_event
 from fcd_runtime.bus.envelope import FCD120, Envelope, EnvelopeMessage
 from fcd_runtime.bus.service import PayloadStore, Service
 
@@ -18,7 +18,7 @@ def service(store: PayloadStore) -> Service:
 
 
 def _stamped(message: EnvelopeMessage, envelope: Envelope, plan: Plan) -> EnvelopeMessage:
-    """Add both events with the message's clock, so that a replay stamps the same."""
+    """Add the events with the message's clock, so that a replay stamps the same."""
     sender, receiver, clock = envelope.sender, envelope.receiver, message.clock
     facts = {
         "application": sender.application,
@@ -28,5 +28,6 @@ def _stamped(message: EnvelopeMessage, envelope: Envelope, plan: Plan) -> Envelo
     encoded = encode_event(
         clock, plan.sender, organization=sender.organization, sha256=message.sha256, **facts
     )
+    cleaned = clean_events(clock, plan, **facts)
     decoded = decode_event(clock, plan.receiver, organization=receiver.organization, **facts)
-    return replace(message, provenance=(*message.provenance, encoded, decoded))
+    return replace(message, provenance=(*message.provenance, encoded, *cleaned, decoded))

@@ -1,7 +1,7 @@
 """The receiver's rows are mended after a change of keys.
 
-A value map may give a record another key, or that of one which is gone. A feed's first key lets FCD
-name the records that decisions took back while there was none.
+A value map or a repair may give a record another key, or that of one which is gone. A feed's first
+key lets FCD name the records that decisions took back while there was none.
 """
 
 from collections.abc import Sequence
@@ -15,9 +15,9 @@ from fcd.errors import BusyError, ConflictError, RuleError
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable, keys_not_among
+from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable, keys_not_among, own_plan
 from fcd_manager.history.storage import revisions, writer
-from fcd_manager.history.storage.revisions import REVISION, retractions_of
+from fcd_manager.history.storage.revisions import IS_PASSED, IS_VANISHED, REVISION, retractions_of
 from fcd_manager.history.tables import Cause, FeedHistory, UncoveredRecord
 from fcd_manager.publish.own_entries import OwnEntryWriter, TakeTurn, in_turn
 from fcd_manager.quarantine.execution import carry_out
@@ -103,8 +103,17 @@ def _difference(table: ReceiversTable, plan: str) -> tuple[pl.DataFrame, pl.Data
     old, new = table.keys_of(versions, lambda _: plan), table.keys_of(versions)
     if old.schema != new.schema:
         return versions.clear(), new.clear()
-    respelled = new.join(old, on=new.columns, how="anti", nulls_equal=True)[RECORD_KEY]
+    if versions.is_empty():  # only the earlier ones can tell the key's terms
+        old = new = table.keys_of(known.filter(IS_PASSED)).clear()
+    # The spelling may have changed again meanwhile, even back, and records have gone out between.
+    moved = known.filter(IS_VANISHED, verdict=revisions.MOVED)[KEY].implode()
+    left = known.filter(IS_PASSED, pl.col(KEY).is_in(moved))
+    given = [old, table.keys_of(versions, own_plan)]
+    given = [keys for keys in given if keys.schema == new.schema]
+    differing = (new.join(keys, on=new.columns, how="anti", nulls_equal=True) for keys in given)
+    is_respelt = pl.col(HELD_AS).is_in(pl.concat(differing)[RECORD_KEY].implode())
     # An earlier version may have gone out in another spelling, and so as another row.
-    earlier = table.outdated_keys(known, plan)
-    gone = pl.concat([old, earlier]) if earlier.schema == old.schema else old
-    return versions.filter(pl.col(HELD_AS).is_in(respelled.implode())), keys_not_among(gone, new)
+    earlier = [table.outdated_keys(known, plan)]
+    earlier += (table.keys_of(left, each) for each in (lambda _: plan, own_plan))
+    gone = pl.concat(keys for keys in (*given, *earlier) if keys.schema == new.schema)
+    return versions.filter(is_respelt | pl.col(KEY).is_in(moved)), keys_not_among(gone, new)

@@ -17,7 +17,7 @@ from fcd.report.page import render_page
 from fcd.tables.table import PASSED
 from fcd.values.text import as_json_array
 from fcd.writers import writer_for
-from fcd.writers.csv_files import FindingsWriter
+from fcd.writers.csv_files import ChangesWriter, FindingsWriter
 from fcd.writers.parquet_files import write_parquet
 from fcd.writers.target import VERDICTS, Target, Writer
 from fcd_manager.delivery.party_results import PartyResult
@@ -39,6 +39,7 @@ MEDIA_TYPES = {
     **{f"{stem}.{suffix}": kind for stem in _KEYS for suffix, kind in TABLE_TYPES.items()},
     "result.xml": "application/xml",
     "findings.csv": "text/csv",
+    "changes.csv": "text/csv",
     "report.json": "application/json",
     "report.html": "text/html",
 }
@@ -130,6 +131,8 @@ def _writer_of(stem: str, suffix: str, target: Target) -> Writer:
         from fcd.writers.xlsx_files import ResultWriter
 
         return ResultWriter(target, wanted=[stem])
+    if stem == "changes":
+        return ChangesWriter(target)
     if stem == "findings":
         return FindingsWriter(target)
     return writer_for("iso29002" if stem in VERDICTS and suffix == "xml" else suffix)(target)

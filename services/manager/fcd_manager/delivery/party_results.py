@@ -1,9 +1,9 @@
 """The sender and the receiver each see a result in their own terms."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -20,13 +20,15 @@ from fcd.scoring.changes import NO_CHANGES
 from fcd.scoring.findings import AS_DATA, worded
 from fcd.scoring.translation import parties_for
 from fcd.tables.few import FEW_RECORDS
-from fcd.tables.table import PASSED
+from fcd.tables.table import PASSED, RECORD
 from fcd.writers.target import no_records, tagged
+from fcd_manager.delivery.changed_cells import changed_cells
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage
 from fcd_manager.history.showing.masking import DuplicateNames
 from fcd_manager.results.changes import RECORD_KEY, TableChanges, keys_at
 from fcd_manager.results.identity import key_columns
+from fcd_manager.results.repairs import without_fixes
 from fcd_manager.results.stored_results import (
     ResultLayout,
     ResultSide,
@@ -34,6 +36,7 @@ from fcd_manager.results.stored_results import (
     decoded_key,
     read_findings,
 )
+from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.earlier_findings import findings_as_data
 from fcd_runtime.storage.payloads import Part, is_inline
@@ -106,19 +109,21 @@ class FinishedMessage(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class StoredBatch:
-    """A batch of a result's records reads its findings only when a writer asks for them."""
+    """A batch of a result's records reads its findings and changes only when a writer asks."""
 
     records: pl.DataFrame
     _findings: Part
     _result: "PartyResult"
+    _changes: Callable[[], pl.DataFrame]
 
     @cached_property
     def findings(self) -> pl.DataFrame:
         return self._result.findings_in([self._findings])
 
-    @property
+    @cached_property
     def changes(self) -> pl.DataFrame:
-        return NO_CHANGES
+        """List the changed cells of these records, and of none that is withheld or erased."""
+        return self._changes().join(self.records, on=RECORD, how="semi", maintain_order="left")
 
     @property
     def senders_findings(self) -> pl.DataFrame:
@@ -167,12 +172,16 @@ class PartyLayout:
         return [{"party": p.name, "role": p.role.value, "rules": rules} for p, rules in documents]
 
     def _as_shown(self, party: Party) -> Party:
-        """Leave out a party's lists, such as one of customers, for another organization."""
+        """Leave out a party's lists, such as one of customers, for another organization.
+
+        Its fixes are for no other party, since they quote values of any record.
+        """
         own_role = Role.PROVIDER if self.side is ResultSide.SENDER else Role.REQUESTER
         organizations = {wording.organization for wording in self.layout.sides.values()}
-        if party.role is own_role or len(organizations) == 1:
+        if party.role is own_role:
             return party
-        return replace(party, rules=replace(party.rules, lists={}))
+        lists = party.rules.lists if len(organizations) == 1 else {}
+        return without_fixes(replace(party, rules=replace(party.rules, lists=lists)))
 
 
 class PartyResult:
@@ -207,9 +216,15 @@ class PartyResult:
         return keys_at(self._store.payloads, getattr(self.changes, name)).drop(RECORD_KEY)
 
     def batches(self) -> Iterator[StoredBatch]:
-        for part, found in zip(self.records, self.findings, strict=True):
+        changes = enumerate(self._changed_cells())
+
+        def changes_at(number: int) -> pl.DataFrame:
+            return next((cells for place, cells in changes if place == number), NO_CHANGES)
+
+        for number, (part, found) in enumerate(zip(self.records, self.findings, strict=True)):
             records = self._store.payloads.get(part, self.party_layout.schema)
-            yield StoredBatch(self.party_layout.shown(records), found, self)
+            shown = self.party_layout.shown(records)
+            yield StoredBatch(shown, found, self, partial(changes_at, number))
 
     def findings_in(self, parts: Iterable[Part]) -> pl.DataFrame:
         """Give stored findings of this feed and side, with their sentences."""
@@ -292,6 +307,12 @@ class PartyResult:
             is_revision=message.revised_by is not None,
             **(keys | more),
         )
+
+    def _changed_cells(self) -> Iterator[pl.DataFrame]:
+        if self.party_layout.wording.outline.cleans:
+            with self._database.read() as session:
+                text = session.get_one(StoredMessage, self.message.id).envelope
+            yield from changed_cells(self._store, Envelope.from_json(text), self.party_layout.side)
 
     def _worded(self, findings: pl.DataFrame) -> pl.DataFrame:
         message = self.message

@@ -1,7 +1,7 @@
 """The manager reads and checks stored records in its own process too."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import polars as pl
@@ -46,7 +46,11 @@ class RecordStore(PayloadStore):
     def __post_init__(self) -> None:
         super().__init__(self.blobs)
         self.program_as_sent = cached_by_width(lambda program: program.width)(self._bind)
+        self.program_without_cleaning = cached_by_width(lambda p: p.width)(self._bind_uncleaned)
 
     def _bind(self, plan: str, shape: Shape) -> Program:
         """Bind a plan to records that are stored as they were sent, and not yet encoded."""
         return self.examine(self.plans.get(plan), shape)[0]
+
+    def _bind_uncleaned(self, plan: Plan, shape: Shape) -> Program:
+        return self.examine(replace(plan, cleans=False), shape)[0]

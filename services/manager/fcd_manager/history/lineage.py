@@ -183,7 +183,7 @@ def _sources(row: sa.Row[Any], provenance: Sequence[ProvenanceEvent]) -> dict[st
     for event in reversed(provenance):
         if event.source is None or event.source == row.id:
             continue
-        if event.event_type in ("encode", "decode", "correct"):
+        if event.event_type in ("encode", "clean", "decode", "correct"):
             origins.append(event.source)
             break
         locations.append(event.source)

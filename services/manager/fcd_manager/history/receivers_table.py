@@ -6,6 +6,7 @@ one key are one row there, and a record whose key a steward has fixed stands und
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,12 +18,13 @@ from fcd.errors import FcdError
 from fcd.scoring.outputs import if_passed, values_of
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import RulingKind
-from fcd.tables.table import Column, Shape
+from fcd.tables.table import CLOCK, Column, Shape
 from fcd.values.text import name_key
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
+from fcd_manager.history.checking.as_passed import as_judged, as_passed
 from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer
-from fcd_manager.history.storage import revisions, stored_records, stored_rulings
+from fcd_manager.history.storage import revisions, stored_records, writer
 from fcd_manager.history.storage.revisions import (
     IS_PASSED,
     IS_VANISHED,
@@ -109,13 +111,32 @@ class ReceiversTable:
     def bind_versions(
         self, versions: pl.DataFrame, plan: PlanOf | None = None
     ) -> Iterator[BoundRecords]:
-        """Bind the versions to a plan, or else today's, with the fixes that they passed with."""
-        session, clock = self.session, self.rescorer.clock
-        for stored in stored_records.values_of(self.store, session, self.feed.name, versions):
-            fixes = stored_rulings.fixes_of(session, stored.records)
-            shape, rulings = stored_rulings.as_rulings(fixes, stored.shape)
-            program = self._program_for(stored, shape, plan)
-            yield BoundRecords.of(program, shape, stored.records, rulings, clock)
+        """Bind the versions to a plan, or else today's, with the fixes and repairs they had."""
+        for stored, judged, program in self._with_programs(versions, plan):
+            keyed_by = program if plan else self._program_for(stored, judged.shape, self._keyed_by)
+            if any(each.plan.cleans for each in (judged.program, keyed_by, program)):
+                yield as_passed(self.store, judged, keyed_by, program)
+            else:
+                yield replace(judged, program=program, records=judged.records.drop(CLOCK))
+
+    def bind_for_todays_checks(self, versions: pl.DataFrame) -> Iterator[BoundRecords]:
+        """Bind the versions to today's rules and cleaning, with the fixes that they had."""
+        for _, judged, program in self._with_programs(versions, None):
+            yield replace(judged, program=program, records=judged.records.drop(CLOCK))
+
+    def _with_programs(
+        self, versions: pl.DataFrame, plan: PlanOf | None
+    ) -> Iterator[tuple[StoredRecords, BoundRecords, Program]]:
+        for stored in stored_records.values_of(self.store, self.session, self.feed.name, versions):
+            judged = replace(as_judged(self.store, self.session, stored), clock=self.rescorer.clock)
+            yield stored, judged, self._program_for(stored, judged.shape, plan)
+
+    def _keyed_by(self, stored: StoredRecords) -> str:
+        return self._last_plan or stored.plan
+
+    @cached_property
+    def _last_plan(self) -> str | None:
+        return writer.last_plan(self.session, self.feed.name)
 
     def keys_of(self, versions: pl.DataFrame, plan: PlanOf | None = None) -> pl.DataFrame:
         """Give the versions' keys in the receiver's terms. Without a key, none can be named."""
@@ -123,10 +144,12 @@ class ReceiversTable:
         return named.unique(RECORD_KEY, maintain_order=True).sort(RECORD_KEY)
 
     def outdated_keys(self, known: pl.DataFrame, plan: str) -> pl.DataFrame:
-        """Give each key that a passed revision has under that plan, and that none has today."""
+        """Give each key that a passed revision may have gone out with, and that it has lost."""
         passed = known.filter(IS_PASSED)
-        old, new = self._spellings_of(passed, lambda _: plan), self._spellings_of(passed, None)
-        return keys_not_among(old, new) if old.schema == new.schema else new.clear()
+        new = self._spellings_of(passed, None)
+        old = [self._spellings_of(passed, each) for each in (lambda _: plan, own_plan)]
+        lost = [keys_not_among(each, new) for each in old if each.schema == new.schema]
+        return keys_not_among(pl.concat([new.clear(), *lost]), new)
 
     def _spellings_of(self, versions: pl.DataFrame, plan: PlanOf | None) -> pl.DataFrame:
         frames = []
@@ -142,7 +165,7 @@ class ReceiversTable:
         """Find what follows from versions that are gone. `pending` ones are yet to be stored."""
         if (keys := self.keys_of(gone)).is_empty():
             return Removal(keys, [])
-        as_given = self.keys_of(gone, lambda stored: stored.plan)
+        as_given = self.keys_of(gone, own_plan)
         # A value map may have changed, and may give any two records one key.
         is_mapped = self._has_mapped_keys
         known = self.revisions_of(None if is_mapped else keys[RECORD_KEY].to_list())
@@ -242,6 +265,10 @@ class ReceiversTable:
             return {}
         theirs = select(Ruling.id, Ruling.key).filter_by(**fixes)
         return dict(session.exec(theirs.where(col(Ruling.name).in_(names))).all())
+
+
+def own_plan(stored: StoredRecords) -> str:
+    return stored.plan
 
 
 def note_uncovered(session: Session, feed: str, keys: Sequence[str]) -> None:

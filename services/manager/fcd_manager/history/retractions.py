@@ -51,7 +51,7 @@ def _waived(
     first = first.group_by(Ruling.key, Ruling.name)
     firsts = read_frame(table.session, first, _SINCE).join(lost, on=[KEY, "name"], how="semi")
     found = []
-    for bound in table.bind_versions(passed.join(firsts, on=KEY, how="semi")):
+    for bound in table.bind_for_todays_checks(passed.join(firsts, on=KEY, how="semi")):
         outcomes = bound.scored(table.store).frame
         checks = {name_key(check.id): check for check in bound.program.checks}
         others = remaining.join(bound.records.select(KEY, RECORD), on=KEY)

@@ -1,6 +1,7 @@
 """A feed's history gives a new message its rulings, its clashes with batches, and its claims."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import chain
 
@@ -9,6 +10,7 @@ from sqlalchemy import String, bindparam, func, select, text
 from sqlmodel import Session, col
 
 from fcd.errors import count_of
+from fcd.scoring.program import Program
 from fcd.scoring.rulings import NO_RULINGS, RulingKind
 from fcd.scoring.scorer import Batches
 from fcd.tables.table import RECORD, Shape, Table
@@ -102,7 +104,9 @@ class HistoryChecks:
         names = identify(Batches(bound.program, table, clock), [message.id])
         keys = None if message.is_snapshot else names[KEY].to_list()
         with logs.database.snapshot() as session:
-            new_keys = self._respelt(session, message, names) if self._has_rulings else {}
+            known = self._as_history_has(session, message, names)
+            pairs = () if known is names else zip(known[KEY], names[KEY], strict=True)
+            new_keys = {was: key for was, key in pairs if was != key}
             in_force = stored_rulings.in_force(session, feed.name, keys and [*keys, *new_keys])
             in_force = _still_holding(store, session, feed.name, in_force)
             if new_keys:
@@ -118,16 +122,17 @@ class HistoryChecks:
                 return BoundRecords.of(bound.program, shape, _rows(table, names), rulings, clock)
 
             same = KEY if is_keyed(bound.plan) else DIGEST
-            again = sent_again(session, message, names, same) if may_be_a_part else {}
+            again = sent_again(session, message, known, same) if may_be_a_part else {}
             has_fixed_keys = self._has_rulings and _has_fixed_keys(session, feed.name, keys, bound)
             clashes = []
             for batch, resent in again.items():
-                subjects = records() if same == KEY else records().only(resent)
+                subjects = replace(records(), records=records().records.with_columns(known[KEY]))
+                subjects = subjects if same == KEY else subjects.only(resent)
                 rescorer = Rescorer(store, session, feed, clock)
                 found = clashes_in_batch(store, session, rescorer, [subjects], batch, is_sent=True)
                 clashes.append(found.filter(resent))
         wanted = claims.claims_of(feed, [records()]) if makes_claims else None
-        own = None if keys is None else [*keys, *message.deleted]
+        own = None if keys is None else [*keys, *new_keys, *message.deleted]
         applying = pl.concat([rulings, *clashes])
         return RulingsAndClaims(
             shape, bound, applying, wanted, own, message.is_answer, has_fixed_keys
@@ -138,25 +143,28 @@ class HistoryChecks:
         if message.records >= self._largest_batch:
             return False
         if not message.is_snapshot:
-            return self._failures.may_include(message)
+            return self._failures.may_include(message) or self._is_respelt(message)
         # If a snapshot lacks too many records, those will stay.
         with self._logs.database.read() as session:
             last, plan = last_snapshot(session, message.feed.name), self._bound.plan
         absent = last.records - message.records - len(message.deleted) if last else 0
         return bool(last and is_keyed(plan) and absences.broken_limit(plan, absent, last.records))
 
-    def _respelt(
+    def _is_respelt(self, message: ArrivingMessage) -> bool:
+        with self._logs.database.read() as session:
+            return self._earlier_spelling(session, message) is not None
+
+    def _as_history_has(
         self, session: Session, message: ArrivingMessage, names: pl.DataFrame
-    ) -> dict[str, str]:
-        """Map keys as they used to be spelt, under which rulings still stand, to the new ones."""
-        store, program = self._logs.store, self._bound.program
-        if (
-            before := rekeying.earlier_spelling(store, session, message.feed.name, program)
-        ) is None:
-            return {}
-        batches = Batches(before, message.table, message.clock)
-        old = identify(batches, [message.id], with_digests=False)
-        return {was: key for was, key in zip(old[KEY], names[KEY], strict=True) if was != key}
+    ) -> pl.DataFrame:
+        """Spell the keys as before, if rulings, cases and claims have yet to follow a change."""
+        if (before := self._earlier_spelling(session, message)) is None:
+            return names
+        return identify(Batches(before, message.table, message.clock), [message.id])
+
+    def _earlier_spelling(self, session: Session, message: ArrivingMessage) -> Program | None:
+        store, program, shape = self._logs.store, self._bound.program, message.table.shape
+        return rekeying.earlier_spelling(store, session, message.feed.name, program, shape)
 
 
 def notice_of(rulings: pl.DataFrame) -> list[str]:

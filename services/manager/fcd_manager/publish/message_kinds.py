@@ -17,10 +17,11 @@ from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
+from fcd_manager.history.recording import rekeying
 from fcd_manager.history.storage import log_entries, stored_records
 from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.results.changes import NO_KEYS, RECORD_KEY
-from fcd_manager.results.identity import KEY, is_keyed, keys_in
+from fcd_manager.results.identity import KEY, is_keyed, keys_in, with_clean_key
 from fcd_manager.submissions.submission import Submission
 from fcd_runtime.storage.columns import now
 
@@ -76,6 +77,8 @@ def laid_over_last_sent(
     catch_up(logs, feed)
     with logs.database.snapshot() as session:
         head = log_entries.unrecorded(session, feed).through
+        if before := rekeying.earlier_spelling(logs.store, session, feed, program, table.shape):
+            wanted = pl.concat([wanted, _keys_by_row(table, before).drop_nulls(KEY)]).unique()
         earlier: list[tuple[Shape, pl.DataFrame]] = [
             (stored.shape, stored.records.drop(RECORD).join(wanted.select(KEY, RECORD), on=KEY))
             for stored in _last_sent(logs.store, session, feed, wanted[KEY].to_list())
@@ -109,7 +112,8 @@ def _last_sent(
 
 def _keys_by_row(table: Table, program: Program) -> pl.DataFrame:
     none = pl.DataFrame(schema={RECORD: pl.Int64, ROW: pl.Int64, KEY: pl.String})
-    batches = Batches(program, Weights(program, table).table, now()).plain()
+    read = Batches(program, Weights(program, table).table, now()).uncleaned()
+    batches = (with_clean_key(program, batch) for batch in read)
     return pl.concat(
         [none, *(b.select(RECORD, ROW).hstack([keys_in(program, b)]) for b in batches)]
     )

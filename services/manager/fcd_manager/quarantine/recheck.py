@@ -28,6 +28,7 @@ from fcd_manager.history.tables import OPEN, Case, Cause, RecordState, Ruling
 from fcd_manager.quarantine.draft import RulingDraft
 from fcd_manager.quarantine.orders import NotApplicableError, Order
 from fcd_manager.results.identity import DIGEST, FIRST_COPY, KEY, MESSAGE, NUMBER, is_keyed, keys_in
+from fcd_manager.results.repairs import repair_digests
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import microseconds
 
@@ -212,6 +213,7 @@ class Recheck:
         verdicts = scored.records.select(PASSED, FINDINGS, COMPLETENESS, ACCURACY)
         outdated = {*revisions.SCHEMA, *verdicts.columns} - {KEY, DIGEST}
         seen = bound.records.drop(outdated, strict=False).hstack(verdicts)
+        seen = seen.hstack(repair_digests(bound.program, scored.frame))
         findings = scored.findings_for(bound.program)
         seen = writer.with_verdicts(seen, bound.rulings, findings)
         # No revision is later than a steward's, though another manager's clock may say so.

@@ -68,10 +68,11 @@ def try_feed_rules(
     logs: Logs,
     body: Body,
     version: Annotated[int | None, Query(ge=1, le=2**31 - 1)] = None,
+    clean: Annotated[bool, Query(description="Try them as if the feed cleaned records.")] = False,
 ) -> Trial:
     """Tell what would newly pass and fail under the rules in the body, or an earlier version."""
     source = Source("the rules", body).unpacked(logs.store.limits, "body_bytes")
-    return try_rules(logs, caller, name, version or read_document(source))
+    return try_rules(logs, caller, name, version or read_document(source), cleaning=clean)
 
 
 @router.get("/feeds/{name}/levels")

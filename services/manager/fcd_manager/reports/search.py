@@ -8,9 +8,11 @@ from pydantic import BaseModel
 
 from fcd.errors import FcdError
 from fcd.scoring.sensitive import MASK
+from fcd.tables.table import RECORD
 from fcd.values.text import caseless, clean_text, cleaned, name_key
 from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
+from fcd_manager.history.checking.as_passed import as_judged
 from fcd_manager.history.showing.masking import Masking, shown_to
 from fcd_manager.history.storage import stored_records, stored_rulings
 from fcd_manager.history.storage.stored_rulings import IS_FIX
@@ -52,14 +54,16 @@ def _matching(masking: Masking, text: str) -> Iterator[FoundRecord]:
     for candidates in _candidates(masking, text):
         for some in candidates.sort(KEY).iter_slices(MOST_FOUND + 1):
             for version in masking.versions(some):
-                shown = {t: version.masked(t, v) for t, v in version.values.items() if v}
-                hits = [t for t, v in shown.items() if v != MASK and wanted in _folded(v or "")]
+                cells = (*version.values.items(), *version.fixed.items())
+                shown = ((t, version.masked(t, v)) for t, v in cells if v)
+                hits = [(t, v) for t, v in shown if v != MASK and wanted in _folded(v or "")]
                 has_key = version.title != MASK and not is_digest(version.key)
                 is_hit = hits or (has_key and wanted in _folded(version.key))
                 if is_hit and version.key not in met:
                     met.add(version.key)
-                    (handle,), term = masking.handles.of([version.key]), next(iter(hits), None)
-                    key, state, value = version.title, version.facts["state"], shown.get(term or "")
+                    (handle,) = masking.handles.of([version.key])
+                    term, value = next(iter(hits), (None, None))
+                    key, state = version.title, version.facts["state"]
                     yield FoundRecord(key=key, handle=handle, state=state, term=term, value=value)
 
 
@@ -79,10 +83,14 @@ def _candidates(masking: Masking, text: str) -> Iterator[pl.DataFrame]:
     fixes = stored_rulings.in_force(session, feed).filter(IS_FIX, holds(pl.col("value")))
     yield heads.join(fixes, on=KEY, how="semi")
     for stored in stored_records.values_of(masking.store, session, feed, heads):
-        texts = [
-            v for t, v in texts_of(stored.shape).items() if name_key(t) not in sensitivity.terms
-        ]
-        yield stored.records.filter(pl.any_horizontal(False, *map(holds, texts)))[heads.columns]
+        forms = [(stored.shape, stored.records)]
+        if masking.store.plans.get(stored.plan).cleans:
+            judged = as_judged(masking.store, session, stored)
+            forms.append((judged.program.shape, judged.ruled))
+        for shape, records in forms:
+            texts = [v for t, v in texts_of(shape).items() if name_key(t) not in sensitivity.terms]
+            hits = records.filter(pl.any_horizontal(False, *map(holds, texts)))
+            yield stored.records.join(hits.select(RECORD), on=RECORD)[heads.columns]
 
 
 def _folded(text: str) -> str:

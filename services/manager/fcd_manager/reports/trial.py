@@ -12,7 +12,7 @@ import polars as pl
 from pydantic import BaseModel
 from sqlmodel import Session, col, select
 
-from fcd.errors import FcdError
+from fcd.errors import FcdError, count_of
 from fcd.rules.document import Node
 from fcd.rules.model import Party, Role
 from fcd.scoring.absent_terms import refuse_absent_terms
@@ -32,10 +32,11 @@ from fcd_manager.history.showing.masking import Masking, shown_to
 from fcd_manager.history.showing.sensitive_terms import Sensitivity
 from fcd_manager.history.showing.versions import FindingView
 from fcd_manager.history.storage import stored_records, stored_rulings
+from fcd_manager.history.storage.former_keys import key_terms_of
 from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.writer import NO_HEADS
 from fcd_manager.history.tables import ValueBlock
-from fcd_manager.results.identity import KEY, MESSAGE, digests, is_keyed, texts_of
+from fcd_manager.results.identity import KEY, MESSAGE, digests, is_keyed, keys_in, texts_of
 from fcd_runtime.bus.bundles import bundled
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.callers import Caller
@@ -80,9 +81,14 @@ class Trial(BaseModel):
 
 
 def try_rules(
-    logs: FeedLogs, caller: Caller, feed_name: str, rules: Node | int, *, cleaning: bool = False
+    logs: FeedLogs,
+    caller: Caller,
+    feed_name: str,
+    rules: Node | int | None,
+    *,
+    cleaning: bool = False,
 ) -> Trial:
-    """Try the rules, which are a document or a version of the feed's rule set.
+    """Try the rules: a document, a version of the feed's rule set, or None for the active one.
 
     With `cleaning`, they are tried as if the feed cleaned its records.
     """
@@ -102,7 +108,7 @@ def try_rules(
         rulings = stored_rulings.in_force(session, feed.name)
         runs = [_scored(rescorer, records, rulings) for rescorer in (present, other)]
         trial, totals = Trial(feed=feed.name), dict[Program, Tally]()
-        changes = list[pl.DataFrame]()
+        changes, respelt = list[pl.DataFrame](), 0
         for (stored, before), (_, after) in zip(*runs, strict=True):
             trial.records += stored.records.height
             trial.passed_now += before.tally.passed
@@ -118,6 +124,7 @@ def try_rules(
                 masking, trial.newly_passing, stored, before, ~passes_now & passes_then, sensitivity
             )
             changes += _changes(stored, before, after, sensitivity)
+            respelt += _count_respelt(before, after)
             refuse_absent_terms(after.program)
             totals.setdefault(after.program, Tally()).add(after.tally)
     if changes:
@@ -126,6 +133,8 @@ def try_rules(
         trial.changed_values = int(counted["records"].sum())
         trial.changes = [TriedChange(**each) for each in largest.to_dicts()]
     warnings = [warning for program in totals for warning in program.misnamed]
+    if respelt:
+        warnings.append(f"cleaning would give {count_of(respelt, 'record')} another key")
     if feed.is_snapshot and len(totals) == 1:
         limits = broken_limits(*totals.popitem())
         warnings += [f"a snapshot like this would be rejected: {each}" for each in limits.values()]
@@ -157,6 +166,16 @@ def _changes(
         changed = pl.DataFrame([each.set(is_secret & each.is_not_null(), MASK) for each in changed])
         changed = changed.filter(is_changed).with_columns(term=pl.lit(term))
         yield changed.group_by(_CHANGE).agg(records=pl.len().cast(pl.Int64))
+
+
+def _count_respelt(before: ScoredBatch, after: ScoredBatch) -> int:
+    """Count the records whose key has the same terms in both runs, and is cleaned otherwise."""
+    runs = before, after
+    old, new = (key_terms_of(each.program) for each in runs)
+    if not old or old != new or not any(each.program.cleaner for each in runs):
+        return 0
+    was, would_be = (keys_in(each.program, each.frame) for each in runs)
+    return int(was.ne_missing(would_be).sum())
 
 
 def _texts(scored: ScoredBatch, term: str) -> pl.Series:

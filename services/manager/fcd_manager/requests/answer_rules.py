@@ -142,7 +142,13 @@ class _RuleCutter:
             return None
         settings = {key: node for key, node in rule.settings.items() if self._applies(rule, key)}
         scope = rule.scope if has_key and "unique" in settings else None
-        return replace(rule, settings=settings, scope=scope)
+        fixes = rule.fixes if self._is_cleaned_later(rule) else ()
+        return replace(rule, settings=settings, scope=scope, fixes=fixes)
+
+    def _is_cleaned_later(self, rule: Rule) -> bool:
+        cleaner, identity = self._selection.program.cleaner, self._identity(rule.names[0])
+        is_column = cleaner is not None and any(each.key == identity for each in cleaner.rules)
+        return is_column and identity not in self._selection.cleaned_early
 
     def _applies(self, rule: Rule, key: str) -> bool:
         with self._scope.watching() as used:

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from fcd.cleaning.columns import SENT, beside
 from fcd.errors import Place, RuleError
 from fcd.expressions.sql import compile_condition, names_in
 from fcd.expressions.terms import Term
@@ -32,6 +33,7 @@ from fcd_manager.requests.answer_rules import (
     with_limits_for_an_answer,
 )
 from fcd_manager.requests.selection import AvailableTerm, TermSelection
+from fcd_manager.results.repairs import without_fixes
 from fcd_manager.submissions.records import within_limits
 from fcd_runtime.storage.columns import now
 
@@ -49,7 +51,9 @@ class Answer:
         # A request of release 0.1.0 has kept its query only in the provider's words.
         query = request.demands.get("query", request.forwarded)
         where = Node(query["where"], "'where'", THE_REQUEST) if query["where"] else None
-        whole = Plan.of([*parties, *planner.requesters_rules(request)]).parties
+        # A requester's own fixes could copy what it has not asked for into what it has.
+        requesters = map(without_fixes, planner.requesters_rules(request))
+        whole = Plan.of([*parties, *requesters]).parties
         self.parties, self.shape = list(whole), shape
         self._selection: TermSelection | None = None
         self._condition: pl.Expr | None = None
@@ -99,7 +103,8 @@ class Answer:
         def build(frame: pl.LazyFrame) -> pl.LazyFrame:
             return self._program.steps.select(frame, columns)
 
-        inputs, clock = self._program.steps.inputs_of(columns.values()), now()
+        inputs = self._program.columns_for(self._program.steps.inputs_of(columns.values()))
+        clock = now()
 
         def parts(_keys: Collection[str]) -> Iterator[pl.DataFrame]:
             for batch in table.batches(inputs):
@@ -107,7 +112,9 @@ class Answer:
                     own = meets.slice(batch[RECORD][0] - 1, batch.height)
                     batch = batch.hstack(own).filter(_IS_KEPT)
                 if batch.height:
-                    yield self._program.run("answer", build, with_clock(batch, clock))
+                    cleaned = self._program.cleaned(with_clock(batch, clock))
+                    cut = self._program.run("answer", build, cleaned)
+                    yield self._with_sent_values(cut, cleaned)
 
         # A reader's warnings may quote any name and any value of the file.
         facts["senders_warnings"] = table.warnings
@@ -118,7 +125,7 @@ class Answer:
     ) -> RulingsAndClaims:
         """Leave out the fixes that would add a term for which nobody has asked."""
         selection = self._selection
-        added = [column for column in found.bound.program.shape.columns if column.is_added]
+        added = [column for column in found.shape.columns if column.is_added]
         others = [column.key for column in added if selection and not selection.includes(column)]
         if not others:
             return found
@@ -128,18 +135,33 @@ class Answer:
         rulings = found.rulings.filter(~is_theirs)
         return replace(found, shape=shape, bound=bind(shape), rulings=rulings)
 
+    def _with_sent_values(self, cut: pl.DataFrame, cleaned: pl.DataFrame) -> pl.DataFrame:
+        """Undo the repairs that the answer's own rules will make, so that its result lists them."""
+        if self._program.cleaner is None:
+            return cut
+        early = self._selection.cleaned_early if self._selection else ()
+        later = (each for each in self._program.cleaner.rules if each.key not in early)
+        cells = []
+        for column in (each for each in later if each.key in cut.columns):
+            is_untouched = cut[column.key].eq_missing(cleaned[column.key])
+            for key in column.schema:
+                sent = pl.lit(cleaned[beside(key, SENT)])
+                cells.append(pl.when(is_untouched).then(sent).otherwise(key).alias(key))
+        return cut.with_columns(cells)
+
     def _columns_left_out(self) -> list[Column]:
         if self._selection is None:
             return []
         delivered = {offer.identity for offer in self._selection.delivered}
-        return [column for column in self._program.shape.columns if column.key not in delivered]
+        sent = (column for column in self._program.shape.columns if not column.is_added)
+        return [column for column in sent if column.key not in delivered]
 
     def _test(self, condition: pl.Expr, table: Table, source: Source) -> pl.DataFrame:
         """Test each record. A misshapen row stays, since the condition may read the wrong cell."""
         program, clock = self._program, now()
         is_misshapen = pl.col(SURPLUS).is_not_null() if table.shape.has_surplus else pl.lit(False)
         tests = {ROW: pl.col(ROW), _MEETS: condition, _IS_KEPT: condition | is_misshapen}
-        inputs = program.steps.inputs_of(tests.values())
+        inputs = program.columns_for(program.steps.inputs_of(tests.values())) or ()
         read = tuple(column for column in table.shape.columns if column.key in inputs)
         narrow = replace(table, shape=replace(table.shape, columns=read))
 
@@ -147,7 +169,8 @@ class Answer:
             return program.steps.select(frame, tests).drop(ROW)
 
         none = pl.DataFrame(schema={_MEETS: pl.Boolean, _IS_KEPT: pl.Boolean})
-        batches = (with_clock(each, clock) for each in within_limits(narrow, source, self._limits))
+        read_batches = within_limits(narrow, source, self._limits)
+        batches = (program.cleaned(with_clock(each, clock)) for each in read_batches)
         return pl.concat([none, *(program.run("condition", build, each) for each in batches)])
 
     def _expressions(self, left_out: Sequence[Column]) -> dict[str, pl.Expr]:

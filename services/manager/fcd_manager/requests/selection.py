@@ -10,6 +10,7 @@ from fcd.expressions.terms import Term
 from fcd.lexicon import term_in
 from fcd.rules.model import Role
 from fcd.scoring.program import Program, Side
+from fcd.scoring.sensitive import slips_of
 from fcd.tables.table import Column
 from fcd.values.text import name_key
 
@@ -70,6 +71,8 @@ class TermSelection:
         self.delivered = [offer for offer in offers if offer in self.asked or offer.identity in key]
         self.computed = [offer for offer in self.delivered if self._must_be_computed(offer)]
         """These derived terms become columns, since the rules could not derive them later."""
+        self.cleaned_early = set(self._cleaned_early())
+        """The columns with these keys are cleaned before the cut, which takes what that needs."""
 
     def includes(self, column: Column) -> bool:
         return not self._wanted.isdisjoint(self._aliases(column))
@@ -92,6 +95,18 @@ class TermSelection:
             readable.update(scope.term(name, NOWHERE).identity for name in ready)
             waiting = [name for name in waiting if name not in ready]
         return readable
+
+    def _cleaned_early(self) -> Iterator[str]:
+        program, cleaner = self.program, self.program.cleaner
+        derives = any(party.rules.derive for party in program.plan.cleaning_parties)
+        # What was sent must not show where a sensitive value that is left out may have slipped.
+        secret = program.sensitive - self._identities
+        suspects = slips_of(program).to_withhold(secret) if secret and cleaner else {}
+        for column in cleaner.rules if cleaner else ():
+            read = set(program.columns_for([column.key]) or ())
+            read &= {each.key for each in program.shape.columns}
+            if read - self._identities or (derives and len(read) > 1) or column.key in suspects:
+                yield column.key
 
     def _aliases(self, column: Column) -> set[_Alias]:
         """Give a column's names. A path also goes by its parents: `bank` gives `bank/iban`."""

@@ -1,6 +1,7 @@
 """A record is known by its key, and a change of its values shows in its digest.
 
-Both come from the record as it was sent, so a steward's fix changes neither.
+Both come from the record as it was sent, so a steward's fix changes neither. A feed that cleans
+repairs the key, since its spellings mean one thing, but takes the digest of the sent values.
 """
 
 import hashlib
@@ -8,7 +9,7 @@ import re
 import struct
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -17,6 +18,7 @@ from weakref import WeakKeyDictionary
 import polars as pl
 from cachetools import cached
 
+from fcd.cleaning.columns import SENT, beside
 from fcd.expressions.naming import ColumnNaming
 from fcd.expressions.terms import Term
 from fcd.lexicon import value_map
@@ -26,7 +28,7 @@ from fcd.scoring.check import SHAPE_CHECK, Check
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import Batches
-from fcd.tables.table import OFFSET, RECORD, SURPLUS, Column, Shape
+from fcd.tables.table import CLOCK, OFFSET, RECORD, ROW, SURPLUS, TIDY, Column, Shape, nulls
 from fcd.values.identifiers import ValueFormat
 from fcd.values.stacking import MANY_COLUMNS, PLACE, TEXT, by_record, stacked_by_kind
 from fcd.values.text import (
@@ -80,17 +82,39 @@ def identify(
         return program.steps.select(frame, columns)
 
     def of_batch(batch: pl.DataFrame) -> pl.DataFrame:
-        found = program.run("identity", build, batch)
+        found = program.run("identity", build, with_clean_key(program, batch))
         if with_digests or found[KEY].has_nulls():
             return found.with_columns(digests_of(program, batch))
         return found.with_columns(pl.lit(None, pl.Int64).alias(DIGEST))
 
     schema = {RECORD: pl.Int64, OFFSET: pl.Int64, KEY: pl.String, DIGEST: pl.Int64}
-    found = pl.concat([pl.DataFrame(schema=schema), *in_parallel(of_batch, batches.plain())])
+    found = pl.concat([pl.DataFrame(schema=schema), *in_parallel(of_batch, batches.uncleaned())])
     messages = pl.Series(MESSAGE, message_ids, pl.String).gather(found[OFFSET].rle_id())
     found = found.with_columns(messages, (pl.col(RECORD) - pl.col(OFFSET)).alias(NUMBER))
     found = _with_copies_numbered(_with_storable_keys(found))
     return found.drop(OFFSET, *([] if with_digests else [DIGEST]))
+
+
+def with_clean_key(program: Program, batch: pl.DataFrame) -> pl.DataFrame:
+    """Clean a batch as far as its key needs. Other columns may be left out."""
+    if program.cleaner is None:
+        return batch
+    columns = (each for each in program.shape.columns if each.key in key_parts(program))
+    needed = program.cleaner.inputs_of([key for column in columns for key in column.schema])
+    needed |= program.steps.inputs_of(term.as_key for term in program.key)
+    kept = {*(program.columns_for(needed) or ()), RECORD, ROW, OFFSET, CLOCK, TIDY, SURPLUS}
+    return program.cleaned(pl.DataFrame([each for each in batch if each.name in kept]))
+
+
+def before_cleaning(batch: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+    """Undo any repairs in a batch. A column of the shape that it lacks is added without values."""
+    columns = {column.name: column for column in batch}
+    if all(key in columns and beside(key, SENT) not in columns for key in shape.schema):
+        return batch
+    for key, dtype in shape.schema.items():
+        found = columns.get(beside(key, SENT), columns.get(key))
+        columns[key] = nulls(key, dtype, batch.height) if found is None else found.alias(key)
+    return pl.DataFrame(list(columns.values()))
 
 
 def keys_in(program: Program, batch: pl.DataFrame) -> pl.Series:
@@ -141,10 +165,22 @@ def values_of_shared_keys(program: Program) -> dict[str, list[str]]:
     return found
 
 
-def key_sources(program: Program) -> set[str]:
-    """Name the sender's terms that the key is made of, as `name_key` gives them."""
+def key_parts(program: Program) -> set[Hashable]:
+    """Give the identities of the key's terms, and of those that they are derived from."""
     terms = program.key if is_keyed(program.plan) else []
-    sources = {source for term in terms for source in (term.identity, *term.sources)}
+    return {source for term in terms for source in (term.identity, *term.sources)}
+
+
+def with_inputs_of_repairs(program: Program, identities: set[Hashable]) -> set[Hashable]:
+    """Add to these terms the columns that their repairs read."""
+    keys = [column.key for column in program.shape.columns if column.key in identities]
+    return identities.union(program.columns_for(keys) or ())
+
+
+def key_sources(program: Program) -> set[str]:
+    """Name the sender's terms that decide the key, as `name_key` gives them."""
+    terms = program.key if is_keyed(program.plan) else []
+    sources = with_inputs_of_repairs(program, key_parts(program))
     names = [column.name for column in program.shape.columns if column.key in sources]
     return set(map(name_key, [*names, *(term.label for term in terms)]))
 
@@ -165,6 +201,8 @@ def is_digest(key: str) -> bool:
 
 
 def digests_of(program: Program, batch: pl.DataFrame) -> pl.Series:
+    batch = before_cleaning(batch, program.shape) if program.cleaner else batch
+
     def build(frame: pl.LazyFrame) -> pl.LazyFrame:
         return frame.select(_content(program.shape).alias(DIGEST))
 
@@ -179,11 +217,14 @@ def digests(texts: pl.Series) -> pl.Series:
 
 
 def value_digests(records: pl.DataFrame, shape: Shape, terms: Sequence[str]) -> pl.Series:
-    """Give what a ruling remembers of these terms' values. A term that is no column is blank."""
+    """Give what a ruling remembers of these terms' values. A term that is no column is blank.
+
+    They are the values before cleaning, so that no change of a repair ends or revives a ruling.
+    """
     texts = {name_key(name): text for name, text in texts_of(shape).items()}
     own = [cleaned(texts.get(name_key(t), pl.lit(None, pl.String))).fill_null("") for t in terms]
     joined = pl.concat_str(own or [pl.lit("")], separator="\x1f")
-    return digests(records.with_columns(joined.alias(DIGEST))[DIGEST])
+    return digests(before_cleaning(records, shape).with_columns(joined.alias(DIGEST))[DIGEST])
 
 
 def text_of(column: Column) -> pl.Expr:

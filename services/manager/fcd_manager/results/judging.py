@@ -18,6 +18,7 @@ import polars as pl
 from fcd.caches import cached_by_width
 from fcd.parallel import in_parallel
 from fcd.report.outline import ReportOutline
+from fcd.scoring.changes import AS_SENT
 from fcd.scoring.judge import broken_limits
 from fcd.scoring.outputs import by_verdict
 from fcd.scoring.scorer import ScoredBatch
@@ -27,6 +28,7 @@ from fcd.tables.queries import select_columns
 from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.results.identity import is_keyed, keys_in
+from fcd_manager.results.repairs import repair_digests
 from fcd_manager.results.stored_results import (
     FORMAT_VERSION,
     Levels,
@@ -165,7 +167,8 @@ class Judge:
             decoded = [each.alias(decoded_key(each.name)) for each in added.pop(FCD110, ())]
             measured = [column for columns in added.values() for column in columns]
             if MEASURE130 not in added:
-                levels = (view.accuracy for view in self._senders.views)
+                levels = [view.accuracy for view in self._senders.views]
+                levels += [AS_SENT[ACCURACY]] if self._plan.cleans else []
                 batch = batch.with_columns(pl.lit(None, pl.Float64).alias(each) for each in levels)
             yield batch.hstack([*measured, *decoded])
 
@@ -179,7 +182,8 @@ class Judge:
             theirs = theirs.join(passed, on=RECORD, how="semi", maintain_order="left")
         findings = {ResultSide.SENDER: own, ResultSide.RECEIVER: theirs}
         keys = [keys_in(senders, batch)] if is_keyed(self._plan) else []
-        return _JudgedBatch(scored, scored.records.hstack([*_decoded(scored), *keys]), findings)
+        further = [*_decoded(scored), *keys, *repair_digests(senders, batch)]
+        return _JudgedBatch(scored, scored.records.hstack(further), findings)
 
     def _layout_key(self) -> Hashable:
         own = self._envelope

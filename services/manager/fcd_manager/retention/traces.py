@@ -1,6 +1,7 @@
 """An erasure begins with a search for all the places where a feed holds the record."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
@@ -8,14 +9,18 @@ import polars as pl
 from sqlmodel import Session, col, select
 
 from fcd.checks.parameters import PARAMETERS, Parameters
+from fcd.errors import FcdError
 from fcd.scoring.findings import with_parameters
+from fcd.scoring.program import Program
+from fcd.scoring.rulings import NO_RULINGS
 from fcd.tables.table import RECORD, Shape
 from fcd.values.identifiers import ValueFormat
 from fcd.values.text import clean_text, cleaned, name_key
 from fcd_manager.feeds import log
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
-from fcd_manager.history.storage import former_keys, revisions, stored_records
+from fcd_manager.history.checking.rescoring import BoundRecords
+from fcd_manager.history.storage import former_keys, revisions, stored_records, writer
 from fcd_manager.history.storage.former_keys import KeyTerms
 from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.stored_rulings import filled_up
@@ -28,10 +33,12 @@ from fcd_manager.results.identity import (
     NUMBER,
     SHARED_KEY,
     digests_of,
+    is_keyed,
     keys_in,
     shared_key,
     spellings_of,
     texts_of,
+    with_clean_key,
 )
 from fcd_manager.results.stored_results import StoredResult
 from fcd_manager.retention.damage import Damaged
@@ -41,6 +48,7 @@ from fcd_manager.retention.mentions import SHORTEST_IN_FREE_TEXT, Mentions, word
 from fcd_runtime.bus.bundles import bundled
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.earlier_findings import findings_as_data
 
 _BETWEEN = "\x1f"
@@ -64,6 +72,8 @@ class Traces:
     headers: Headers
     searched_until: int
     """The feed's log ended here when the search began."""
+    keyed_by: str | None = None
+    """History has its keys as this plan spells them, which cleaning may have changed."""
     digests: set[int] = field(default_factory=set)
     """Where there is no key, any record with one of these digests is the same one."""
     keys: set[str] = field(default_factory=set)
@@ -94,7 +104,8 @@ class Traces:
         return Mentions(self.key, self.values - self.shared, self.words)
 
     def found_in(self, stored: StoredRecords) -> pl.DataFrame:
-        found = stored.records.filter(self._matches(stored.shape))
+        ways = (pl.lit(keys == self.key) for keys in self._cleaned_keys(stored))
+        found = stored.records.filter(pl.any_horizontal(self._matches(stored.shape), *ways))
         if found.height:
             self.rows.update(filter(None, found.select(_values_in(stored.shape)).to_series()))
             self.learn_values(replace(stored, records=found))
@@ -103,8 +114,9 @@ class Traces:
         return found
 
     def learn_values(self, stored: StoredRecords) -> None:
-        for text in texts_of(stored.shape).values():
-            self.values.update(stored.records.select(cleaned(text)).to_series().drop_nulls())
+        for shape, records in _sent_and_cleaned(self.store, stored):
+            for text in texts_of(shape).values():
+                self.values.update(records.select(cleaned(text)).to_series().drop_nulls())
 
     def learn_headers(self) -> None:
         for names in self.headers.find(self.key, self.values):
@@ -124,6 +136,15 @@ class Traces:
             return replace(told, most=None) if is_quoted(told.most) else told
 
         return with_parameters(findings_as_data(findings), without, column)
+
+    def _cleaned_keys(self, stored: StoredRecords) -> Iterator[pl.Series]:
+        """Yield the records' keys as they were cleaned then, and as they would be today."""
+        for plan in {stored.plan, self.keyed_by or stored.plan}:
+            if self.store.plans.get(plan).cleans and is_keyed(self.store.plans.get(plan)):
+                with suppress(FcdError):  # later rules may not fit these columns
+                    program = self.store.program_as_sent(plan, stored.shape)
+                    sent = _unruled(program, stored).uncleaned
+                    yield keys_in(program, with_clean_key(program, sent))
 
     def _matches(self, shape: Shape) -> pl.Expr:
         keys = [self.key, *map(shared_key, self.keys)]
@@ -151,6 +172,20 @@ class Traces:
                 )
                 key = former_keys.in_compact_form(self.key, formats) if any(formats) else self.key
                 yield pl.concat_str(parts, separator=" + "), key
+
+
+def _unruled(program: Program, stored: StoredRecords) -> BoundRecords:
+    return BoundRecords.of(program, stored.shape, stored.records, NO_RULINGS, now())
+
+
+def _sent_and_cleaned(
+    store: RecordStore, stored: StoredRecords
+) -> Iterator[tuple[Shape, pl.DataFrame]]:
+    """Yield the records as they were sent, and as their plan has repaired them."""
+    yield stored.shape, stored.records
+    if stored.records.height and store.plans.get(stored.plan).cleans:
+        program = store.program_as_sent(stored.plan, stored.shape)
+        yield program.shape, _unruled(program, stored).ruled
 
 
 def search(session: Session, traces: Traces) -> None:
@@ -213,8 +248,9 @@ def find_shared_values(session: Session, feed: Feed, traces: Traces) -> None:
     # Without a key, history has only the records that were quarantined.
     sent = () if traces.key_terms else _kept_records(store, session, feed.name)
     for stored in chain(stored_records.values_of(store, session, feed.name, others), sent):
-        records = stored.records.filter(is_other)
-        for text in map(cleaned, texts_of(stored.shape).values()):
+        forms = _sent_and_cleaned(store, replace(stored, records=stored.records.filter(is_other)))
+        texts = ((own, cleaned(each)) for shape, own in forms for each in texts_of(shape).values())
+        for records, text in texts:
             same = records.select(text.filter(text.is_in(traces.values)).unique())
             traces.shared.update(same.to_series())
             if words := list(traces.words):
@@ -240,7 +276,8 @@ def no_traces(
     head = log.tip_of(session, feed.name).head
     headers = headers_of(store, session, feed, terms)
     formats = former_keys.todays_formats(store, session, feed.name)
-    return Traces(store, damaged, feed, key, terms, formats, headers, head)
+    keyed_by = writer.last_plan(session, feed.name)
+    return Traces(store, damaged, feed, key, terms, formats, headers, head, keyed_by)
 
 
 def _look_in_history(session: Session, traces: Traces) -> None:
@@ -250,7 +287,9 @@ def _look_in_history(session: Session, traces: Traces) -> None:
     by_block = former_keys.key_terms_by_block(store, session, feed.name)
     keyless = [number for number, terms in by_block.items() if not terms]
     traces.digests.update(known.filter(pl.col("block").is_in(keyless))[DIGEST])
-    by_values = traces.digests or any(traces.formats.values())
+    has_cleaned = stored_records.has_cleaned(store, session, feed.name)
+    has_cleaned |= bool(traces.keyed_by and store.plans.get(traces.keyed_by).cleans)
+    by_values = traces.digests or any(traces.formats.values()) or has_cleaned
     others = [n for n, terms in by_block.items() if by_values or {terms} != traces.key_terms]
     blocks = stored_records.block_shapes(session, feed.name)
     if others := others + [n for n, _, shape in blocks if traces.headers.is_doubtful(shape)]:
@@ -272,7 +311,7 @@ def _look_in_result(session: Session, envelope: Envelope, traces: Traces) -> Non
     results = StoredResult.from_json(text).records if text else ()
     for sent, part in zip(envelope.records, results, strict=False):
         judged = store.payloads.get(part, {RECORD: pl.Int64(), **shape.schema})
-        judged = filled_up(judged, shape)
+        judged = filled_up(filled_up(judged, shape), program.shape)
         if damaged.issuperset([sent.blob, part.blob]):
             numbers.update(range(first, first + part.rows))
         elif part.rows and part.blob not in damaged:

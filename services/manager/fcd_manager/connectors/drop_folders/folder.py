@@ -23,7 +23,8 @@ from fcd_manager.feeds.tables import new_id
 
 DONE, REFUSED = "done", "refused"
 HEADERS = "headers"
-ANSWERS = ("findings.csv", "report.html", "report.json")
+CHANGES = "changes.csv"
+ANSWERS = ("findings.csv", CHANGES, "report.html", "report.json")
 ID_PREFIX = "drop-"
 
 _TAKEN, _ANSWERED = ".taken", "answered"

@@ -18,6 +18,7 @@ from fcd_manager.alerts.alerts import AlertKind, alert_refusal, raise_alert
 from fcd_manager.connectors.drop_folders.arrivals import NOTE, Arrivals, FolderScan, Hold
 from fcd_manager.connectors.drop_folders.folder import (
     ANSWERS,
+    CHANGES,
     DONE,
     ID_PREFIX,
     REFUSED,
@@ -162,7 +163,8 @@ class DropFolders:
     def _answer(self, feed: Feed, taken: TakenFile, message: StoredMessage) -> None:
         result = PartyResult(self._database, self._store, message, ResultSide.SENDER)
         is_workbook = message.intake["reading"].get("format") in _WORKBOOKS
-        for name in (*ANSWERS, *(["quarantined.xlsx"] if is_workbook else [])):
+        names = [n for n in ANSWERS if n != CHANGES or result.party_layout.wording.outline.cleans]
+        for name in (*names, *(["quarantined.xlsx"] if is_workbook else [])):
             taken.write_beside(name, partial(write_file, result, name))
         taken.hand_back(DONE)
         _log.info("answered in a drop folder", extra={"feed": feed.name, "message_id": message.id})

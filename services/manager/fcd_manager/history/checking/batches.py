@@ -5,19 +5,20 @@ Alone, or among the other failed ones, a duplicate or an outlier would pass.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 import polars as pl
 from sqlmodel import Session, col, select
 
-from fcd.errors import InputError
+from fcd.errors import FcdError, InputError
 from fcd.tables.table import RECORD, Table
 from fcd_manager.feeds.planning import BoundPlan
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer, clashes_among
-from fcd_manager.history.storage import stored_records, stored_rulings
+from fcd_manager.history.storage import stored_records, stored_rulings, writer
 from fcd_manager.history.storage.key_hashes import Handles
 from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.tables import Case, unlisted
@@ -64,9 +65,20 @@ def others_in(
         return
     keys = None  # a snapshot is all the feed's records; they also stand in for an expired batch
     if not (batch.is_snapshot or batch.is_expired):
-        keys = stored_records.names_in(store, envelope)[KEY].to_list()
+        keys = _keys_today(store, session, batch.feed, envelope)
     revisions = stored_records.current(session, batch.feed, keys).join(subjects, on=KEY, how="anti")
     yield from stored_records.values_of(store, session, batch.feed, revisions)
+
+
+def _keys_today(store: RecordStore, session: Session, feed: str, envelope: Envelope) -> list[str]:
+    """Give a message's keys as they were spelt then, and as history spells them by now."""
+    keys = stored_records.names_in(store, envelope)[KEY].to_list()
+    last = writer.last_plan(session, feed) or envelope.plan
+    if last != envelope.plan and any(store.plans.get(p).cleans for p in (last, envelope.plan)):
+        with suppress(FcdError):  # the later rules may not fit these columns
+            program = store.program_as_sent(last, envelope.shape)
+            keys += stored_records.names_in(store, envelope, program)[KEY].to_list()
+    return keys
 
 
 def _without(batches: Sequence[StoredRecords], subjects: pl.DataFrame) -> Iterator[StoredRecords]:

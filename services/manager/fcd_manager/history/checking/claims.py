@@ -147,6 +147,7 @@ def bring_up_to_date(store: RecordStore, session: Session, organization: str) ->
             rescorer = Rescorer(store, session, feed)
             if rescorer.planner.feeds_rules()[0].reaches_beyond_message:
                 wanted = f"{feed.rule_set}@{rescorer.planner.rule_version}"
+                wanted += " cleaned" if feed.clean else ""
         if claimed_under == wanted:
             continue
         if rescorer and wanted:

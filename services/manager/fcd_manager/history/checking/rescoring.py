@@ -18,7 +18,7 @@ from fcd.scoring.findings import with_parameters
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import NO_RULINGS, RulingKind, with_rulings
 from fcd.scoring.scorer import ScoredBatch, with_clock
-from fcd.tables.table import OFFSET, RECORD, Shape
+from fcd.tables.table import CLOCK, OFFSET, RECORD, Shape
 from fcd_manager.feeds.planning import BoundPlan, Planner
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import route_of_feed
@@ -43,6 +43,7 @@ class BoundRecords:
     records: pl.DataFrame
     rulings: pl.DataFrame
     clock: datetime
+    """Records with a column of clocks go by their own."""
     has_todays_rules: bool = True
 
     @classmethod
@@ -65,8 +66,9 @@ class BoundRecords:
     def uncleaned(self) -> pl.DataFrame:
         """Give the records as they were sent, but for their rulings."""
         held = {column.name: column for column in self.records}
-        inputs = [held[each] for each in (RECORD, OFFSET, *self.shape.schema) if each in held]
-        return with_clock(with_rulings(pl.DataFrame(inputs), self.rulings), self.clock)
+        names = (RECORD, OFFSET, CLOCK, *self.shape.schema)
+        ruled = with_rulings(pl.DataFrame([held[n] for n in names if n in held]), self.rulings)
+        return ruled if CLOCK in held else with_clock(ruled, self.clock)
 
     @property
     def comparing(self) -> list[Check]:

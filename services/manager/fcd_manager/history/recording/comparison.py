@@ -11,6 +11,7 @@ from sqlmodel import Session, select
 from fcd.checks.parameters import PARAMETERS
 from fcd.parallel import in_parallel
 from fcd.scoring.rulings import RulingKind
+from fcd.scoring.scorer import with_clock
 from fcd.tables.batching import batch_records
 from fcd.tables.table import FINDINGS, PASSED, RECORD
 from fcd.values.text import cleaned
@@ -32,6 +33,7 @@ from fcd_manager.results.identity import (
     identify,
     is_keyed,
     values_of_shared_keys,
+    with_clean_key,
 )
 from fcd_runtime.runner import OutdatedError
 from fcd_runtime.storage.bulk import among
@@ -124,7 +126,8 @@ class Recording:
             batch = batch[seen[RECORD] - batch[RECORD][0]]
         seen = seen.hstack([*batch.drop(RECORD), digests_of(self._program, batch)])
         if self._shared:
-            is_shared = (cleaned(pl.col(key)).is_in(own) for key, own in self._shared.items())
+            keys = with_clean_key(self._program, with_clock(batch, self._batches.now))
+            is_shared = (cleaned(pl.lit(keys[k])).is_in(own) for k, own in self._shared.items())
             comes_again = pl.col(PASSED) & pl.any_horizontal(is_shared)
             seen = seen.with_columns(comes_again.alias(writer.COMES_AGAIN))
         return with_case_facts(writer.changes_in(seen), self._program)

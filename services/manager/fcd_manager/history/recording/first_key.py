@@ -79,6 +79,9 @@ def take_in_earlier(
         for run in runs_of(list(filter(_changes_the_table, messages))):
             try:
                 for each in JudgedEnvelope.all_of(store, run):
+                    # The records have gone out as they were cleaned then, or not.
+                    cleans = store.plans.get(each.envelope.plan).cleans
+                    plan = store.plans.put(replace(store.plans.get(plan), cleans=cleans))
                     keyed = replace(each, envelope=replace(each.envelope, plan=plan))
                     Recording(database, store, history, keyed).enter_changes()
                 taken += [message.id for message in run]

@@ -1,4 +1,4 @@
-"""When the rules name another key, or a value map changes one, delivered records follow it.
+"""When the rules name another key, or a value map or a repair changes one, records follow it.
 
 Or the provider could no longer replace or delete them.
 """
@@ -7,19 +7,26 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import polars as pl
-from sqlmodel import Session, func
+from sqlmodel import Session, func, select
 
 from fcd.errors import FcdError
 from fcd.lexicon import value_map
 from fcd.rules.model import Role
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
+from fcd.tables.table import Shape
 from fcd.values.text import name_key
 from fcd_manager.feeds.record_store import RecordStore
-from fcd_manager.feeds.tables import Feed
+from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, ReceiversTable
 from fcd_manager.history.recording import absences
-from fcd_manager.history.storage import revisions, stored_cases, stored_rulings, writer
+from fcd_manager.history.storage import (
+    revisions,
+    stored_cases,
+    stored_records,
+    stored_rulings,
+    writer,
+)
 from fcd_manager.history.storage.revisions import IS_PASSED, IS_VANISHED, REVISION
 from fcd_manager.history.storage.writer import HistoryWriter
 from fcd_manager.history.tables import Cause, FeedHistory
@@ -32,6 +39,7 @@ from fcd_manager.results.identity import (
     key_sources,
     keys_in,
 )
+from fcd_manager.results.repairs import key_cleaning
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.columns import microseconds
 from fcd_runtime.storage.database import Database
@@ -54,7 +62,8 @@ def follow_key(
     if last is None or last == envelope.plan:
         return
     program = store.program_as_sent(envelope.plan, envelope.shape)
-    has_other_terms, is_respelt = _changes(store.plans.get(last), program)
+    with database.read() as session:
+        has_other_terms, is_respelt = _changes(store, session, history.feed, last, program)
     if not (has_other_terms or is_respelt):
         return
     with database.snapshot() as session:
@@ -81,27 +90,41 @@ def follow_key(
 
 
 def earlier_spelling(
-    store: RecordStore, session: Session, feed: str, program: Program
+    store: RecordStore, session: Session, feed: str, program: Program, shape: Shape
 ) -> Program | None:
     """Give the program that spells this one's keys as history still has them, if they differ."""
-    last, plans = writer.last_plan(session, feed), store.plans
-    if last is None or last == plans.put(program.plan):
+    last = writer.last_plan(session, feed) or _first_plan(session, feed)
+    if last is None or last == store.plans.put(program.plan):
         return None
-    if _changes(plans.get(last), program) == (False, True):
+    if _changes(store, session, feed, last, program) == (False, True):
         with suppress(FcdError):  # the earlier rules may not fit these columns
-            return store.program_as_sent(last, program.shape)
+            return store.program_as_sent(last, shape)
     return None
 
 
-def _changes(before: Plan, program: Program) -> tuple[bool, bool]:
+def _first_plan(session: Session, feed: str) -> str | None:
+    """Give the plan with which history will begin."""
+    first = session.exec(select(StoredMessage.envelope).filter_by(feed=feed, sequence=1)).first()
+    return first and Envelope.from_json(first).plan
+
+
+def _changes(
+    store: RecordStore, session: Session, feed: str, last: str, program: Program
+) -> tuple[bool, bool]:
     """Tell whether the key is made of other terms, and whether its values are spelt otherwise."""
+    before, plan = store.plans.get(last), program.plan
     if not (is_keyed(before) and is_keyed(program.plan)):
         return False, False
     sources = key_sources(program)
     columns = [each for each in program.shape.columns if name_key(each.name) in sources]
     concepts = [each.concept for each in (*columns, *key_columns(program.plan, program.columns))]
     (rules, maps), (old_rules, old_maps) = (_key_of(p, concepts) for p in (program.plan, before))
-    return rules != old_rules, maps != old_maps
+    # Even where neither plan cleans, the key's checks decide whether a repaired key is given up.
+    is_recleaned = before.cleans != plan.cleans or (
+        key_cleaning(before) != key_cleaning(plan)
+        and (plan.cleans or stored_records.has_cleaned(store, session, feed))
+    )
+    return rules != old_rules, maps != old_maps or is_recleaned
 
 
 def _key_of(plan: Plan, concepts: list[str | None]) -> tuple[object, object]:
@@ -114,7 +137,7 @@ def _key_of(plan: Plan, concepts: list[str | None]) -> tuple[object, object]:
 
 
 def _with_new_keys(table: ReceiversTable, versions: pl.DataFrame, plan: str) -> pl.DataFrame:
-    """Give the versions whose key changes. It is that of the values as sent."""
+    """Give the versions whose key changes. It is that of the values without stewards' fixes."""
     found = [versions.clear().select(*REVISION, pl.lit("").alias(_NEW_KEY)).clear()]
     as_sent = versions.with_columns(fixes=pl.lit(None, pl.String))
     for bound in table.bind_versions(as_sent, lambda _: plan):
@@ -143,19 +166,26 @@ class _KeyChange:
     def merge(self, current: pl.DataFrame) -> None:
         """Make one record of all spellings of a key, with the newest version, case and rulings."""
         session, feed, moving = self.session, self.history.feed, self.moving
-        staying = current.join(moving, on=KEY, how="anti").with_columns(pl.col(KEY).alias(_NEW_KEY))
-        every = pl.concat([moving, staying.join(moving, on=_NEW_KEY, how="semi")])
-        newest, passed = _newest(every), _newest(every.filter(IS_PASSED)).filter(_IS_MOVING)
+        staying = current.join(moving, on=REVISION, how="anti")
+        staying = staying.with_columns(pl.col(KEY).alias(_NEW_KEY))
+        # A version that stays would vanish with a newer one that moves, so it is entered again.
+        is_left = pl.col(KEY).is_in(moving.filter(IS_LATEST)[KEY].implode())
+        is_met = pl.col(_NEW_KEY).is_in(moving[_NEW_KEY].implode())
+        every = pl.concat([moving, staying.filter(is_met | is_left)])
+        newest = _newest(every)
+        passed = _newest(every.filter(IS_PASSED)).filter(_IS_MOVING | is_left)
         is_covered = pl.col(_NEW_KEY).is_in(passed[_NEW_KEY].implode())
         held_back = newest.filter(~IS_PASSED, _IS_MOVING | is_covered)
         held_back = held_back.join(stored_cases.facts_of(session, feed), on=KEY, how="left")
         self._arrive(self._arrive(self._leave(), passed), held_back)
-        stored_rulings.move(session, feed, dict(newest.filter(_IS_MOVING)[KEY, _NEW_KEY].rows()))
+        heads = newest.filter(_IS_MOVING, IS_LATEST)
+        stored_rulings.move(session, feed, dict(heads[KEY, _NEW_KEY].rows()))
 
     def _leave(self) -> pl.DataFrame:
         """End the versions under their old keys, and give every record's latest revision."""
         session, feed, known, moving = self.session, self.history.feed, self.known, self.moving
         vanished = writer.vanishings(moving.filter(IS_LATEST), self.at)
+        vanished = vanished.with_columns(verdict=pl.lit(revisions.MOVED, pl.Int64))
         writer.enter(session, self.history, vanished, Cause.VANISHED)
         absences.forget(session, feed, vanished[KEY])
         stale = known.filter(IS_PASSED).join(moving.filter(~pl.col(IS_LATEST)), on=KEY, how="semi")

@@ -18,6 +18,7 @@ from fcd_dictionary.rule_sets.rule_sets import active_version, rules_document
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.checking.rescoring import Rescorer
+from fcd_manager.history.storage.stored_rulings import filled_up
 from fcd_manager.results.identity import SURPLUS_TERM, is_digest, is_keyed, key_sources
 from fcd_runtime.bus.envelope import Envelope
 
@@ -101,7 +102,9 @@ def _slipped_in(program: Program, records: pl.DataFrame, only: Terms | None = No
 
     if not columns:
         return pl.DataFrame()
-    return program.run(("slipped", only), build, records.select(list(program.shape.schema)))
+    return program.run(
+        ("slipped", only), build, filled_up(records, program.shape)[list(program.shape.schema)]
+    )
 
 
 def _sensitive_terms(program: Program, shape: Shape) -> set[str]:

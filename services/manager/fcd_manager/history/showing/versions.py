@@ -8,17 +8,19 @@ import polars as pl
 from pydantic import BaseModel
 from sqlmodel import Session, select
 
+from fcd.scoring.changes import is_changed
 from fcd.scoring.sensitive import MASK
 from fcd.tables.table import ROW
 from fcd.values.text import name_key
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
+from fcd_manager.history.checking.as_passed import as_judged
 from fcd_manager.history.showing.sensitive_terms import Sensitivity, Terms
 from fcd_manager.history.storage import stored_records
 from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.stored_rulings import ANY_VALUE
 from fcd_manager.history.tables import IN_FORCE, Ruling
-from fcd_manager.results.identity import KEY, MESSAGE, NUMBER, texts_of
+from fcd_manager.results.identity import KEY, MESSAGE, NUMBER, text_of, texts_of
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import moment_at
 
@@ -71,6 +73,8 @@ class Version:
     sensitive: Terms
     stored: StoredRecords
     """This batch holds the record."""
+    repaired: dict[str, str | None] = field(default_factory=dict)
+    """Cleaning has given these terms these values."""
     findings: list[FindingView] = field(default_factory=list)
     disclosed: set[str] | None = None
     """If this is set, nothing is masked, and the key enters it when a sensitive value shows."""
@@ -84,8 +88,14 @@ class Version:
         return int(self.facts["number"])
 
     @property
-    def values(self) -> dict[str, str | None]:
+    def fixed(self) -> dict[str, str | None]:
+        """Give the values with the stewards' fixes, before cleaning."""
         return self.sent | {term: fix.value for term, fix in self.fixes.items()}
+
+    @property
+    def values(self) -> dict[str, str | None]:
+        """Give the values that were judged: with the stewards' fixes, and then cleaned."""
+        return self.fixed | self.repaired
 
     @property
     def has_sensitive_key(self) -> bool:
@@ -122,10 +132,28 @@ def versions_of(
         facts = stored.records.select(*revisions.columns, MESSAGE, NUMBER, ROW).to_dicts()
         cells = (text.alias(f"{n}") for n, text in enumerate(texts.values()))
         rows = stored.records.select(KEY, *cells).iter_rows()
-        each_record = zip(facts, rows, sensitivity.terms_in(stored.records), strict=True)
-        for own, (_, *values), sensitive in each_record:
+        repairs = _repairs_of(store, session, stored)
+        each_record = zip(facts, rows, sensitivity.terms_in(stored.records), repairs, strict=True)
+        for own, (_, *values), sensitive, repaired in each_record:
             applied = [fixes[each] for each in (own["fixes"] or "").split() if each in fixes]
             by_term = {spelling.get(name_key(fix.name), fix.name): fix for fix in applied}
             sent = dict(zip(texts, values, strict=True))
-            versions.append(Version(own, sent, by_term, sensitivity, sensitive, stored))
+            versions.append(Version(own, sent, by_term, sensitivity, sensitive, stored, repaired))
     return sorted(versions, key=lambda version: (version.key, version.number))
+
+
+def _repairs_of(
+    store: RecordStore, session: Session, stored: StoredRecords
+) -> list[dict[str, str | None]]:
+    found: list[dict[str, str | None]] = [{} for _ in range(stored.records.height)]
+    if not store.plans.get(stored.plan).cleans:
+        return found
+    bound = as_judged(store, session, stored)
+    assert bound.program.cleaner
+    for column in bound.program.cleaner.rules:
+        cells = bound.ruled.select(
+            row=pl.int_range(pl.len()), is_changed=is_changed(column), text=text_of(column)
+        )
+        for row, _, text in cells.filter("is_changed").iter_rows():
+            found[row][column.name] = text
+    return found

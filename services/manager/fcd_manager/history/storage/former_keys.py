@@ -1,14 +1,18 @@
-"""A record can also be named by an earlier key, a key that a fix gave it, or its handle."""
+"""A record can also be named by an earlier key, one that a fix gave it, as sent, or by handle."""
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
+from itertools import chain
 
 import polars as pl
 from sqlmodel import Session, select
 
+from fcd.errors import FcdError
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import RulingKind
-from fcd.tables.table import Shape
+from fcd.scoring.scorer import Batches
+from fcd.tables.table import Column, Shape, Table
 from fcd.values.identifiers import ValueFormat
 from fcd.values.text import name_key
 from fcd_dictionary.rule_sets.rule_sets import rules_document
@@ -17,8 +21,9 @@ from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.storage import revisions, stored_records, writer
 from fcd_manager.history.storage.key_hashes import Handles
 from fcd_manager.history.tables import Ruling
-from fcd_manager.results.identity import KEY, NUMBER, is_keyed, spellings_of
+from fcd_manager.results.identity import KEY, NUMBER, is_keyed, keys_in, spellings_of
 from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.storage.columns import now
 
 KeyTerms = tuple[str, ...]
 """A key's terms are in the sender's words, as `name_key` gives them. No key has no terms."""
@@ -30,7 +35,16 @@ def keys_meant(store: RecordStore, session: Session, feed: str, typed: Sequence[
     spellings = list(map(spellings_of, typed))
     if any(formats := list(todays_formats(store, session, feed).values())):
         spellings = [[in_compact_form(own[0], formats), *own] for own in spellings]
-    known = set(revisions.of_keys(session, feed, [key for own in spellings for key in own])[KEY])
+    repaired = _as_cleaned(store, session, feed, typed)
+    spellings = [[*own, *filter(None, [key])] for own, key in zip(spellings, repaired, strict=True)]
+    found = revisions.latest(revisions.of_keys(session, feed, set(chain.from_iterable(spellings))))
+    known, current = set(found[KEY]), set(found.filter(~revisions.IS_VANISHED)[KEY])
+    # A record has left its key as it was sent when cleaning gave it another.
+    known -= {
+        own[0]
+        for own, key in zip(spellings, repaired, strict=True)
+        if key in known and key != own[0] and own[0] not in current
+    }
     return [
         _keyless_at(store, session, feed, spellings_of(text)[0])
         or next((key for key in own if key in known), None)
@@ -38,6 +52,25 @@ def keys_meant(store: RecordStore, session: Session, feed: str, typed: Sequence[
         or spellings_of(text)[0]
         for text, own in zip(typed, spellings, strict=True)
     ]
+
+
+def _as_cleaned(
+    store: RecordStore, session: Session, feed: str, typed: Sequence[str]
+) -> list[str | None]:
+    """Repair keys as the feed would, as far as their own terms tell."""
+    plan = writer.last_plan(session, feed)
+    if plan and store.plans.get(plan).cleans and is_keyed(store.plans.get(plan)):
+        terms = store.program_as_sent(plan, Shape()).key
+        shape = Shape(tuple(Column(term.label, place) for place, term in enumerate(terms)))
+        parts = [[*text.split(" + ", len(terms) - 1), *[None] * len(terms)] for text in typed]
+        cells = {
+            c.key: pl.Series([p[c.position] for p in parts], dtype=pl.String) for c in shape.columns
+        }
+        with suppress(FcdError):  # a derived key cannot be given as a column
+            program = store.program_as_sent(plan, shape)
+            batches = Batches(program, Table(shape, lambda _: [pl.DataFrame(cells)], 1), now())
+            return [key for batch in batches.plain() for key in keys_in(program, batch)]
+    return [None] * len(typed)
 
 
 def todays_formats(

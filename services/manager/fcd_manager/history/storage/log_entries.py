@@ -20,6 +20,7 @@ from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.value_blocks import FINDINGS_SCHEMA
 from fcd_manager.results.changes import RECORD_KEY, TableChanges, keys_at
 from fcd_manager.results.identity import FIRST_COPY, KEY
+from fcd_manager.results.repairs import REPAIRS
 from fcd_manager.results.stored_results import ResultLayout, ResultSide, StoredResult, read_findings
 from fcd_runtime.bus.bundles import bundled, kind_of
 from fcd_runtime.bus.envelope import Envelope
@@ -119,7 +120,9 @@ class JudgedEnvelope:
 
     def verdicts(self) -> pl.DataFrame:
         parts = [part for message in self.messages for part in message.result.records]
-        return self.store.payloads.joined(parts, _VERDICTS)
+        outline = layout_of(self.store, self.messages[0]).sides[ResultSide.SENDER].outline
+        repairs = {REPAIRS: pl.Int64()} if outline.cleans else {}
+        return self.store.payloads.joined(parts, {**_VERDICTS, **repairs})
 
     def findings(self) -> pl.DataFrame:
         offsets = accumulate((message.records for message in self.messages), initial=0)

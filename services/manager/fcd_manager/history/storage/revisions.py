@@ -22,7 +22,7 @@ SCHEMA = pl.Schema(
         "state": pl.String(),
         "at": pl.Int64(),
         DIGEST: pl.Int64(),  # of the values as they were sent
-        "verdict": pl.Int64(),  # a digest of the state, the findings and the fixes
+        "verdict": pl.Int64(),  # a digest of the state, the findings, the fixes and the repairs
         "block": pl.Int64(),
         "position": pl.Int64(),  # its record there; a vanished record's is that of its last values
         "fixes": pl.String(),  # the ids of those that applied, with spaces between
@@ -32,6 +32,8 @@ SCHEMA = pl.Schema(
 REVISION = [KEY, "number"]
 IS_PASSED = pl.col("state") == RecordState.PASSED.value
 IS_VANISHED = pl.col("state") == RecordState.VANISHED.value
+MOVED = 0
+"""A record that has vanished only because it has got another key has this for its verdict."""
 
 REVISION_SCHEMA = {name: SCHEMA[name] for name in REVISION}
 _NONE = pl.DataFrame(schema=SCHEMA)

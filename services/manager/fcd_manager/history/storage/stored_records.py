@@ -88,6 +88,12 @@ def block_shapes(session: Session, feed: str) -> list[tuple[int, str, Shape]]:
     return [(number, plan, shape_from_json(text)) for number, plan, text in session.exec(own)]
 
 
+def has_cleaned(store: RecordStore, session: Session, feed: str) -> bool:
+    """Tell whether any revision in the feed's history was judged as cleaned."""
+    plans = session.exec(select(ValueBlock.plan).filter_by(feed=feed).distinct())
+    return any(store.plans.get(plan).cleans for plan in plans)
+
+
 def keyless_heads(store: RecordStore, session: Session, feed: str) -> pl.DataFrame:
     """Give the latest revisions of the current records that were judged without a key."""
     blocks = block_shapes(session, feed)

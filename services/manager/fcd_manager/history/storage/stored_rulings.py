@@ -22,6 +22,7 @@ from fcd_manager.results.identity import (
     terms_behind,
     texts_of,
     value_digests,
+    with_inputs_of_repairs,
 )
 from fcd_runtime.storage.bulk import among, read_frame, update_all
 from fcd_runtime.storage.database import changed
@@ -169,7 +170,10 @@ def terms_text(check: Check, program: Program) -> str:
     """Give the `value` of a waiver of this check. A misshapen row is waived with all its cells."""
     is_whole = check.id == SHAPE_CHECK
     terms = texts_of(program.shape) if is_whole else terms_behind(check, check.reads, program)
-    return json.dumps(list(terms))
+    read = {source for term in check.reads for source in (term.identity, *term.sources)}
+    read = with_inputs_of_repairs(program, read)
+    further = (column.name for column in program.shape.columns if column.key in read)
+    return json.dumps(list(dict.fromkeys([*terms, *further])))
 
 
 def beside_values(waivers: pl.DataFrame, ruled: pl.DataFrame, shape: Shape) -> pl.DataFrame:

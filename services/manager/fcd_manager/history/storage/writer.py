@@ -21,6 +21,7 @@ from fcd_manager.history.storage.stored_cases import CaseCounts
 from fcd_manager.history.storage.value_blocks import BlockContent, shape_to_json
 from fcd_manager.history.tables import Cause, FeedHistory, RecordState, ValueBlock
 from fcd_manager.results.identity import DIGEST, KEY, digests
+from fcd_manager.results.repairs import REPAIRS
 from fcd_runtime.runner import OutdatedError
 from fcd_runtime.storage.database import changed, insert_if_absent
 
@@ -107,6 +108,7 @@ def with_verdicts(
     """Add `state`, `fixes` and `verdict` to records that have been judged under the rulings.
 
     Of the `findings` only the parameters count, so they are needed only where some have any.
+    Other `REPAIRS` make another verdict, since the receiver gets other values.
     """
     fixes = rulings.filter(pl.col("kind") == RulingKind.FIX.value).group_by(RECORD)
     fixes_by_record = fixes.agg(fixes=pl.col("id").sort().str.join(" "))
@@ -125,7 +127,9 @@ def with_verdicts(
     text = pl.concat_str("state", failed, "fixes", "others", ignore_nulls=True)
     ways = ways.with_columns(digests(ways.select(verdict=text).to_series()))
     judged = judged.join(ways, on=on, how="left", nulls_equal=True, maintain_order="left")
-    return judged.drop("others")
+    if REPAIRS in judged.columns:
+        judged = judged.with_columns(pl.col("verdict").xor(pl.col(REPAIRS).fill_null(0)))
+    return judged.drop("others", REPAIRS, strict=False)
 
 
 def _with_others(judged: pl.DataFrame, findings: pl.DataFrame | None) -> pl.DataFrame:

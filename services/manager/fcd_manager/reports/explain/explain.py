@@ -154,13 +154,16 @@ def _timeline(
 
 
 def _changes(before: Version, after: Version, terms: set[str] | None) -> Iterator[ValueChange]:
-    old = {name_key(term): value for term, value in before.values.items()}
-    new = {name_key(term): value for term, value in after.values.items()}
+    """Yield what was sent or fixed otherwise, or else repaired otherwise."""
+    states = before.fixed, after.fixed, before.values, after.values
+    folded_states = [{name_key(term): value for term, value in each.items()} for each in states]
     names = {name_key(term): term for term in (*before.values, *after.values)}
     for folded, term in names.items():
-        if old.get(folded) != new.get(folded) and (terms is None or folded in terms):
-            was = after.masked(term, before.masked(term, old.get(folded)))
-            yield ValueChange(term=term, before=was, after=after.masked(term, new.get(folded)))
+        old, new, *cleaned = (each.get(folded) for each in folded_states)
+        old, new = cleaned if old == new else (old, new)
+        if old != new and (terms is None or folded in terms):
+            was = after.masked(term, before.masked(term, old))
+            yield ValueChange(term=term, before=was, after=after.masked(term, new))
 
 
 def _drill_command(

@@ -30,7 +30,7 @@ class Origin(BaseModel):
 
 
 class ValueStep(BaseModel):
-    kind: Literal["fix", "normalize", "derive", "encode", "decode"]
+    kind: Literal["fix", "repair", "normalize", "derive", "encode", "decode"]
     before: str | None = None
     after: str | None = None
     term: str | None = None
@@ -41,6 +41,9 @@ class ValueStep(BaseModel):
     author: str | None = None
     at: datetime | None = None
     reason: str | None = None
+    rule: str | None = None
+    """A repair names its rules here, as `changes.csv` does."""
+    safety: str | None = None
 
 
 class CheckOutcome(BaseModel):
@@ -54,7 +57,7 @@ class CheckOutcome(BaseModel):
 class ValueStory(BaseModel):
     term: str
     value: str | None
-    """The value is in the sender's vocabulary, after any fix."""
+    """The value is in the sender's vocabulary, after any fix and any repair."""
     origin: Origin | None
     """A derived term has no origin, nor has one that was never sent."""
     steps: list[ValueStep]

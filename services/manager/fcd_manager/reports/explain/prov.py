@@ -17,7 +17,7 @@ from fcd_manager.reports.explain.explanations import (
 NAMESPACE = "urn:fcd:prov:1:"
 
 _AGENT_TYPES = {"person": "prov:Person", "organization": "prov:Organization"}
-_CHANGES = ("fix", "normalize")
+_CHANGES = ("fix", "repair", "normalize")
 _ROLES = {
     "actedOnBehalfOf": ("delegate", "responsible"),
     "hadMember": ("collection", "entity"),
@@ -142,7 +142,9 @@ class _ProvDocument:
     def _step(
         self, step: ValueStep, value: str, source: str | None, names: tuple[object, ...], term: str
     ) -> None:
-        facts = step.model_dump(include={"term", "vocabulary", "formula", "reason"})
+        facts = step.model_dump(
+            include={"term", "vocabulary", "formula", "reason", "rule", "safety"}
+        )
         activity = self.node("activity", step.kind, *names, term, prov_endTime=step.at, **facts)
         self.relate("wasAssociatedWith", activity, self.agent(step.author or "system:fcd"))
         inputs, output = [value], None

@@ -11,6 +11,7 @@ from functools import cache, partial
 import polars as pl
 from sqlmodel import Session
 
+from fcd.cleaning.columns import RULE, SAFETY, beside
 from fcd.errors import NotFoundError, suggest
 from fcd.lexicon import Lexicon, term_in, value_map
 from fcd.rules.model import Party, Role
@@ -35,7 +36,7 @@ from fcd_manager.reports.explain.explanations import (
     ValueStep,
     ValueStory,
 )
-from fcd_manager.results.identity import KEY, MESSAGE, text_of
+from fcd_manager.results.identity import KEY, MESSAGE, before_cleaning, text_of
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.columns import microseconds, moment_at
 
@@ -72,6 +73,7 @@ class ValueExplainer:
         self._program = store.program_as_sent(plan, latest.stored.shape)
         scored = self._replayed(clock).scored(store)
         self._frame, self._records = scored.frame, scored.records
+        self._uncleaned = before_cleaning(self._frame, self._program.shape)
         self._outcomes = self._frame.row(0, named=True)
         self.judgement = Judgement(
             at=clock,
@@ -107,14 +109,20 @@ class ValueExplainer:
         value = self._records[column.key].to_frame().select(text_of(column)).item()
         identity: object = column.key
         steps, origin = [], None
-        if column.name in latest.sent:
+        if column in self._program.shape.columns:
             origin = self._origin(column.name)
-            given = self._frame[column.key].to_frame().select(text_of(column)).item()
+            frames = self._uncleaned, self._frame
+            fixed, given = (each.select(text_of(column)).item() for each in frames)
             shown, before = (latest.masked(column.name, each) for each in (value, given))
+            fixed = latest.masked(column.name, fixed)
             if fix := latest.fixes.get(column.name):
                 sent = latest.masked(column.name, latest.sent[column.name])
-                step = ValueStep(kind="fix", before=sent, after=before, author=fix.author)
+                step = ValueStep(kind="fix", before=sent, after=fixed, author=fix.author)
                 step.at, step.reason = moment_at(fix.made_at), fix.reason
+                steps.append(step)
+            if rule := self._outcomes.get(beside(column, RULE)):
+                step = ValueStep(kind="repair", before=fixed, after=before, at=self.judgement.at)
+                step.rule, step.safety = rule, self._outcomes[beside(column, SAFETY)]
                 steps.append(step)
             if given != value:
                 steps.append(ValueStep(kind="normalize", before=before, after=shown))
