@@ -136,6 +136,9 @@ def test_as_on_a_feed_that_translates_speaks_the_providers_terms(console):
     book = steward.get(f"{report.url.path}/files/passed.xlsx").response.content
     heading = openpyxl.load_workbook(io.BytesIO(book)).active["A1"].value
     assert (figures(report), heading) == (["1", "1"], "land")
+    dirty = upload(steward, "land,dq_delete\nGermany,\nFR,\n", rules=f"feed:{feed}")
+    cleaned = steward.get(f"{dirty.url.path}/cleaned/sure/file").response.text
+    assert cleaned == "land,dq_delete\nDE,\nFR,\n"
     assert ours in upload(steward, content, rules=f"feed:{feed}", vocabulary=theirs).message
 
 

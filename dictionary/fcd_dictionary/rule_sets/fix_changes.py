@@ -36,7 +36,7 @@ def terms_at_risk(rules: RuleSet, than: RuleSet) -> list[str]:
 
 
 def _steps(rules: RuleSet) -> defaultdict[str, list[_Step]]:
-    steps = defaultdict(list)
+    steps = defaultdict[str, list[_Step]](list)
     for rule in rules.rules:
         for fix in rule.fixes:
             options = fix.filler, fix.by, fix.when, rule.when, rule.ignore_case

@@ -8,7 +8,7 @@ import hashlib
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path, PurePath
@@ -72,7 +72,7 @@ def _refuse_if_read_otherwise(records: CleanedRecords, written: Source) -> None:
         raise InputError("the input's format cannot hold every change in its place")
 
 
-def _digest(batches: Iterable[pl.DataFrame], keys: list[str | None]) -> bytes:
+def _digest(batches: Iterable[pl.DataFrame], keys: Sequence[str | None]) -> bytes:
     """Hash the records' values. Empty values and rows, and quotes that guard, do not count."""
     digest = hashlib.sha256()
     for batch in batches:

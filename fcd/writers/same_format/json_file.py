@@ -63,10 +63,12 @@ class _CopyingStream(JsonStream):
         if not (value and isinstance(value, dict | list)):
             return json.dumps(value, ensure_ascii=not self._is_unicode)
         inner, is_object = margin + step, isinstance(value, dict)
-        items = [self._dumped(v, inner, step) for v in (value.values() if is_object else value)]
-        if is_object:
-            names = (self._dumped(name, "", "") for name in value)
-            items = [f"{name}: {item}" for name, item in zip(names, items, strict=True)]
+        items = [
+            f"{self._dumped(each, '', '')}: {self._dumped(value[each], inner, step)}"
+            if is_object
+            else self._dumped(each, inner, step)
+            for each in value
+        ]
         body = inner + f",{inner or ' '}".join(items) + margin
         return f"{{{body}}}" if is_object else f"[{body}]"
 

@@ -11,6 +11,7 @@ from fcd.lexicon import Gap, GapKind, owner_of, refuse_if_strict, term_in, value
 from fcd.scoring.outputs import Values
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
+from fcd.tables.deletions import is_mark
 from fcd.tables.table import DELETE, OWN_COLUMNS, Column, Shape
 from fcd.values.text import cleaned, name_key
 
@@ -50,7 +51,7 @@ def decode(program: Program) -> Decoding:
     named = [(term_in(receiver, each.concept, each.name), each) for each in program.columns]
     refuse_shared(((name_key(name), (name, each)) for name, each in named), receiver.vocabulary)
     for name, column in named:
-        if name_key(name) in (*OWN_COLUMNS, DELETE):
+        if name_key(name) in (*OWN_COLUMNS, DELETE) and not is_mark(column.name):
             raise VocabularyError(f"the column '{column.name}' would take FCD's own name '{name}'")
     values = {
         key: _mapped(output.column, value, changes)
@@ -74,6 +75,8 @@ def _gaps(plan: Plan, shape: Shape) -> Iterator[Gap]:
     sender, receiver = plan.sender, plan.receiver
     for column in shape.columns:
         name = column.name.strip()
+        if is_mark(name):  # a file that is cleaned keeps this column, which is no term
+            continue
         if sender and not sender.concept_of(name):
             yield sender.gap_for(name)
         if receiver is None or column.concept in receiver.terms:
