@@ -204,6 +204,7 @@ def test_rules_cannot_be_tried_on_another_organizations_feed(console, steward):
     )
 
 
+@pytest.mark.slow
 def test_a_fix_is_kept_compared_and_refused_at_its_line(steward):
     fixed = RULES + "  - term: name\n    fix:\n      - {replace: ' +$', with: ''}  # padding\n"
     added = save(steward, fixed, 1, "add", term="tel", check="format", value="phone")

@@ -93,6 +93,7 @@ def test_the_file_is_what_its_writer_would_make_of_clean_records(fcd, clean, nam
 
 
 @pytest.mark.parametrize("name", [name for name in NESTING if name != "sent.xml"])
+@pytest.mark.slow
 def test_nested_values_are_changed_and_filled_in_their_places(fcd, clean, name):
     def records(germany, unit, amount):
         sites = [
@@ -171,6 +172,7 @@ def test_json_keeps_its_digits_and_its_deletions_and_gains_absent_members(clean,
     assert cleaned.read_text() == text % ('"DE"', "1200.5", ', "seat": {"country": "AT"}')
 
 
+@pytest.mark.slow
 def test_a_parquet_column_changes_its_type_only_if_a_value_does_not_fit(fcd, clean, monkeypatch):
     monkeypatch.setattr(batching, "BATCH_RECORDS", 1)
     moment = datetime(2024, 3, 1, 10, 30, tzinfo=UTC)

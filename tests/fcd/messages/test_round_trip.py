@@ -47,7 +47,9 @@ rules:
   - {term: iban, format: iban, missing: ["0"]}
   - {term: credit, type: number, min: 0, max: 1e6, decimal: "."}
   - {term: until, type: date, check: until >= since, max_age: 365d, date_format: "%Y%m%d"}
-  - {term: city, determined_by: [country, postcode]}
+  - {term: city, determined_by: [country, postcode], trust: "plant = '1'"}
+  - {term: phone, format: phone, region: DE, region_term: country}
+  - {term: zip, required: true, fix: [{map: {"a <": ""}, by: city}, {replace: "\r", with: " "}]}
   - {term: fax}
 """
 
