@@ -20,7 +20,7 @@ from fcd.values.patterns import compile_pattern
 from fcd.values.phones import in_e164
 from fcd.values.text import map_where
 
-_PLACEHOLDER = (
+PLACEHOLDER = (
     r"(?i)^(?:#?n ?[/.]? ?a\.?|k\. ?a\.|nan|nil|null|none|undefined|unknown|missing|empty|tbd"
     r"|not (?:available|applicable|specified|known)|\((?:blank|null|none|empty)\)"
     r"|[-\u2013\u2014]+|\?+|\.+|0000-00-00(?: 00:00:00)?|00[./]00[./]0000)$"
@@ -117,7 +117,7 @@ def _no_value(rules: TermRules, texts: pl.Series, _further: Sequence[pl.Series])
         is_value = pl.any_horizontal(rules.pass_for(each) for each in (found, *cases))
         return pl.select(pl.when(~is_value).then(pl.lit(""))).to_series()
 
-    return for_distinct(texts, texts.str.contains(_PLACEHOLDER), blanked)
+    return for_distinct(texts, texts.str.contains(PLACEHOLDER), blanked)
 
 
 def _listed(rules: TermRules, texts: pl.Series, further: Sequence[pl.Series]) -> pl.Series:

@@ -23,8 +23,12 @@ def profile_table(
     sample_size: int | None = None,
     max_columns: int | None = None,
     progress: Progress = silent,
+    compares: bool = True,
 ) -> Profile:
-    """Profile the input called `name`. The same table always gives the same profile."""
+    """Profile the input called `name`. The same table always gives the same profile.
+
+    Unless it `compares` the columns, it finds no dependencies.
+    """
     unnamed = [each for each in table.shape.columns if holds_sensitive(each.name)]
     fullest = fullest_columns(table, max_columns or MOST_COLUMNS)
     chosen = [each for each in fullest if each not in unnamed]
@@ -46,7 +50,7 @@ def profile_table(
         columns_left_out=[each.name for each in table.shape.columns if each not in taken],
         columns_not_compared=[each.name for each in chosen if each.key in finder.not_compared],
         keys=candidate_keys(table, sample, columns),
-        dependencies=finder.dependencies(columns),
+        dependencies=finder.dependencies(columns) if compares else [],
         rules={},
     )
     if profile["columns_left_out"]:

@@ -67,7 +67,7 @@ def _strays(counts: ValueCounts) -> set[str]:
         return set()
     # Any number would be the sibling of any other.
     models = [model for model in common.values if not model.isdigit()]
-    return {value for value in rare.values if not any(_is_sibling(value, each) for each in models)}
+    return {value for value in rare.values if not any(is_sibling(value, each) for each in models)}
 
 
 def _misspellings(counts: ValueCounts) -> set[str]:
@@ -114,7 +114,7 @@ def _is_plain_slip(value: str, model: str) -> bool:
         return True
     if len(model) < _LONG or OSA.distance(value, model, score_cutoff=1) > 1:
         return False
-    return not _is_sibling(value, model)
+    return not is_sibling(value, model)
 
 
 def _may_be_slip(value: str, model: str, ratio: float) -> bool:
@@ -122,16 +122,16 @@ def _may_be_slip(value: str, model: str, ratio: float) -> bool:
         return False
     allowed = max(len(model) // 4, 1)
     is_close = OSA.distance(value, model, score_cutoff=allowed) <= allowed
-    return is_close and not _is_sibling(value, model)
+    return is_close and not is_sibling(value, model)
 
 
 def _is_garbled(value: str, model: str) -> bool:
-    if len(value) != len(model) or len(model) <= _SHORT or _is_sibling(value, model):
+    if len(value) != len(model) or len(model) <= _SHORT or is_sibling(value, model):
         return False
     return 0 < Hamming.distance(value, model) <= 0.4 * len(model)
 
 
-def _is_sibling(value: str, model: str) -> bool:
+def is_sibling(value: str, model: str) -> bool:
     """Tell whether both are of one series: `NET45` and `NET30`, or `XXL` and `XL`."""
 
     def stem(text: str) -> str:

@@ -3,9 +3,11 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import polars as pl
 
+from fcd.profiling.counts import MOST
 from fcd.profiling.model import ColumnProfile, Dependency
 from fcd.tables.table import Column
 
@@ -17,6 +19,10 @@ _COVERED = 0.25  # the least share of the filled records that stand in a group
 _OUTLIERS = 0.08  # the largest share of those that differ from their group
 _MISPLACED = 0.02
 _BETTER_THAN_GUESSING = 5  # times fewer outliers than under the most frequent value of all
+_MOSTLY_FILLED = 0.6
+_REPORTS = 5  # so many sources report on a thing on average, at least
+_DENSE = 4  # of so many pairs of a source and a thing, one has a record
+_BY_CHANCE = 0.05  # at most this share of any two records agree in a column that they report
 _SETTLED = 3
 """So many records that agree are no slip."""
 
@@ -106,15 +112,49 @@ class DependencyFinder:
             for key in self._codes.columns
             if profiles[key]["type"] != "number"
         }
-        found = []
+        found, reported = [], self._reported(profiles)
         for key in self._codes.columns:
             rates = {by: each[key] for by, each in disagreement.items() if key in each}
-            if fit := self._best(key, sorted(rates, key=rates.__getitem__)[:_TRIED]):
+            likeliest = sorted(rates, key=rates.__getitem__)[:_TRIED]
+            if fit := reported.get(key) or self._best(key, likeliest):
                 by = [profile["term"] for other, profile in profiles.items() if other in fit.by]
                 rate = 100 * fit.outliers / fit.records
                 term = profiles[key]["term"]
                 found.append(Dependency(term=term, determined_by=by, outlier_rate=rate))
+                if self._has_stray_gaps(key, fit):
+                    profiles[key]["suggested"] = {"required": True, **profiles[key]["suggested"]}
         return found
+
+    def _has_stray_gaps(self, key: str, fit: _Fit) -> bool:
+        """Tell whether the column's gaps stand beside records of their group that have a value."""
+        cells = pl.col(key)
+        grouped = self._codes.drop_nulls(fit.by).filter(pl.len().over(fit.by) > 1)
+        gaps = grouped.select(cells.count().over(fit.by).filter(cells.is_null())).to_series()
+        is_usual = self._codes[key].count() >= _MOSTLY_FILLED * self._codes.height
+        return is_usual and len(gaps) >= _FEWEST_PAIRS and (gaps > 0).sum() >= MOST * len(gaps)
+
+    def _reported(self, profiles: Mapping[str, ColumnProfile]) -> dict[str, _Fit]:
+        """Find the columns in which several sources report on one thing, and often disagree.
+
+        Each source names each thing once. Amounts may well differ by source, and so by date.
+        """
+        texts = [key for key in self._codes.columns if profiles[key]["type"] == "text"]
+        sizes = {key: self._codes[key].n_unique() for key in texts}
+        coarse = [key for key in texts if _SETTLED <= sizes[key] <= self._codes.height / _REPORTS]
+        varied = [
+            key
+            for key in self._codes.columns
+            if (self._by_chance[key] or 0) > 1 - _BY_CHANCE
+            and profiles[key]["type"] not in ("number", "integer")
+        ]
+        for pair in combinations(sorted(coarse, key=sizes.__getitem__)[:_TRIED], 2):
+            is_dense = sizes[pair[0]] * sizes[pair[1]] <= _DENSE * self._codes.height
+            if is_dense and self._codes.select(pair).n_unique() >= 0.99 * self._codes.height:
+                fits = {key: self._fit(key, pair[1:]) for key in varied if key not in pair}
+                fits = {key: fit for key, fit in fits.items() if 2 * fit.outliers < fit.records}
+                if sum(fit.outliers > _OUTLIERS * fit.records for fit in fits.values()) > 1:
+                    return fits
+        return {}
 
     @cached_property
     def _coarsest(self) -> list[str]:

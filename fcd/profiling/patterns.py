@@ -86,12 +86,12 @@ def _of_layout(layout: str, counts: ValueCounts) -> str | None:
     if any(character.isalnum() for character in "".join(marks)):
         return None  # the letters of another alphabet
     words = counts.values.str.extract_all(_WORD)
-    pattern = _literal(marks[0])
+    pattern = literal(marks[0])
     for position, mark in enumerate(marks[1:]):
         word = _of_word(counts.by(words.list.get(position)))
         if " " in layout and re.search(r"[a-z]\]\+|\[A-Z\]\+", word):
             return None  # a name or an address
-        pattern += word + _literal(mark)
+        pattern += word + literal(mark)
     return pattern
 
 
@@ -138,5 +138,5 @@ def _repetition(runs: ValueCounts) -> str:
     return "" if usual == 1 else f"{{{usual}}}"
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     return re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", text)

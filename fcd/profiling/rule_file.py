@@ -18,26 +18,26 @@ _SHOWN = 3
 def rule_document(profile: Profile, name: str) -> dict[str, Any]:
     entries = {column["term"]: dict(column["suggested"]) for column in profile["columns"]}
     for dependency in profile["dependencies"]:
-        if all(map(_can_be_named, dependency["determined_by"])):
+        if all(map(can_be_named, dependency["determined_by"])):
             entry = entries[dependency["term"]]
             entry["determined_by"] = dependency["determined_by"]
             # Such a list names this file's customers or cities, and the next file has others.
             if len(entry.get("values", ())) > LONG_LIST:
                 del entry["values"]
     suggested = [key["terms"] for key in profile["keys"] if key["suggested"]]
-    keys = [terms for terms in suggested if all(map(_can_be_named, terms))]
+    keys = [terms for terms in suggested if all(map(can_be_named, terms))]
     pairs = [{"term": terms, "unique": "keep_first"} for terms in keys if len(terms) > 1]
     for terms in keys:
         if len(terms) == 1:
             entries[terms[0]]["unique"] = "keep_first"
     rules = [
-        {"term": term, **entry} for term, entry in entries.items() if entry and _can_be_named(term)
+        {"term": term, **entry} for term, entry in entries.items() if entry and can_be_named(term)
     ]
     sensitive = [each["term"] for each in profile["columns"] if each["sensitive"]]
     head = {
         "name": visible(name, _WIDTH).strip(),
         "key": keys[0] if keys else None,
-        "sensitive": list(filter(_can_be_named, sensitive)),
+        "sensitive": list(filter(can_be_named, sensitive)),
     }
     return {key: value for key, value in head.items() if value} | {"rules": [*rules, *pairs]}
 
@@ -45,17 +45,17 @@ def rule_document(profile: Profile, name: str) -> dict[str, Any]:
 def rule_file(profile: Profile) -> str:
     head = dict(profile["rules"])
     rules = head.pop("rules")
-    lines = [line for text in _introduction(profile) for line in _comment(text)]
+    lines = [line for text in _introduction(profile) for line in comment(text)]
     lines += [write_yaml_item(value, key=key) for key, value in head.items()]
     lines.append("rules:" if rules else "rules: []")
     entries = {rule["term"]: rule for rule in rules if isinstance(rule["term"], str)}
     for column in profile["columns"]:
-        lines += ["", *(line for text in _notes(column, profile) for line in _comment(text, "  "))]
+        lines += ["", *(line for text in _notes(column, profile) for line in comment(text, "  "))]
         if entry := entries.get(column["term"]):
             lines.append(textwrap.indent(write_yaml_item(entry), "  "))
     for key in profile["keys"]:
         if len(key["terms"]) > 1:
-            lines += ["", *_comment(f"{_names(key['terms'])}: {_key_note(key)}", "  ")]
+            lines += ["", *comment(f"{_names(key['terms'])}: {_key_note(key)}", "  ")]
     for rule in rules:
         if not isinstance(rule["term"], str):
             lines.append(textwrap.indent(write_yaml_item(rule), "  "))
@@ -74,7 +74,7 @@ def _some(terms: list[str]) -> str:
     return some_of([visible(term, 60) for term in terms], _SHOWN)
 
 
-def _can_be_named(term: str) -> bool:
+def can_be_named(term: str) -> bool:
     """Tell whether a rule can name the term. The parser trims a few control characters."""
     return bool(term.strip()) and name_key(term.strip()) == name_key(term)
 
@@ -140,7 +140,7 @@ def _frequencies(shapes: list[Frequency]) -> str:
     return ", ".join(f'"{each["text"]}" {percent(each["share"])}' for each in shapes[:_SHOWN])
 
 
-def _comment(text: str, indent: str = "") -> list[str]:
+def comment(text: str, indent: str = "") -> list[str]:
     """Wrap a text as comments. A line break would end the comment, so it is spelt out."""
     lead = f"{indent}# "
     return textwrap.wrap(

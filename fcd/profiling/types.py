@@ -14,6 +14,7 @@ _ONE_SPELLING = 0.95
 _SHORTEST_CODE = 4
 _NAMES_A_CODE = re.compile(r"(?i)zip|post|plz|phone|fax|code|account|(id|no|nr|num|number)\.?$")
 
+_NUMBER_AND_UNIT = r"^-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?( ?%| ?\p{L}{2}\D*| \p{L}|)$"
 _FEWEST_NUMBERS = 20
 _STRAY = 0.03  # the largest share of the values that a bound leaves out
 _GAP = 10  # a number stands apart if it is so many times the one before
@@ -32,7 +33,7 @@ _DATE_FORMATS = {
 
 def suggest_type(name: str, counts: ValueCounts, *, bounded: bool) -> SuggestedCheck | None:
     """Suggest a date, a time or a number. Digits that are a code are left to a pattern."""
-    return _date(counts) or _number(name, counts, bounded)
+    return _date(counts) or _number(name, counts, bounded) or _number_with_unit(counts)
 
 
 def booleans_in(counts: ValueCounts) -> pl.Series | None:
@@ -124,6 +125,28 @@ def _number(name: str, counts: ValueCounts, bounded: bool) -> SuggestedCheck | N
         lowest, highest = bounds.get("min", -float("inf")), bounds.get("max", float("inf"))
         fits = numbers.is_between(float(lowest), float(highest)).fill_null(False)
     return SuggestedCheck(settings, fits)
+
+
+def _number_with_unit(counts: ValueCounts) -> SuggestedCheck | None:
+    """Take numbers for that where their one unit is often left out, or has several spellings."""
+    tails = counts.values.str.extract(_NUMBER_AND_UNIT)
+    if counts.total < _FEWEST_NUMBERS or counts.share(tails.is_not_null()) < _ONE_SPELLING:
+        return None
+    spellings = counts.by(tails.replace("", None))
+    units = spellings.values.str.to_lowercase().str.extract(r"%|\p{L}+", 0)
+    if not spellings:
+        return None
+    unit = spellings.by(units).values[0]
+    is_own = (units == unit).fill_null(False)
+    # `ounce` may spell `oz`, but `lb` is another unit, and `mm` another than `ml`.
+    is_alike = is_own | (units.str.starts_with(unit[0]) & (units.str.len_chars() > len(unit) + 2))
+    if spellings.share(is_alike) < _ONE_SPELLING:
+        return None
+    own = spellings.where(is_own).by(spellings.values.filter(is_own).str.head(len(unit) + 2))
+    is_mixed = own.counts[0] < MOST * own.total
+    if not is_mixed and spellings.total > counts.total / 2:
+        return None
+    return SuggestedCheck({"type": NUMBER.name}, (tails == "").fill_null(False))
 
 
 def _is_code(name: str, counts: ValueCounts) -> bool:

@@ -19,14 +19,18 @@ def write_yaml(document: Any) -> str:
     return _dump(document, flow=None, width=_WIDTH)
 
 
-def write_yaml_item(value: Any, key: str | None = None) -> str:
-    """Write an item of a list, or with a key an entry of a mapping, on one line if it fits."""
+def write_yaml_item(value: Any, key: str | None = None, *, is_block: bool = False) -> str:
+    """Write an item of a list, or with a key an entry of a mapping, on one line if it fits.
+
+    An item that `is_block` has a line for each key, so that further keys can follow.
+    """
     line = _dump([value], flow=True, width=math.inf).strip()[1:-1]
     if key is not None:
         return f"{key}: {line}"
-    if len(line) <= _WIDTH - 4:
+    if len(line) <= _WIDTH - 4 and not is_block:
         return f"- {line}"
-    return _dump([value], flow=None, width=_WIDTH - 12).rstrip("\n")
+    is_flat = isinstance(value, dict) and not any(isinstance(v, dict) for v in value.values())
+    return _dump([value], flow=False if is_flat else None, width=_WIDTH - 12).rstrip("\n")
 
 
 class _Dumper(yaml.SafeDumper):

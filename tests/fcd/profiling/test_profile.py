@@ -226,3 +226,24 @@ def test_columns_past_the_search_for_dependencies_are_named(monkeypatch):
 def test_what_a_list_leaves_out_is_named():
     records = column(["KG", "L", "ST"] * 200 + ["42", "???", "Stück", "kg"])[1]
     assert '"42", "???", "Stück", "kg"' in rule_file(profile_table(table_of(records), "t"))
+
+
+def test_a_unit_that_comes_and_goes_or_changes_its_spelling_is_flagged():
+    some = [{"v": f"0.{n}{'%' if n % 4 == 0 else ''}"} for n in range(100)]
+    assert flagged(some)[1] == {(n, "v") for n in range(0, 100, 4)}
+    spelt = [{"v": f"{n} {('oz', 'oz.', 'OZ')[n % 3]}"} for n in range(100)]
+    assert len(flagged(spelt)[1]) == 100
+    assert not flagged([{"v": f"{n} {('ml', 'mm', 'kg')[n % 3]}"} for n in range(100)])[1]
+
+
+def test_sources_that_disagree_on_a_thing_are_flagged_with_their_gaps():
+    records, wrong = [], set()
+    for thing, source in ((thing, source) for thing in range(40) for source in range(9)):
+        values = {"from": f"gate {thing}", "to": f"dock {thing}"}
+        if (thing + source) % 9 < 3:
+            values = {
+                term: f"{text}/{source}" if source % 2 else "" for term, text in values.items()
+            }
+            wrong |= {(len(records), term) for term in values}
+        records.append({"source": f"s{source}", "thing": f"t{thing}", **values})
+    assert flagged(records)[1] == wrong
