@@ -22,6 +22,7 @@ from fcd.expressions.scope import TermScope
 from fcd.expressions.steps import Steps
 from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Rule, RuleSet
+from fcd.tables.deletions import is_mark, is_set
 from fcd.tables.queries import BatchQuery, add_columns
 from fcd.tables.table import CLOCK, OFFSET, RECORD, ROW, SURPLUS, TIDY, Column, Shape
 from fcd.values.dates import MOMENT
@@ -54,6 +55,11 @@ class Cleaner:
         built_in: Mapping[str, ReferenceList],
     ) -> None:
         self._shape = shape
+        self._deletion_marks = [
+            is_set(pl.col(each.key))
+            for each in shape.columns
+            if is_mark(each.name) and not each.repeated
+        ]
         notes = {KEPT: pl.Boolean(), RULE: pl.String(), FAILURE: pl.String()}
         besides = {beside(c, note): dtype for c in shape.columns for note, dtype in notes.items()}
         self._steps = Steps({**shape.schema, CLOCK: MOMENT, **besides})
@@ -214,6 +220,8 @@ class Cleaner:
         old, is_open = pl.col(column.key), ~pl.col(beside(column, KEPT))
         if self._shape.has_surplus:  # the cells of such a row may stand in the wrong columns
             is_open &= pl.col(SURPLUS).is_null()
+        for mark in () if repair.safety is Safety.SAFE else self._deletion_marks:
+            is_open &= (old != "").fill_null(False) | ~mark  # a deletion lacks nothing
         if column.has_paired:  # such a gap only holds the place of an inner list's value
             is_open &= old.is_not_null() | pl.col(column.paired_key).is_null()
         new = steps.add(pl.when(is_open, repair.value != old.fill_null("")).then(repair.value))

@@ -112,8 +112,15 @@ class RuleTranslator:
 
 
 def parties_for(plan: Plan, reader: Lexicon | None) -> tuple[Party, ...]:
-    """Give the plan's rules as a reader of this vocabulary sees them."""
-    return tuple(
-        replace(party, rules=RuleTranslator(plan.lexicon_of(party), reader).rules(party.rules))
-        for party in plan.parties
-    )
+    """Give the plan's rules as a reader of this vocabulary sees them.
+
+    Fixes are left out. They judge nothing, and may quote records that the reader is not to see.
+    """
+
+    def shown(party: Party) -> RuleSet:
+        rules = RuleTranslator(plan.lexicon_of(party), reader).rules(party.rules)
+        if not any(rule.fixes for rule in rules.rules):
+            return rules
+        return replace(rules, rules=tuple(replace(rule, fixes=()) for rule in rules.rules))
+
+    return tuple(replace(party, rules=shown(party)) for party in plan.parties)

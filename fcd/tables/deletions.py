@@ -46,6 +46,12 @@ def is_mark(name: str) -> bool:
     return re.sub("[ -]", "_", name_key(name)).removeprefix("@").partition("/")[0] == DELETE
 
 
+def is_set(mark: pl.Expr) -> pl.Expr:
+    """Tell where a mark that has stayed among the terms says that its row is a deletion."""
+    truths = BOOLEAN.readings(mark.str.strip_chars(SPACES), None)
+    return truths.struct.field("first").fill_null(False)
+
+
 def _rows(table: Table, wanted: pl.Expr, keys: Collection[str]) -> Iterator[pl.DataFrame]:
     return (batch.filter(wanted).drop(RECORD) for batch in table.batches(keys))
 

@@ -75,3 +75,17 @@ def test_keys_and_deletions_are_compared_as_cleaned(fcd):
 def test_a_broken_fix_is_refused_even_where_cleaning_is_off(fcd):
     done = fcd.check(DATA, "rules:\n  - {term: land, fix: {sql: 'upper('}}")
     assert (done.status, "line 2" in done.stderr) == (2, True)
+
+
+def test_a_default_does_not_fill_a_deletion(fcd):
+    rules = "rules: [{term: land, fix: {default: DE}}]"
+    done = clean(fcd, "id,land,dq_delete\n1,,yes\n2,,\n", rules=rules)
+    assert [row["land"] for row in read_csv(done.out / "cleaned.csv")] == ["", "DE"]
+
+
+def test_a_result_does_not_quote_the_fixes(fcd):
+    rules = "rules: [{term: land, required: true, fix: {by: id, map: {S9: Secretland}}}]"
+    fcd("check", fcd.write("in.csv", DATA), "--rules", fcd.write("r.yaml", rules), "--clean",
+        "--out", "out", "--format", "xml")  # fmt: skip
+    result = (fcd.folder / "out" / "result.xml").read_text()
+    assert ("required" in result, "Secretland" in result) == (True, False)

@@ -19,7 +19,8 @@ _WORD = re.compile(r"[^\W_]+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.+Z-]+)?")
 _NUMBER = re.compile(r"[+-]?[\d.,]+")
 _SQL_LITERAL = re.compile(r"""("[^"]*")|([<>]=?\s*)?(?:'((?:[^']|'')*)'|(?<![\w.])(\d[\d.]*))""")
-_SQL_KEYS, _LIST_KEYS = ("where", "when", "check", "derive"), ("values", "lists", "missing")
+_SQL_KEYS = ("where", "when", "check", "derive", "sql", "trust")
+_LIST_KEYS = ("values", "lists", "missing", "map", "default", "with")
 _TEXT_KEYS, _ID_KEYS = ("message", "description", "not_run"), ("id", "name")
 
 
@@ -68,18 +69,29 @@ class Mentions:
 
     def in_rules(self, document: Any) -> Any:
         """Mask the values in rules or a query. Terms and settings stay, and the rules can run."""
-        return map_texts(document, self._in_setting)
+        return map_texts(self._with_masked_maps(document), self._in_setting)
+
+    def _with_masked_maps(self, part: Any) -> Any:
+        """Mask what the maps of fixes look up, which are keys and no texts."""
+        if isinstance(part, list):
+            return list(map(self._with_masked_maps, part))
+        if not isinstance(part, dict):
+            return part
+        if isinstance(pairs := part.get("map"), dict):
+            return part | {"map": {self._in_value(old): new for old, new in pairs.items()}}
+        return {key: self._with_masked_maps(each) for key, each in part.items()}
 
     def _in_setting(self, text: str, path: Sequence[str]) -> str:
-        # Below these two, the keys are names that the rules' author chose.
-        key = next((each for each in path if each in ("derive", "lists")), path[-1] if path else "")
+        # Below these, the keys are names that the rules' author chose.
+        owners = (each for each in path if each in ("derive", "lists", "map"))
+        key = next(owners, path[-1] if path else "")
         if key in _SQL_KEYS:
             return _SQL_LITERAL.sub(self._in_literal, text)
         if key in _LIST_KEYS:
             return self._in_value(text)
         if key in _ID_KEYS and self.are_in(text):  # no two checks may get one id
             return self.new_ids.setdefault(text, f"erased_{secrets.token_hex(4)}")
-        if key == "pattern":
+        if key in ("pattern", "replace"):
             return self._as_words.sub("erased", text)
         return self._as_words.sub(MASK, text) if key in _TEXT_KEYS else text
 
