@@ -96,6 +96,7 @@ def pages(message_id):
         "quarantine, a rare check": quarantine(check="terms.values"),
         "quarantine, a term": quarantine(term="vat"),
         "quarantine, a filter that nothing matches": quarantine(check="name.required", term="city"),
+        "quarantine, by value": f"/console/quarantine/values?feed={FEED}",
         "quarantine, closed cases": quarantine(state="closed"),
         "a record": f"/console/records?feed={FEED}&key={key_of(7)}",
         "messages": f"/console/messages?feed={FEED}",

@@ -3,7 +3,7 @@
 import openpyxl
 from playwright.sync_api import expect
 
-from tests.support.console import assert_usable
+from tests.support.console import MARKUP, assert_usable
 from tests.support.quarantine import IBAN, WRONG_IBAN, Quarantine, supplier
 
 RECORDS = [
@@ -156,3 +156,44 @@ def test_a_waiver_under_a_filter_and_a_workbook_are_shown_first(console, browser
     expect(page.get_by_text(IBAN)).to_be_visible()
     page.goto("/console/audit?subject=S1")
     expect(page.get_by_role("link", name="record.revealed")).to_have_count(2)
+
+
+def test_a_steward_works_by_value_and_makes_a_rule_of_it(console, browser):
+    odd = f"{MARKUP}\r\n'"
+    countries = ["D", "D", "D", "Germany", "Germany", odd]
+    records = [supplier(f"S{n}", country=each) for n, each in enumerate(countries)]
+    held = Quarantine(console, [*records, supplier("S9", country="fr", iban=WRONG_IBAN)])
+    page = console.tab(browser, console.person())
+    page.goto(held.address())
+    dialog, outcome = page.get_by_role("dialog"), page.locator("#outcome")
+    page.get_by_role("link", name="By value").click()
+    expect(page.locator(".value-group").first).to_contain_text("3 cases country D")
+    assert_usable(page)
+    page.get_by_role("button", name="Take DE for country Germany").click()
+    dialog.get_by_role("button", name="Fix them all").click()
+    expect(outcome).to_contain_text("2 records released")
+    assert list(held.released()) == ["S3", "S4"]
+
+    page.get_by_role("button", name="Set a value… for country <").click()
+    page.keyboard.press("Enter")
+    dialog.get_by_role("button", name="Fix them all").click()
+    expect(outcome).to_contain_text("1 record released")
+    assert held.released()["S5"]["country"] is None
+
+    page.get_by_role("button", name="Set a value… for country D").click()
+    page.keyboard.type("DE")
+    dialog.get_by_label("Always do this").check()
+    for words in ("fix: [{map: {D: DE}}]", "does not clean yet", "fr → FR"):
+        expect(dialog).to_contain_text(words)
+    assert_usable(page)
+    dialog.get_by_role("button", name="Fix them, and always").click()
+    expect(outcome).to_contain_text("Version 2 of")
+    assert list(held.released()) == ["S0", "S1", "S2"]
+
+    held.publish([supplier("S7", country="D"), supplier("S8", country="D", name=None)])
+    assert held.open_keys() == ["S8", "S9"]
+    page.goto(held.address(term="name"))
+    expect(page.locator(".case")).to_contain_text("Repaired: country D → DE")
+    page.get_by_role("button", name="All values of S8").click()
+    page.get_by_role("button", name="Put back").click()
+    expect(page.get_by_role("textbox", name="country of S8")).to_have_value("D")

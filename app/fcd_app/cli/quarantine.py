@@ -2,7 +2,6 @@
 
 import io
 import re
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -13,83 +12,29 @@ import typer
 from fcd.errors import FcdError, OutputError, Place, count_of
 from fcd.readers.source import Source
 from fcd.scoring.sensitive import MASK
+from fcd_app.cli.case_options import BULK, Check, DecisionOptions, DryRun, Term, Yes, pairs
 from fcd_app.cli.installation import managing
 from fcd_app.cli.options import ActingAs, FeedName, Limit, Why, with_option_groups
-from fcd_app.cli.outcomes import carry_out
-from fcd_app.cli.terminal import AsJson, complain, say, show, show_table
+from fcd_app.cli.outcomes import carry_out, group_in_words, make_rule, quoted
+from fcd_app.cli.terminal import AsJson, complain, print_json, say, show, show_table
 from fcd_manager.history.tables import Cause
 from fcd_manager.quarantine import cases, workbook
 from fcd_manager.quarantine.cases import CaseFilter
 from fcd_manager.quarantine.decisions import (
     Decision,
     Fix,
-    Matching,
-    NamedRecord,
     Undoing,
     Waiver,
     decide,
     list_decisions,
 )
+from fcd_manager.quarantine.groups import list_groups
 from fcd_manager.quarantine.orders import Only
 from fcd_manager.quarantine.outcomes import Outcome
-from fcd_runtime.storage.pages import every
+from fcd_manager.rule_fixes.always import RuleFix, fix_always
+from fcd_runtime.storage.pages import Page, Paging, every
 
 app = typer.Typer(no_args_is_help=True)
-
-_BULK = "In bulk"
-
-Check = Annotated[str | None, typer.Option(help="Only cases that fail this check.")]
-Term = Annotated[str | None, typer.Option(help="Only cases that fail on this term.")]
-Keys = Annotated[list[str] | None, typer.Argument(metavar="[KEY]...", show_default=False)]
-All = Annotated[
-    bool, typer.Option("--all", help="Every open case that matches.", rich_help_panel=_BULK)
-]
-Where = Annotated[
-    list[str] | None,
-    typer.Option(metavar="TERM=VALUE", help="Only records with this value.", rich_help_panel=_BULK),
-]
-Revision = Annotated[
-    int | None, typer.Option(min=1, help="The one you have seen; refused if there is a later one.")
-]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would come of it.")]
-Seen = Annotated[
-    int | None,
-    typer.Option(min=0, help="From a dry run: skip what has changed since.", rich_help_panel=_BULK),
-]
-Yes = Annotated[
-    bool, typer.Option("--yes", help="Do not ask at a terminal.", rich_help_panel=_BULK)
-]
-
-
-@dataclass(frozen=True)
-class DecisionOptions:
-    """These options say which records a decision is for, and in whose name it is made."""
-
-    feed: FeedName
-    keys: Keys = None
-    revision: Revision = None
-    every_case: All = False
-    term: Term = None
-    where: Where = None
-    seen: Seen = None
-    yes: Yes = False
-    dry_run: DryRun = False
-    acting_as: ActingAs = None
-    as_json: AsJson = False
-
-    def chosen(self, check: str | None) -> dict[str, Any]:
-        """Give the fields that every `Decision` has."""
-        keys = self.keys or []
-        if bool(keys) == self.every_case:
-            raise FcdError("name the records' keys, or give --all")
-        if self.revision and len(keys) != 1:
-            raise FcdError("--revision goes with one key")
-        if self.every_case:
-            matching = Matching(check=check, term=self.term, where=_pairs(self.where or []))
-            return {"all": matching, "seen": self.seen}
-        if check or self.term or self.where or self.seen is not None:
-            raise FcdError("--check, --term, --where and --seen choose among the cases of --all")
-        return {"records": [NamedRecord(key=key, revision=self.revision) for key in keys]}
 
 
 @app.command("list")
@@ -128,6 +73,28 @@ def counts(feed: FeedName, acting_as: ActingAs = None, as_json: AsJson = False) 
     show(counted, *lines or ["no open cases"], as_json=as_json)
 
 
+@app.command("values")
+def list_values(
+    feed: FeedName,
+    check: Check = None,
+    term: Term = None,
+    limit: Limit = 100,
+    acting_as: ActingAs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Group the open cases by failing value, the largest group first, with suggestions."""
+    with managing(acting_as) as (manager, caller):
+        wanted = CaseFilter(check=check, term=term)
+        page_of = partial(list_groups, manager.logs, caller, feed, wanted)
+        page = page_of(Paging(limit=limit)) if limit else Page(items=list(every(page_of)))
+    if as_json:
+        print_json([each.model_dump() for each in page.items])
+    else:
+        say(list(map(group_in_words, page.items)) or ["no open cases"])
+    if page.next:
+        complain("warning", f"there are more than {limit:,}; --limit 0 lists them all")
+
+
 @app.command("show")
 def show_case(
     key: str, feed: FeedName, acting_as: ActingAs = None, as_json: AsJson = False
@@ -136,11 +103,12 @@ def show_case(
     with managing(acting_as) as (manager, caller):
         case = cases.show_case(manager.logs, caller, feed, key)
     width = max(map(len, case.values), default=0)
+    notes = {term: f"  (sent: {quoted(sent)})" for term, sent in case.repaired.items()}
     lines = [
         f"{case.key}: revision {case.revision}, open since {case.opened_at:%Y-%m-%d %H:%M} UTC",
         f"row {case.row} of message {case.message_id}",
         "",
-        *(f"  {term:<{width}}  {value or ''}" for term, value in case.values.items()),
+        *(f"  {t:<{width}}  {value or ''}{notes.get(t, '')}" for t, value in case.values.items()),
         "",
         *(f"  {each.check}: {each.message}" for each in case.findings),
         *(f"  {each.kind} of {each.name} by {each.author}" for each in case.rulings),
@@ -158,6 +126,12 @@ def fix(
     only: Annotated[
         Only | None, typer.Option(help="Only where the term is empty, or fails a check.")
     ] = None,
+    always: Annotated[
+        bool,
+        typer.Option(
+            "--always", help="Also add it to the rules, after a trial.", rich_help_panel=BULK
+        ),
+    ] = False,
     check: Check = None,
     reason: Why = None,
 ) -> None:
@@ -165,9 +139,13 @@ def fix(
 
     Exits 1 if a record stays quarantined.
     """
-    _decide(
-        Cause.FIXED, Fix(**options.chosen(check), values=_pairs(values), only=only), options, reason
-    )
+    fields: dict[str, Any] = {**options.chosen(check), "values": pairs(values), "only": only}
+    if not always:
+        return _decide(Cause.FIXED, Fix(**fields), options, reason)
+    with managing(options.acting_as, reason) as (manager, caller):
+        run = partial(fix_always, manager.logs, caller, options.feed)
+        fix = RuleFix(**fields, dry_run=options.dry_run)
+        return make_rule(run, fix, options.feed, is_confirmed=options.yes, as_json=options.as_json)
 
 
 @app.command()
@@ -277,13 +255,6 @@ def import_cases(
             dry_run=dry_run,
             as_json=as_json,
         )
-
-
-def _pairs(written: list[str]) -> dict[str, str | None]:
-    for each in written:
-        if "=" not in each:
-            raise FcdError(f"'{each}' is to be written as TERM=VALUE")
-    return {term: value for term, _, value in (each.partition("=") for each in written)}
 
 
 def _decide(cause: Cause, decision: Decision, options: DecisionOptions, reason: str | None) -> None:

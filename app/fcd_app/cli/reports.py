@@ -8,11 +8,12 @@ from typing import Annotated
 
 import typer
 
-from fcd.errors import FcdError, count_of
+from fcd.errors import FcdError
 from fcd.report.wording import percent
 from fcd.values.written_times import moment_of
 from fcd_app.cli.installation import managing
 from fcd_app.cli.options import ActingAs, FeedName, Limit
+from fcd_app.cli.outcomes import trial_in_words
 from fcd_app.cli.rules import Version, document_of
 from fcd_app.cli.terminal import AsJson, complain, print_json, print_text, say, show, show_table
 from fcd_manager.delivery.deliverer import catch_up
@@ -27,7 +28,7 @@ from fcd_manager.reports.explain.explanations import (
 )
 from fcd_manager.reports.explain.prov import as_prov
 from fcd_manager.reports.search import find_records
-from fcd_manager.reports.trial import Trial, Turn, try_rules
+from fcd_manager.reports.trial import try_rules
 from fcd_runtime.storage.pages import every
 
 
@@ -140,9 +141,6 @@ def _time(moment: datetime | None) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
 
 
-_EXAMPLES_SHOWN = 10
-
-
 def trial(
     feed: FeedName,
     rules: Annotated[Path | None, typer.Option(metavar="R.yaml")] = None,
@@ -165,25 +163,8 @@ def trial(
         found = try_rules(manager.logs, caller, feed, tried, cleaning=clean)
     for warning in found.warnings:
         complain("warning", warning)
-    total = count_of(found.records, "stored record")
-    lead = f"Of {total}, {found.passed_now:,} pass now and {found.passed_then:,} would."
-    turns = *_turn(found.newly_failing, "fail"), *_turn(found.newly_passing, "pass")
-    show(found, lead, *turns, *_cleaned_otherwise(found), as_json=as_json)
+    show(found, *trial_in_words(found), as_json=as_json)
     raise typer.Exit(int(bool(found.newly_failing.records)))
-
-
-def _turn(turn: Turn, verb: str) -> Iterator[str]:
-    yield from ("", f"{count_of(turn.records, 'record')} would newly {verb}")
-    yield from (f"{count:>9,}  {check}" for check, count in turn.checks.items())
-    for example in turn.examples[:_EXAMPLES_SHOWN]:
-        yield f"  {example.key}: {'; '.join(each.message for each in example.findings)}"
-
-
-def _cleaned_otherwise(found: Trial) -> Iterator[str]:
-    if found.changed_values:
-        yield from ("", f"{count_of(found.changed_values, 'value')} would be cleaned otherwise")
-    for each in found.changes[:_EXAMPLES_SHOWN]:
-        yield f"{each.records:>9,}  {each.term}: {_quoted(each.before)} to {_quoted(each.after)}"
 
 
 _LEVELS = (

@@ -90,6 +90,17 @@
   on("input", "[data-previews] :not([name=reason])", (field, event) => {
     if (field === event.target) field.form.querySelector(".preview").replaceChildren();
   });
+  on("click", "[data-mends]", (button) => {
+    const dialog = document.getElementById("mend");
+    const [row, form] = [button.closest(".value-group"), dialog.querySelector("form")];
+    form.reset();
+    for (const name of ["group", "term"]) form.elements[name].value = row.dataset[name];
+    form.elements.value.value = button.dataset.value ?? "";
+    form.querySelector("[data-what]").replaceWith(row.querySelector("[data-what]").cloneNode(true));
+    openDialog(dialog);
+    if ("value" in button.dataset) form.requestSubmit();
+  });
+  on("change", "[name=always]", (box) => box.form.elements.value.value && box.form.requestSubmit());
   on("click", "[data-closes]", (button) => button.closest("dialog").close());
 
   on("change", "[data-choose-all]", (box) => {

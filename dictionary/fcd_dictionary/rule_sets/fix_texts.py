@@ -13,7 +13,6 @@ from typing import Any
 import yaml
 
 from fcd.errors import FcdError
-from fcd.rules.document import Node
 from fcd.rules.model import Rule
 from fcd.rules.yaml_text import read_yaml
 from fcd.rules.yaml_writing import write_yaml_item
@@ -36,12 +35,21 @@ class NewFix:
     entries: Mapping[int, Rule] = field(default_factory=dict)
     """These are the term's own entries, by their places among the rules."""
 
+    @property
+    def alike(self) -> list[int]:
+        """Give the places of the entries that have its condition."""
+        return [
+            n for n, each in self.entries.items() if (each.when and each.when.text()) == self.when
+        ]
+
 
 def texts_with_fix(text: str, new: NewFix) -> Iterator[str]:
     """Yield the text with the fix: in a map that is there, after the other fixes, or on its own."""
     before: Any = read_yaml(text, "the rules").plain()
     if not isinstance(before.get("rules"), list):
         return
+    if any(new.fix == fix.to_document().plain() for n in new.alike for fix in new.entries[n].fixes):
+        yield text
     entry = {"term": new.term, **({"when": new.when} if new.when else {}), "fix": [new.fix]}
     for path, value in [*_places(before["rules"], new), (("rules", len(before["rules"])), entry)]:
         with suppress(FcdError, yaml.YAMLError, LookupError):
@@ -51,9 +59,8 @@ def texts_with_fix(text: str, new: NewFix) -> Iterator[str]:
 
 
 def _places(written: Sequence[Any], new: NewFix) -> Iterator[tuple[_Path, Any]]:
-    alike = [n for n, rule in new.entries.items() if _text_of(rule.when) == new.when]
     options = {key: value for key, value in new.fix.items() if key != "map"}
-    for number in alike if "map" in new.fix else ():
+    for number in new.alike if "map" in new.fix else ():
         ((key, value),) = new.fix["map"].items()
         fixes = written[number].get("fix") or []
         own = {(): fixes} if isinstance(fixes, dict) else {(n,): f for n, f in enumerate(fixes)}
@@ -61,15 +68,11 @@ def _places(written: Sequence[Any], new: NewFix) -> Iterator[tuple[_Path, Any]]:
             if "map" in fix and fix == options | {"map": fix["map"]}:
                 yield ("rules", number, "fix", *place, "map", key), value
     last = max((n for n, rule in new.entries.items() if rule.fixes), default=0)
-    for number in (each for each in alike if each >= last):
+    for number in (each for each in new.alike if each >= last):
         if "fix" not in written[number]:
             yield ("rules", number, "fix"), [new.fix]
         elif isinstance(fixes := written[number]["fix"], list):
             yield ("rules", number, "fix", len(fixes)), new.fix
-
-
-def _text_of(node: Node | None) -> str | None:
-    return node and node.text()
 
 
 def _changed(document: Any, path: _Path, value: Any) -> Any:

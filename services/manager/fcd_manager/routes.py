@@ -6,7 +6,7 @@ from fastapi import APIRouter
 
 _FEATURES = (
     *("publish", "requests", "delivery", "corrections", "quarantine", "reports", "retention"),
-    *("feeds", "dead_letters", "access", "alerts"),
+    *("rule_fixes", "feeds", "dead_letters", "access", "alerts"),
 )
 
 ROUTERS = [

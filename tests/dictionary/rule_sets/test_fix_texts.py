@@ -21,7 +21,7 @@ def with_fix(text, fix=None, when=None):
         "rules:\n- term: land  # a\n  required: true  # b«\n  fix: [{map: {D: DE}}]»\n\n# c\n",
         "rules:\n- term: land\n  fix: {map: {F: FR«, D: DE»}}  # cars\n- {term: b}",
         "rules:\n- term: land\n  fix:\n  - map:\n      F: FR  # cars«\n      D: DE»\n  - pad: 2\n",
-        "rules:\n- term: land\n  fix:\n  - pad: 2«\n  - {map: {D: DE}}»\n  # last\n  required: true",
+        "rules:\n- term: land\n  fix:\n  - pad: 2«\n  - {map: {D: DE}}»\n  # last\n  id: x",
         "rules:\n- term: land\n  fix: [{map: {F: FR}, by: b}«, {map: {D: DE}}»]\n",
         "rules:\n- term: land\n  description: |\n    Words.\n«  fix: [{map: {D: DE}}]\n»key: [b]\n",
         '{"rules": [{"term": "land", "required": true«, fix: [{map: {D: DE}}]»}]}',

@@ -14,13 +14,14 @@ from fastapi import APIRouter, Response
 from fcd_console import forms
 from fcd_console.addresses import url
 from fcd_console.page_requests import PageRequest, Steward, Viewer
-from fcd_console.pages.quarantine.decisions import CaseForm, carry_out, filter_of
+from fcd_console.pages.quarantine.decisions import CaseForm, carry_out, filter_of, mend
 from fcd_manager.delivery.files import WORKBOOK
 from fcd_manager.delivery.web import download
 from fcd_manager.feeds import feeds
 from fcd_manager.quarantine import cases
 from fcd_manager.quarantine.cards import CaseQueries
 from fcd_manager.quarantine.decisions import list_decisions
+from fcd_manager.quarantine.groups import list_groups
 from fcd_manager.quarantine.outcomes import Outcome
 from fcd_manager.quarantine.workbook import export_cases
 from fcd_runtime.storage.pages import Page, Paging
@@ -37,13 +38,34 @@ def list_cases(request: Viewer, feed: str = "") -> Response:
 def decide(request: Steward, feed: str) -> Response:
     """Take a decision. A dialog first asks for a preview, then sends its form again, confirmed."""
     queries, form, outcome = _queries(request, feed), CaseForm(), None
-    is_preview = request.is_ticked("preview") and not request.is_ticked("confirmed")
     with request.attempt():
         form = CaseForm.of(request, queries)
-        outcome = carry_out(request, queries, form, dry_run=is_preview)
-    if is_preview:
-        return request.page("quarantine/preview.html", feed=queries.feed, outcome=outcome)
+        outcome = carry_out(request, queries, form, dry_run=_is_preview(request))
+    if _is_preview(request):
+        return request.page(
+            "quarantine/preview.html", feed=queries.feed, outcome=outcome, rule=None
+        )
     return _cases(request, queries, form, outcome)
+
+
+@router.get("/values")
+def list_values(request: Viewer, feed: str) -> Response:
+    return _values(request, _queries(request, feed))
+
+
+@router.post("/values")
+def decide_by_value(request: Steward, feed: str) -> Response:
+    queries, outcome, rule = _queries(request, feed), None, None
+    with request.attempt():
+        if request.text("action") == "undo":
+            outcome = carry_out(request, queries, CaseForm(), dry_run=_is_preview(request))
+        else:
+            outcome, rule = mend(request, queries.feed.name, dry_run=_is_preview(request))
+    if _is_preview(request):
+        return request.page(
+            "quarantine/preview.html", feed=queries.feed, outcome=outcome, rule=rule
+        )
+    return _values(request, queries, outcome=outcome, rule=rule)
 
 
 @router.get("/workbook")
@@ -54,6 +76,26 @@ def download_workbook(request: Steward, feed: str) -> Response:
 
 def _queries(request: PageRequest, feed: str) -> CaseQueries:
     return CaseQueries(request.logs, request.caller, feed, reveal=bool(request.query.get("reveal")))
+
+
+def _is_preview(request: PageRequest) -> bool:
+    return request.is_ticked("preview") and not request.is_ticked("confirmed")
+
+
+def _frame(request: PageRequest, queries: CaseQueries) -> dict[str, Any]:
+    """Give what every tab shows. The version is read first, so that it covers nothing unseen."""
+    values: dict[str, Any] = {"version": queries.version(), "counts": queries.counts()}
+    values |= {"queries": queries, "wanted": filter_of(request), "rule": None, "outcome": None}
+    return values | {"feeds": forms.feed_names(request)}
+
+
+def _values(request: PageRequest, queries: CaseQueries, **decided: object) -> Response:
+    values: dict[str, Any] = _frame(request, queries) | decided
+    groups = partial(list_groups, request.logs, request.caller, queries.feed.name, values["wanted"])
+    page = groups(request.paging)
+    if request.paging.after and not page.items:  # the last page has just been cleared
+        page = groups(Paging(limit=request.paging.limit))
+    return request.page("quarantine/values.html", page=page, **values)
 
 
 def _feeds(request: PageRequest) -> Response:
@@ -76,9 +118,8 @@ def _feeds(request: PageRequest) -> Response:
 def _cases(
     request: PageRequest, queries: CaseQueries, form: CaseForm, outcome: Outcome | None = None
 ) -> Response:
-    version, wanted, counts = queries.version(), filter_of(request), queries.counts()
-    values: dict[str, Any] = {"queries": queries, "wanted": wanted, "counts": counts}
-    values |= {"feeds": forms.feed_names(request), "outcome": outcome, "version": version}
+    values: dict[str, Any] = _frame(request, queries) | {"outcome": outcome}
+    wanted, counts = values["wanted"], values["counts"]
     place, paging = (request.logs, request.caller, queries.feed.name), request.paging
     if request.query.get("state") == "closed":
         page = cases.list_cases(*place, wanted, paging, are_open=False, reveal=queries.reveals)

@@ -21,6 +21,7 @@ from fcd_manager.quarantine.decisions import (
 )
 from fcd_manager.quarantine.outcomes import Outcome
 from fcd_manager.quarantine.workbook import import_cases
+from fcd_manager.rule_fixes.always import RuleFix, RuleFixOutcome, fix_always
 from fcd_runtime.storage.columns import now
 
 _SEEN = re.compile(r"([0-9a-f]+)-([0-9]{1,9})")
@@ -58,7 +59,9 @@ class CaseForm:
             for cell in card.cells:
                 name = f"cell-{card.handle}-{cell.number}"
                 text = suggestion if name == taken else request.typed(name)
-                if (name == taken or name in request.form) and text != _untouched(cell):
+                if name == request.text("put_back") and cell.may_put_back:
+                    form.edits.setdefault(card.handle, {})[cell.term] = cell.sent or ""
+                elif (name == taken or name in request.form) and text != _untouched(cell):
                     form.edits.setdefault(card.handle, {})[cell.term] = text
         return form
 
@@ -92,6 +95,24 @@ def carry_out(
     else:
         form.chosen = set()
     return outcome
+
+
+def mend(
+    request: PageRequest, feed: str, *, dry_run: bool
+) -> tuple[Outcome, RuleFixOutcome | None]:
+    """Set a value in all the cases of a group, and on request make a rule of that."""
+    fields = {
+        "all": Matching.model_validate_json(request.required("group")),
+        "values": {request.typed("term"): request.text("value")},
+        "seen": request.required("version"),
+        "dry_run": dry_run,
+    }
+    place = request.logs, request.caller, feed
+    if not request.is_ticked("always"):
+        return decide(*place, Cause.FIXED, Fix.model_validate(fields), reveal=False), None
+    tried = None if dry_run else request.required("tried")
+    rule = fix_always(*place, RuleFix.model_validate(fields | {"tried": tried}))
+    return rule.cases, rule
 
 
 def _fields(

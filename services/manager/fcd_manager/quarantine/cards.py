@@ -21,7 +21,14 @@ from fcd_manager.history.storage import revisions, stored_cases, writer
 from fcd_manager.history.storage.stored_cases import CaseCounts
 from fcd_manager.history.storage.writer import HistoryWriter
 from fcd_manager.history.tables import OPEN, Case
-from fcd_manager.quarantine.cases import CaseFilter, cases_of, page_of_cases, rulings_in_force
+from fcd_manager.quarantine.cases import (
+    CaseFilter,
+    cases_of,
+    has_failed_fix,
+    page_of_cases,
+    repaired_in,
+    rulings_in_force,
+)
 from fcd_manager.quarantine.suggestions import Suggestions, suggestions_for
 from fcd_manager.results.identity import MESSAGE
 from fcd_runtime.callers import Caller, Right
@@ -38,9 +45,14 @@ class Cell:
     is_masked: bool
     is_key: bool
     is_fixed: bool
+    is_repaired: bool
+    may_put_back: bool
+    """Cleaning has changed the value or has failed on it, and a steward may keep it as `sent`."""
+    sent: str | None
     findings: list[FindingView] = field(default_factory=list)
     """A finding about several terms is in each of their cells."""
     suggestions: list[str] = field(default_factory=list)
+    """An empty text stands for no value."""
 
 
 @dataclass
@@ -82,7 +94,7 @@ class CaseQueries:
         fixers = (feed.source_organization, feed.organization)
         self.may_fix = is_steward and not self.is_closed and any(map(caller.may_see, fixers))
         self.may_rule = self.may_fix and caller.may_see(feed.organization)
-        """The caller may also waive, discard and undo."""
+        """The caller may also waive, discard and undo, and add fixes to the feed's rules."""
 
     def counts(self) -> CaseCounts:
         with self._database.read() as session:
@@ -138,7 +150,6 @@ def _count_of(name: str, counts: Mapping[str, int]) -> int:
 def _cards_of(masking: Masking, heads: pl.DataFrame, *, suggest: bool = True) -> list[Card]:
     versions = masking.versions(heads)
     keys = [version.key for version in versions]
-    suggest = suggest and masking.caller.right >= Right.STEWARD
     suggestions = suggestions_for(masking, versions) if suggest else {}
     rulings = rulings_in_force(masking.session, masking.feed.name, keys)
     return [
@@ -165,12 +176,13 @@ def _cells_of(store: RecordStore, version: Version, suggestions: Suggestions) ->
     program = store.program_as_sent(version.stored.plan, version.stored.shape)
     key_terms, values = {name_key(term.label) for term in program.key}, version.values
     failing = [(term, finding) for finding in version.findings for term in finding.terms]
-    cells: dict[str, Cell] = {}
+    cells, repaired = dict[str, Cell](), repaired_in(version)
     for term in (*values, *(term for term, _ in failing)):
         if name_key(term) not in cells:
-            is_masked = version.must_mask(
-                values.get(term) is not None and version.is_sensitive(term)
-            )
+            sent = version.sent.get(term)
+            is_secret = version.is_sensitive(term) and (values.get(term), sent) != (None, None)
+            is_hidden = version.must_mask(is_secret)
+            is_masked = is_hidden and values.get(term) is not None
             cells[name_key(term)] = Cell(
                 len(cells),
                 term,
@@ -178,8 +190,13 @@ def _cells_of(store: RecordStore, version: Version, suggestions: Suggestions) ->
                 is_masked,
                 is_key=name_key(term) in key_terms,
                 is_fixed=term in version.fixes,
-                suggestions=[] if is_masked else suggestions.get((version.key, term), []),
+                is_repaired=term in repaired,
+                may_put_back=not is_hidden and (term in repaired or has_failed_fix(version, term)),
+                sent=MASK if is_hidden and sent is not None else sent,
             )
     for term, finding in failing:
-        cells[name_key(term)].findings.append(finding)
+        cell = cells[name_key(term)]
+        cell.findings.append(finding)
+        offered = [] if cell.is_masked else suggestions.get((version.key, finding.check), [])
+        cell.suggestions = list(dict.fromkeys([*cell.suggestions, *offered]))
     return list(cells.values())

@@ -17,7 +17,7 @@ from fcd_manager.feeds.feeds import readable_feed
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.history import levels
 from fcd_manager.history.showing.masking import Masking, shown_to
-from fcd_manager.history.showing.versions import FindingView, RulingView
+from fcd_manager.history.showing.versions import FindingView, RulingView, Version
 from fcd_manager.history.storage import stored_cases, writer
 from fcd_manager.history.storage.former_keys import keys_meant
 from fcd_manager.history.storage.stored_cases import CaseCounts
@@ -55,6 +55,9 @@ class CaseView(BaseModel):
     record: int | None = None
     row: int | None = None
     values: dict[str, str | None] = {}
+    """On a feed that cleans, these are the cleaned values."""
+    repaired: dict[str, str | None] = {}
+    """Each term that cleaning has changed has here what was sent."""
     findings: list[FindingView] = []
     rulings: list[RulingView] = []
 
@@ -79,6 +82,11 @@ def cases_of(feed: str, wanted: CaseFilter, *, are_open: bool = True) -> SelectO
         if name is not None:
             query = query.where(col(column).icontains(listed([name.strip()]), autoescape=True))
     return query
+
+
+def open_keys(session: Session, feed: str, wanted: CaseFilter) -> Sequence[str]:
+    keys = cases_of(feed, wanted).with_only_columns(col(Case.key))
+    return session.connection().scalars(keys).all()
 
 
 def page_of_cases(
@@ -163,6 +171,16 @@ def rulings_in_force(
     return found
 
 
+def repaired_in(version: Version) -> dict[str, str | None]:
+    """Give what was sent for each term that cleaning has changed, and no steward has."""
+    return {term: version.sent.get(term) for term in version.repaired if term not in version.fixes}
+
+
+def has_failed_fix(version: Version, term: str) -> bool:
+    """Tell whether a fix of the rules has failed on the term's value."""
+    return any(each.check.endswith(".fix") and term in each.terms for each in version.findings)
+
+
 def _with_records(masking: Masking, cases: Sequence[Case]) -> list[CaseView]:
     session, feed, keys = masking.session, masking.feed.name, [case.key for case in cases]
     versions = {each.key: each for each in masking.versions(writer.heads(session, feed, keys))}
@@ -172,6 +190,8 @@ def _with_records(masking: Masking, cases: Sequence[Case]) -> list[CaseView]:
         view, facts = CaseView.of(case, version.title, handle), version.facts
         view.message_id, view.record, view.row = facts[MESSAGE], facts[NUMBER], facts[ROW]
         view.values = {term: version.masked(term, value) for term, value in version.values.items()}
+        repaired = repaired_in(version).items()
+        view.repaired = {term: version.masked(term, sent) for term, sent in repaired}
         view.findings, view.rulings = version.findings, rulings[case.key]
         views.append(view)
     return views

@@ -18,8 +18,9 @@ from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.storage.former_keys import keys_meant
 from fcd_manager.history.storage.writer import HistoryWriter
-from fcd_manager.history.tables import IN_FORCE, Case, Cause, Ruling
-from fcd_manager.quarantine.cases import CaseFilter, cases_of
+from fcd_manager.history.tables import IN_FORCE, Cause, Ruling
+from fcd_manager.quarantine.case_values import keys_having
+from fcd_manager.quarantine.cases import CaseFilter, open_keys
 from fcd_manager.quarantine.execution import carry_out
 from fcd_manager.quarantine.orders import Only, Order
 from fcd_manager.quarantine.outcomes import Outcome
@@ -107,8 +108,9 @@ def decide(
         typed = [record.key for record in decision.records]
         keys = keys_meant(logs.store, session, feed.name, typed)
         if decision.all:
-            cases = cases_of(feed.name, decision.all).with_only_columns(col(Case.key))
-            keys = sorted(session.connection().scalars(cases))
+            keys = sorted(open_keys(session, feed.name, decision.all))
+            if where := decision.all.where:
+                keys = sorted(keys_having(logs.store, session, feed, keys, where))
             latest = HistoryWriter(session, feed.name).version
             common = replace(common, seen=latest if decision.seen is None else decision.seen)
         elif undone:

@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import polars as pl
@@ -20,6 +20,8 @@ from fcd_manager.feeds.tables import Feed, new_id
 from fcd_manager.history.showing.versions import Version
 from fcd_manager.history.storage import stored_rulings
 from fcd_manager.history.tables import IN_FORCE, Cause, Ruling
+from fcd_manager.quarantine.case_values import TodaysRepairs
+from fcd_manager.quarantine.cases import has_failed_fix, repaired_in
 from fcd_manager.quarantine.orders import NotApplicableError, Order, owner_of, term_meant
 from fcd_manager.quarantine.outcomes import Effect
 from fcd_manager.results.identity import DIGEST, KEY, SURPLUS_TERM, digests
@@ -42,6 +44,8 @@ class RulingDraft:
         self._caller, self._feed, self._now = caller, feed, microseconds(clock)
         self._in_force = _by_key(in_force.iter_rows(named=True))
         self._replaced = _by_key(each.model_dump() for each in replaced)
+        self._repairs = TodaysRepairs(clock)
+        self._digest_of = cache(lambda sent: digests(pl.Series([clean_text(sent or "")]))[0])
         self.id = new_id()
         self.made: list[Row] = []
         self.ended: list[str] = []
@@ -89,7 +93,7 @@ class RulingDraft:
                 failing = {each.check: each.terms for each in version.findings} or {"": []}
                 self.effects += [Effect.on("discard", c, version, t) for c, t in failing.items()]
             case Cause.UNDONE:
-                before["rulings"] = self._undo(order, version)
+                before["rulings"] = self._undo(order, version, program)
             case Cause.DISCARD_ENDED:
                 self._end(order.key, partial(_is, RulingKind.DISCARD, ""))
             case Cause.WAIVER_ENDED:
@@ -102,19 +106,25 @@ class RulingDraft:
         before, after, spared = {}, {}, []
         failing = {name_key(term) for finding in version.findings for term in finding.terms}
         for written, given in order.values.items():
-            term, value = term_meant(written, version, program), given or None
+            term, value = term_meant(written, version.values, program), given or None
             current, fails = version.values.get(term), name_key(term) in failing
             if "\0" in (value or ""):
                 raise FcdError(f"the value of '{term}' holds a NUL")
             if term == SURPLUS_TERM and value is not None:
                 raise FcdError(f"'{SURPLUS_TERM}' can only be emptied")
             is_filled = not _is_blank(current, term, program)
+            keeps = value == version.sent.get(term) and self._would_repair(version, term, program)
+            has_seen = bool(order.where) and order.has_seen(term, version, program)
             if order.only and (is_filled if order.only == "empty" else not fails):
                 spared.append(f"its {term} is not {order.only}")
-            elif value == current:
+            elif keeps and order.may_skip and not (fails or has_seen):
+                spared.append(f"its {term} is repaired from that value")
+            elif value == current and not (keeps and has_failed_fix(version, term)):
                 spared += [f"its {term} has that value already"] if order.may_skip else []
             else:
-                self._replace_fix(order, version, term, value)
+                if order.revision is None and not has_seen:
+                    _refuse_if_fixed(order, version, term)
+                self._replace_fix(order, version, term, value, keeps=keeps)
                 old, new = (version.masked(term, each) for each in (current, value))
                 self.effects.append(Effect("fix", term, old, new, is_filled and not fails))
                 before[term], after[term] = current, value
@@ -124,15 +134,20 @@ class RulingDraft:
             raise NotApplicableError(spared[0])
         return before, after
 
-    def _replace_fix(self, order: Order, version: Version, term: str, value: str | None) -> None:
-        if (earlier := version.fixes.get(term)) and order.revision is None:
-            cause = f"{earlier.author} has fixed '{term}' already"
-            how = "choose its case" if order.may_skip else f"give revision {version.number}"
-            raise NotApplicableError(f"{cause}; to replace that, {how}")
+    def _would_repair(self, version: Version, term: str, program: Program) -> bool:
+        """Tell whether cleaning touches what was sent. Only then does it take a fix to keep it."""
+        if program.cleaner is None:
+            return False
+        if term in repaired_in(version) or has_failed_fix(version, term):
+            return True
+        return self._repairs.value_of(version, term, program) != version.sent.get(term)
+
+    def _replace_fix(
+        self, order: Order, version: Version, term: str, value: str | None, *, keeps: bool
+    ) -> None:
         self._end(order.key, partial(_is, RulingKind.FIX, term))
-        if value != (sent := version.sent.get(term)):
-            digest = digests(pl.Series([clean_text(sent or "")]))[0]
-            self._make(order, RulingKind.FIX, term, sent=digest, value=value)
+        if value != (sent := version.sent.get(term)) or keeps:
+            self._make(order, RulingKind.FIX, term, sent=self._digest_of(sent), value=value)
 
     def _waive(
         self, order: Order, version: Version, program: Program, fixed: Collection[str]
@@ -176,7 +191,7 @@ class RulingDraft:
             if is_theirs and not self._caller.may_see(owner):
                 raise ForbiddenError(f"'{check}' is a check of '{owner}', so you cannot waive it")
 
-    def _undo(self, order: Order, version: Version) -> list[str]:
+    def _undo(self, order: Order, version: Version, program: Program) -> list[str]:
         """End rulings, and restore those that they replaced, unless a later one has their place."""
         ended = self._end(order.key, lambda ruling: order.decision in (None, ruling["decision"]))
         staying = [each for each in self._in_force[order.key] if each not in ended]
@@ -202,8 +217,9 @@ class RulingDraft:
             if kind != RulingKind.FIX:
                 self.effects.append(Effect("undo", f"{kind} {name}".strip()))
                 continue
+            unfixed = self._repairs.value_of(version, name, program)
             earlier = (old["value"] for old in restored if _is(RulingKind.FIX, name, old))
-            values = version.values.get(name), next(earlier, version.sent.get(name))
+            values = version.values.get(name), next(earlier, unfixed)
             before, after = (version.masked(name, each) for each in values)
             self.effects.append(Effect("fix", name, before, after))
         return [f"{ruling['kind']} {ruling['name']}".strip() for ruling in ended]
@@ -230,6 +246,13 @@ class RulingDraft:
         times = {"made_at": self._now, "until": None, "ended_at": IN_FORCE, "ended_by": None}
         blank = {"reason": order.reason, "sent": None, "value": None, "is_duplicate": False}
         self.made.append(ruling | times | blank | facts)
+
+
+def _refuse_if_fixed(order: Order, version: Version, term: str) -> None:
+    if earlier := version.fixes.get(term):
+        cause = f"{earlier.author} has fixed '{term}' already"
+        how = "choose its case" if order.may_skip else f"give revision {version.number}"
+        raise NotApplicableError(f"{cause}; to replace that, {how}")
 
 
 def _by_key(rulings: Iterable[Row]) -> dict[str, list[Row]]:

@@ -60,9 +60,13 @@ class Order:
         if self.check and name_key(self.check) not in (name_key(f.check) for f in version.findings):
             raise NotApplicableError(f"it does not fail {self.check}")
         for written, value in self.where.items():
-            term = term_meant(written, version, program)
+            term = term_meant(written, version.values, program)
             if clean_text(version.values.get(term) or "") != clean_text(value or ""):
                 raise NotApplicableError(f"its {term} has another value")
+
+    def has_seen(self, term: str, version: Version, program: Program) -> bool:
+        """Tell whether the steward has named the term's present value."""
+        return term in (term_meant(written, version.values, program) for written in self.where)
 
     def is_on_term(self, finding: FindingView, program: Program) -> bool:
         """Tell whether a finding is one of those that the filter by term has found."""
@@ -79,9 +83,9 @@ def owner_of(feed: Feed, role: Role) -> str:
     return ends.get(role, feed.organization)
 
 
-def term_meant(written: str, version: Version, program: Program) -> str:
+def term_meant(written: str, terms: Iterable[str], program: Program) -> str:
     """Give the provider's name of a term that is written in its words or in the rules'."""
-    names = {name_key(each): each for each in _fixable(version, program)}
+    names = {name_key(each): each for each in _fixable(terms, program)}
     if name_key(written) in names:
         return names[name_key(written)]
     for side in program.sides:
@@ -95,8 +99,8 @@ def term_meant(written: str, version: Version, program: Program) -> str:
     raise FcdError(f"it has no term '{written}'{suggest(written, names.values())}")
 
 
-def _fixable(version: Version, program: Program) -> Iterable[str]:
+def _fixable(terms: Iterable[str], program: Program) -> Iterable[str]:
     """Name the record's terms, and those that the rules ask for although they were not sent."""
     for side in program.sides:
         yield from (side.scope.naming.label(name) for name, _ in side.scope.unknown.values())
-    yield from version.values
+    yield from terms

@@ -21,6 +21,7 @@ from fcd_manager.quarantine.decisions import (
     decide,
     list_decisions,
 )
+from fcd_manager.quarantine.groups import ValueGroup, list_groups
 from fcd_manager.quarantine.outcomes import Outcome
 from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import Body, Pages, Steward, Viewer, takes
@@ -49,6 +50,14 @@ def list_cases(
 def count_cases(name: str, caller: Viewer, logs: Logs) -> dict[str, int]:
     """Count, for each check, the open cases that fail it."""
     return cases.open_case_counts(logs, caller, name).checks
+
+
+@router.get("/cases/values")
+def list_failing_values(
+    name: str, caller: Viewer, logs: Logs, paging: Pages, check: Check = None, term: Term = None
+) -> Page[ValueGroup]:
+    """Group the open cases by check and failing value, the largest group first."""
+    return list_groups(logs, caller, name, CaseFilter(check=check, term=term), paging)
 
 
 @router.get(

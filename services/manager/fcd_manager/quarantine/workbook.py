@@ -27,7 +27,7 @@ from fcd_manager.history.showing.versions import Version, versions_of
 from fcd_manager.history.storage import revisions, writer
 from fcd_manager.history.storage.revisions import REVISION
 from fcd_manager.history.tables import Cause
-from fcd_manager.quarantine.cases import CaseFilter, CaseView, list_cases
+from fcd_manager.quarantine.cases import CaseFilter, CaseView, list_cases, repaired_in
 from fcd_manager.quarantine.execution import carry_out
 from fcd_manager.quarantine.orders import Order
 from fcd_manager.quarantine.outcomes import Outcome
@@ -49,6 +49,7 @@ _INSTRUCTIONS = (
     f"To waive all that a record still fails, write 'waive' under {_DECISION}, "
     f"why under {_REASON}, and a date under {_UNTIL}.",
     f"To discard a record, write 'discard' under {_DECISION}, and why under {_REASON}.",
+    f"To undo a repair that {_PROBLEMS} names, put back what was sent.",
     f"Rows may be sorted or deleted. Leave {_KEY}, {_FEED} and {_REVISION} as they are.",
 )
 
@@ -128,7 +129,10 @@ def import_cases(
 
 
 def _row_of(case: CaseView, titles: dict[str, str]) -> Row:
-    problems = "\n".join(finding.message for finding in case.findings)
+    repairs = (
+        f"{term} is repaired; sent: {sent or 'empty'}" for term, sent in case.repaired.items()
+    )
+    problems = "\n".join([*(finding.message for finding in case.findings), *repairs])
     own = {_KEY: case.key, _PROBLEMS: problems, _FEED: case.feed, _REVISION: str(case.revision)}
     return {titles[name_key(term)]: value for term, value in case.values.items()} | own
 
@@ -174,11 +178,14 @@ def _order_of(
         for name, value in row.items()
         if name not in (_KEY, *_LAST_COLUMNS)
     }
+    repaired = {name_key(term): sent for term, sent in repaired_in(version).items()}
     values = {}
     for term, cell in cells.items():
         value = _as_feed_spells(cell, term, program, place) if type(cell) is ExactText else cell
-        if _plain(before.get(name_key(term))) not in (_plain(cell), _plain(value)):
-            values[term] = value
+        if _plain(before.get(name_key(term))) in (_plain(cell), _plain(value)):
+            continue
+        own = repaired.get(name_key(term), value)
+        values[term] = own if _plain(own) == _plain(value) else value
     decision = name_key(row.get(_DECISION) or "")
     if decision not in ("", "fix", *_DECISIONS):
         raise InputError(f"{_DECISION} is 'waive', 'discard' or empty, not '{decision}'", place)

@@ -41,7 +41,7 @@ from fcd_runtime.bus.bundles import bundled
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.callers import Caller
 
-_EXAMPLES = 20
+_EXAMPLES, _CHANGES_OF_A_TERM = 20, 5
 _CHANGE = ["term", "before", "after"]
 _MOST_MESSAGES, _MOST_RECORDS = 10_000, 1_000_000
 
@@ -75,8 +75,11 @@ class Trial(BaseModel):
     newly_failing: Turn = Turn()
     newly_passing: Turn = Turn()
     changed_values: int = 0
-    """So many values would be cleaned otherwise than today. `changes` has the most frequent."""
+    """So many values would be cleaned otherwise than today."""
+    changed_terms: dict[str, int] = {}
+    """Each term has here its share of them."""
     changes: list[TriedChange] = []
+    """These are each term's most frequent changes."""
     warnings: list[str] = []
 
 
@@ -102,7 +105,7 @@ def try_rules(
             tried = present.planner.registered(feed.organization, feed.rule_set, rules)
         else:
             raise FcdError(f"the feed '{feed.name}' has no rule set, so there are no versions")
-        then = Feed(**feed.model_dump() | {"clean": feed.clean or cleaning})
+        then = Feed.model_validate(feed.model_dump() | {"clean": feed.clean or cleaning})
         other = Rescorer(store, session, then, present.clock, [Party(feed.name, Role.FEED, tried)])
         records = _stored_records(store, session, feed)
         rulings = stored_rulings.in_force(session, feed.name)
@@ -129,8 +132,10 @@ def try_rules(
             totals.setdefault(after.program, Tally()).add(after.tally)
     if changes:
         counted = pl.concat(changes).group_by(_CHANGE).agg(pl.sum("records"))
-        largest = counted.sort(-pl.col("records"), *_CHANGE).head(_EXAMPLES)
+        by_term = counted.sort(-pl.col("records"), *_CHANGE).group_by("term", maintain_order=True)
         trial.changed_values = int(counted["records"].sum())
+        trial.changed_terms = dict(by_term.agg(pl.sum("records")).iter_rows())
+        largest = by_term.head(_CHANGES_OF_A_TERM)
         trial.changes = [TriedChange(**each) for each in largest.to_dicts()]
     warnings = [warning for program in totals for warning in program.misnamed]
     if respelt:

@@ -2,11 +2,11 @@
 
 import pytest
 
+from fcd.cleaning.lists import ListSpellings
 from fcd.readers.source import Source
 from fcd_manager.publish import submit
 from fcd_manager.quarantine.cards import CaseQueries
 from fcd_manager.quarantine.cases import CaseFilter
-from fcd_manager.quarantine.suggestions import AllowedValues
 from fcd_manager.submissions.submission import Submission
 from fcd_runtime.callers import OPERATOR, Caller, Right
 from fcd_runtime.storage.pages import Paging
@@ -35,7 +35,38 @@ def offers(wall, caller=OPERATOR):
     ],
 )
 def test_what_is_near(wrong, values, nearest):
-    assert AllowedValues(values, []).nearest(wrong) == nearest
+    assert ListSpellings(values, None, []).nearest(wrong) == nearest
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("key", [["id"], []])
+def test_safe_repairs_and_the_vote_are_offered_without_cleaning(wall, key):
+    rules = [
+        {"term": "unit", "values": ["KG", "L"]},
+        {"term": "city", "required": True, "determined_by": ["zip"], "ignore_case": True},
+    ]
+    wall.add_feed({"key": key, "rules": rules})
+    wall.publish(
+        "id,unit,zip,city\n1,n/a,1,Graz\n2,,1,Graz\n3,,1,\n4,,1,Linz\n5,,2,\n6,,3,Wels\n7,,3,Steyr\n"
+    )
+    cards = CaseQueries(wall.manager.logs, OPERATOR, "f").open_cases(CaseFilter(), Paging()).items
+    found = {
+        card.cells[0].value: cell.suggestions
+        for card in cards
+        for cell in card.cells
+        if cell.findings
+    }
+    assert found == {"1": [""], "3": ["Graz"], "4": ["Graz"], "5": [], "6": [], "7": []}
+
+
+@pytest.mark.slow
+def test_the_batch_votes_before_the_feed(wall):
+    wall.add_feed(
+        {"key": ["id"], "rules": [{"term": "city", "required": True, "determined_by": "zip"}]}
+    )
+    wall.publish("id,zip,city\n1,1,Old\n2,1,Old\n3,1,Old\n4,2,Wels\n")
+    wall.publish("id,zip,city\n5,1,New\n6,1,New\n7,1,Odd\n8,2,\n")
+    assert offers(wall) == {("7", "city"): ["New"], ("8", "city"): ["Wels"]}
 
 
 @pytest.mark.slow

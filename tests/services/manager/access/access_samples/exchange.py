@@ -23,6 +23,7 @@ BODIES = {
     "reject": {"reason": "no"},
     "compare_rules": {"rules": []},
     "erase_record": lambda names: {"key": names["key"]},
+    "fix_cases_always": {"all": {"where": {"n": "x"}}, "values": {"n": "1"}},
     "waive_cases": {"all": {}, "until": "1d", "reason": "no"},
     **{f"{verb}_cases": {"all": {}, "reason": "no"} for verb in ("fix", "discard", "recheck")},
 }
