@@ -51,6 +51,7 @@ def fill():
         scenario.keep_suppliers()
         scenario.deliver_articles()
         scenario.guard_a_table()
+        scenario.clean_records()
         scenario.ask_for_records()
         scenario.trace_lineage()
         scenario.leave_work_undone()
@@ -119,6 +120,14 @@ class _Scenario(HandCrankedMesh):
         self._send("whole", "shop", "guarded", records)
         _fcd("case discard G0 --feed guarded --revision 1 --as ada --reason", "A sample")
         self._send("cut off", "shop", "guarded", [*records[:3], records[3] | {"weight": "heavy"}])
+
+    def clean_records(self):
+        """One record has got another key, and one is repaired."""
+        self.known["tokens"]["cleaned"] = _fcd("app add cleaned")
+        _fcd("feed add cleaned --from shop --to cleaned --rules cleaning.yaml")
+        self._send("as sent", "shop", "cleaned", [{"sku": "1", "land": "FR"}])
+        _fcd("feed set cleaned --clean")
+        self._send("repaired", "shop", "cleaned", [{"sku": "2", "land": "D"}])
 
     def ask_for_records(self):
         ids, analytics = self.known["ids"], self.client("analytics")

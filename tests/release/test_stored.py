@@ -163,6 +163,15 @@ def test_a_table_that_was_guarded_still_is(server):
     assert receiver.rows == dict.fromkeys(["G1", "G2", "G3"], "1")
 
 
+def test_a_feed_that_cleaned_still_does(server):
+    if "cleaned" not in server.known["tokens"]:
+        pytest.skip("that release did not clean")
+    table = server.client_of("cleaned").export("cleaned").records
+    assert sorted(table.rows()) == [("001", "FR"), ("002", "DE")]
+    (story,) = server.listed("explain", "2", "--feed", "cleaned", "--term", "land")["values"]
+    assert [(step["before"], step["after"]) for step in story["steps"]] == [("D", "DE")]
+
+
 def test_the_receivers_table_is_known(server):
     suppliers = server.client_of("crm").export("suppliers").records
     assert set(suppliers["id"]) - {"S3"} == {"S1", "S2"}  # S3 only while its waiver lasts

@@ -158,3 +158,30 @@ def test_a_job_that_fails_ends_its_message_with_the_reason(java, tmp_path):
         with pytest.raises(icsapi.Refused, match=r"Spark job failed: .* is damaged"):
             app.client.result(message_id, 180)
         assert not (folder / "work").exists()
+
+
+@pytest.mark.parametrize("engine", ["local", "spark"])
+def test_a_feed_cleans_as_the_check_does(server, tmp_path, engine):
+    entries = [
+        {"term": "id", "pattern": "[0-9]{5}", "fix": {"pad": 5}},
+        {"term": "land", "source": "iso3166-1", "fix": {"map": {"D": "DE"}}},
+        {"term": "n", "type": "number", "unique": True},
+        {"term": "unit", "required": True, "fix": {"default": "kg"}},
+    ]
+    rules = {"key": ["id"], "optional": ["unit"], "rules": entries}
+    lands = ["D", " fr", "Italy", "Narnia", "DE"]
+    rows = [f'{n},{lands[n % 5]},"{n // 1.01:.0f},5",{"." * 99}' for n in range(3000)]
+    file = server.write(".csv", "\n".join(["id,land,n,more", *rows]))
+    options = ["--rules", server.write(".yaml", rules), "--clean", "--findings", "--out", tmp_path]
+    expected = server.listed("check", file, *options, status=1)
+    erp, crm = server.app(), server.app()
+    server.feed(erp, crm, rules, "--clean", "--engine", engine)
+    erp.client.publish(file, crm.name)
+    result = crm.client.receive(180)
+    assert result.report["provenance"]["engine"] == engine
+    assert result.passed["id", "land", "n", "unit"].row(0) == ("00002", "IT", "1.5", "kg")
+    for key in ("passed", "accuracy", "checks", "cleaning"):
+        assert result.report[key] == expected[key]
+    for name in ("passed.csv", "quarantined.csv", "findings.csv", "changes.csv"):
+        result.download(name, content := io.BytesIO())
+        assert content.getvalue() == (tmp_path / name).read_bytes(), name

@@ -68,6 +68,14 @@ def test_the_server_waits_for_a_slow_copy_and_answers_beside_it(tmp_path):
     assert (findings.parent / "slow.csv").read_text() == FILE
 
 
+def test_a_feed_that_cleans_hands_back_its_changes(wall, drop):
+    wall.set_feed(None, "--clean")
+    (drop / "a.csv").write_text("id,n\nA,1\nB,n/a\n")
+    assert see_through(wall) == [2]
+    (row,) = read_csv(next(drop.glob("done/*/a.csv.changes.csv")))
+    assert (row["key"], row["before"], row["rule"]) == ("B", "n/a", "n.missing")
+
+
 def test_what_is_unfinished_or_no_file_is_left_or_refused(wall, drop):
     for name in ("a.csv.part", ".a.csv", "~$a.xlsx", "sub/a.csv", "Thumbs.db", "../secret.csv"):
         wall.fcd.write(f"drop/{name}", FILE)

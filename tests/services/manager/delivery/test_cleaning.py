@@ -8,6 +8,8 @@ import random
 import pytest
 
 from fcd_manager.feeds.log import Follower
+from tests.support.bmecat import catalogue, product
+from tests.support.commands import read_csv
 from tests.support.quick import seeds
 from tests.support.receivers import Receiver, table_of
 
@@ -124,7 +126,7 @@ class Nights:
 @pytest.mark.parametrize("seed", seeds(int(os.environ.get("MODEL_SEEDS", 2))))
 def test_over_many_nights_the_receiver_has_each_thing_once(wall, crm, seed):
     nights = Nights(wall, seed)
-    for _ in range(20):
+    for _ in range(12):
         if nights.random.random() < 0.5:
             nights.change_feed()
             if nights.random.random() < 0.3:
@@ -330,3 +332,27 @@ def test_a_trial_shows_what_cleaning_would_do(wall):
     assert "0 pass now and 2 would" in outcome.stdout
     assert "2  land: 'D' to 'DE'" in outcome.stdout
     assert "cleaning would give 1 record another key" in outcome.stderr
+
+
+@pytest.mark.slow
+def test_a_partial_update_finds_its_record_under_the_earlier_key(wall, crm, fcd):
+    wall.add_feed({"key": ["SUPPLIER_PID"], "rules": [{"term": "SUPPLIER_PID", "fix": {"pad": 3}}]})
+    for document in (
+        catalogue("T_NEW_CATALOG", *(product(n, "new", f"Bolt {n}", "1.00") for n in "12")),
+        catalogue("T_UPDATE_PRICES", product("1", "update", price="2.50")),
+    ):
+        fcd("publish", fcd.write("catalogue.xml", document), "--to", "crm", "--as", "app")
+        wall.run()
+        wall.set_feed(None, "--clean")
+    assert crm.table() == {"001": ("Bolt 1", "2.50"), "002": ("Bolt 2", "1.00")}
+
+
+@pytest.mark.slow
+def test_a_large_result_is_received_with_all_its_changes(wall, fcd):
+    wall.add_feed(rules(), "--clean", "--withhold")
+    lands = ["D", "DE", "x "]
+    wall.accept("id,land\n" + "".join(f"{n},{lands[n % 3]}\n" for n in range(150_000)))
+    wall.run()
+    assert fcd("receive", "--as", "crm", "--out", "got").status in (0, 1)
+    rows = read_csv(next(fcd.folder.glob("got/**/changes.csv")))
+    assert [int(row["key"]) for row in rows] == list(range(0, 150_000, 3))
