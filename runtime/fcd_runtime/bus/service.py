@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Callable, Collection, Iterable, Sequence
+import threading
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Protocol
 
 import polars as pl
+from cachetools import LRUCache, cached
 from prometheus_client import Counter, Histogram
 from sqlalchemy.exc import DataError
 
@@ -33,6 +35,7 @@ from fcd_runtime.storage.payloads import Payload, Payloads
 from fcd_runtime.storage.plans import Plans
 
 WORK = "work"
+_CLEANED_BATCHES_KEPT = 16
 
 SET_ASIDE = Counter("fcd_dead_letters", "Records set aside.")
 """Only Kafka has dead letters, but every server shows the metric."""
@@ -47,6 +50,15 @@ def safe_cause(error: BaseException) -> str:
     return str(error) if isinstance(error, FcdError) else "a fault in FCD; see its log"
 
 
+class _CleanedOnce(Batches):
+    """Cleaning few records costs as much as all their checks, so a process's services share it."""
+
+    batch: Callable[[], pl.DataFrame]
+
+    def plain(self, keys: set[str] | None = None, task: str = "Checking") -> Iterator[pl.DataFrame]:
+        yield self.batch()
+
+
 class PayloadStore:
     """A payload store has all that a service may touch: plans and payloads, but no SQL table."""
 
@@ -54,6 +66,8 @@ class PayloadStore:
         self.blobs = blobs
         self.plans = Plans(blobs)
         self.payloads = Payloads(blobs)
+        latest = LRUCache[Hashable, pl.DataFrame](_CLEANED_BATCHES_KEPT)
+        self._cleaned = cached(latest, lambda ids, b: (b.program, ids), threading.Lock())(_cleaned)
 
     def program(self, envelope: Envelope) -> Program:
         return self.plans.program(envelope.plan, envelope.shape)
@@ -61,7 +75,12 @@ class PayloadStore:
     def batches(self, envelope: Envelope) -> Batches:
         batches = self.as_sent(envelope, self.program(envelope))
         is_compared = envelope.messages[0].is_revision
-        return replace(batches, rulings=self.rulings(envelope), is_compared=is_compared)
+        batches = replace(batches, rulings=self.rulings(envelope), is_compared=is_compared)
+        if not (batches.program.cleaner and any(records for _, records in batches.messages)):
+            return batches
+        shared = _CleanedOnce(**vars(batches))
+        shared.batch = partial(self._cleaned, tuple(m.id for m in envelope.messages), batches)
+        return shared
 
     def as_sent(self, envelope: Envelope, program: Program) -> Batches:
         """Give the records without their rulings."""
@@ -100,6 +119,11 @@ class PayloadStore:
     def keep(self, envelope: Envelope, batches: Iterable[pl.DataFrame]) -> Payload:
         """Store columns that are needed only until the message is done."""
         return self.payloads.put_all(folder_of(envelope.id, WORK), batches)
+
+
+def _cleaned(_message_ids: tuple[str, ...], batches: Batches) -> pl.DataFrame:
+    (batch,) = batches.plain()
+    return batch
 
 
 @dataclass(frozen=True)

@@ -8,5 +8,6 @@ down_revision = "0011"
 
 
 def upgrade() -> None:
-    clean = sa.Column("clean", sa.Boolean(), server_default=sa.false(), nullable=False)
-    op.add_column("feeds", clean)
+    op.add_column(
+        "feeds", sa.Column("clean", sa.Boolean(), server_default=sa.false(), nullable=False)
+    )
