@@ -20,6 +20,7 @@ from fcd.expressions.scope import TermScope
 from fcd.expressions.steps import Steps
 from fcd.expressions.terms import Term
 from fcd.lexicon import term_in
+from fcd.rules.fixes import Fix, FixKind
 from fcd.rules.model import Party, Role, Rule, Severity
 from fcd.scoring.check import (
     Check,
@@ -111,6 +112,7 @@ class Program:
             for name in side.party.rules.sensitive
             for term in side.scope.family(name)
         }
+        self.sensitive = self.with_terms_fixed_from(self.sensitive)
         self.presence = {view: self._presence(view) for view in self.views}
         self.outputs = self._outputs()
         self.misnamed = [
@@ -205,6 +207,20 @@ class Program:
                     column = Column(own, position + len(added), concept=concept, is_added=True)
                     added[naming.key(name)] = column
         return list(added.values())
+
+    def with_terms_fixed_from(self, identities: set[Hashable]) -> set[Hashable]:
+        """Add the terms whose values a fix makes of these, and which so may give them away."""
+        sources = [
+            (scope.named(rule.terms[0]).identity, scope.term(name, NOWHERE))
+            for scope in (self._cleaning_scopes if identities else ())
+            for rule in scope.rules.rules
+            for fix in rule.fixes
+            for name in _terms_read(fix)
+        ]
+        found = set(identities)
+        while more := {own for own, t in sources if found & {t.identity, *t.sources}} - found:
+            found |= more
+        return found
 
     def _presence(self, view: View) -> Presence | None:
         required = view.by_term(Dimension.COMPLETENESS)
@@ -308,6 +324,14 @@ class Program:
                     outputs.append(Output(column, term.original, naming.rules, seen))
                     position += 1
         return outputs
+
+
+def _terms_read(fix: Fix) -> list[str]:
+    if fix.kind is not FixKind.SQL:
+        return [fix.by.text()] if fix.by else []
+    from fcd.expressions.sql import names_in  # sqlglot is slow to load
+
+    return names_in(fix.setting)
 
 
 def _bind_key(rule: Rule, scope: TermScope) -> Check:

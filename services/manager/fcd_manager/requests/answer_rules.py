@@ -113,6 +113,7 @@ class _RuleCutter:
     def _sensitive(self) -> tuple[Node, ...]:
         """Name the sensitive terms, with those that are derived from one that is left out."""
         secret = {t.identity for node in self._whole.sensitive for t in self._scope.family(node)}
+        secret = self._selection.program.with_terms_fixed_from(secret)
         names = [name for offer, name in self._names.items() if secret & offer.with_sources]
         # A steward's fix may yet fill a term that the answer lacks.
         others = [*self._whole.derive, *(name for name, _ in self._scope.unknown.values())]

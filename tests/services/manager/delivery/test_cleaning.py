@@ -356,3 +356,40 @@ def test_a_large_result_is_received_with_all_its_changes(wall, fcd):
     assert fcd("receive", "--as", "crm", "--out", "got").status in (0, 1)
     rows = read_csv(next(fcd.folder.glob("got/**/changes.csv")))
     assert [int(row["key"]) for row in rows] == list(range(0, 150_000, 3))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("pattern", "released_as"), [(None, "1"), ("[0-9]{3}", "001")])
+def test_a_release_before_the_next_message_doubles_nothing(wall, crm, pattern, released_as):
+    wall.add_feed(padded(pattern=pattern))
+    wall.accept("id,land\n1,D\n200,FR\n")
+    crm.take()
+    wall.set_feed(None, "--clean")
+    assert wall.case("recheck", "--all").status == 0
+    assert table_of(crm) == {released_as: "DE", "200": "FR"}
+    wall.accept("id,land\n1,it\n")
+    assert table_of(crm) == {"001": "IT", "200": "FR"}
+
+
+@pytest.mark.slow
+def test_a_record_is_delivered_again_with_the_repairs_that_it_passed_with(wall, crm):
+    wall.add_feed(rules(rules=[{"term": "u", "fix": {"default": "g"}}], optional=["u"]), "--clean")
+    wall.accept("id,land\n1,D\n")
+    wall.run()
+    (rejected := crm.client.receive(0)).reject("locked")
+    wall.set_feed(None, "--no-clean")
+    wall.accept("id,land,u\n2,FR,kg\n")
+    crm.take()
+    assert wall.fcd("feed", "requeue", rejected.id).status == 0
+    assert table_of(crm) == {"1": ("DE", "g"), "2": ("FR", "kg")}
+    assert len(wall.fcd("lineage", "exchanges", "--feed", "f", "--json").json) == 3
+
+
+@pytest.mark.slow
+def test_a_value_that_a_fix_makes_of_a_sensitive_one_is_masked(wall, crm):
+    account = {"term": "account", "fix": {"sql": "coalesce(account, substr(iban, 5))"}}
+    wall.add_feed(rules(rules=[account], sensitive=["iban"]), "--clean")
+    wall.accept("id,land,iban,account\n1,DE,DE89secret,\n")
+    assert changes_of(crm.take()[0]) == [("1", "account", "", "***")]
+    assert "secret" not in wall.fcd("explain", "1", "--feed", "f").stdout
+    assert "secret" not in wall.fcd("find", "secret", "--feed", "f").stdout
