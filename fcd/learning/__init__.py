@@ -96,7 +96,7 @@ def learn_rules(
     corrected = count_of(sum(was != meant for was, meant in cells), "cell")
     draft.notes = [
         f"Learnt for {name} ({count_of(rows.total, 'record')}) from "
-        f"{count_of(len(places), 'example')}, which correct {corrected}.",
+        f"{count_of(len(places), 'example')} with {corrected} corrected.",
         f"With --suggestions, fcd clean mends {mended:,} of these and changes no example wrongly.",
     ]
     return Learnt(draft.text(), warnings)

@@ -86,7 +86,7 @@ def places_of(examples: Examples, rows: Rows) -> list[int]:
         if record not in places:
             cause = f"the profiled file has no record {record}, only 1 to {rows.total}"
             if 1 <= record <= rows.total:
-                cause = f"the record {record} is misshapen in the profiled file, so it cannot be repaired"
+                cause = f"the record {record} is misshapen in the profiled file"
             raise InputError(cause, Place(examples.place.file, row))
     return [places[record] for record in examples.records]
 

@@ -68,7 +68,7 @@ class Groups:
     def determinants(self, column: Column) -> list[tuple[By, float]]:
         """List what may determine the column, with the purity. The likeliest comes first."""
 
-        def ranked(tried: list[By], only: str | None = None) -> list[tuple[By, float]]:
+        def ranked(tried: Sequence[By], only: str | None = None) -> list[tuple[By, float]]:
             found = {by: fit for by in tried if (fit := self._agreement(by, only).get(column.key))}
             order = sorted(found, key=lambda by: -(found[by][0] ** 5) * sqrt(found[by][1]))
             return [(by, found[by][0]) for by in order]
@@ -116,6 +116,14 @@ class Groups:
             is_short = len(good) <= _MOST_LEFT_OUT
             if own > others + _MORE_TRUSTED and is_short and study.may_quote(source, good):
                 found = self.vote(column, vote.by, vote.purity, is_good)
+                # A group without a trusted value would fall back on its majority.
+                backed = self._values.filter(is_good).drop_nulls(column.key)[by.key].implode()
+                is_backed = pl.col("group").is_in(backed)
+                unbacked = set(found.changes.filter(~is_backed)["group"])
+                if len(unbacked) <= 0.8 * _MOST_LEFT_OUT:
+                    found = replace(
+                        found, changes=found.changes.filter(is_backed), left_out=unbacked
+                    )
                 yield replace(found, trust=sql_among(source, good))
 
 

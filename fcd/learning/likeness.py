@@ -96,8 +96,8 @@ def resembling(
         if value in right or least > counts[models[0]] or len(value) > _LONGEST:
             continue
         cutoff = len(value) // 2 + 1
-        near = process.extract(value.casefold(), lowered, scorer=OSA.distance, score_cutoff=cutoff)
-        near = [(models[at], far) for _, far, at in near if counts[models[at]] >= least]
+        close = process.extract(value.casefold(), lowered, scorer=OSA.distance, score_cutoff=cutoff)
+        near = [(models[at], far) for _, far, at in close if counts[models[at]] >= least]
         nearest = [model for model, far in near if far == near[0][1]]
         # Of two that are equally near, one may be far more likely.
         is_clear = len(nearest) == 1 or (nearest and counts[nearest[0]] > 10 * counts[nearest[1]])

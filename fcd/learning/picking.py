@@ -86,8 +86,9 @@ def _kinds(counts: Mapping[str, int]) -> Iterator[tuple[str, Kind]]:
             yield value, (f"value {value}", _PLAIN if count < total / len(counts) else _USUAL)
         if value.isdigit() and has_zeros and len(value) != widths.most_common(1)[0][0]:
             yield value, (f"width {len(value)}", _ODD)
-        if len(last := value.rpartition(" ")[2]) <= 4 and last_words[last] > 0.01 * len(counts) + 2:
-            yield value, (f"ends with {last.rstrip('.')}", _PLAIN)
+        if last_words[last := value.rpartition(" ")[2]] > 0.01 * len(counts) + 2:
+            weight = _ODD if not last.isalnum() else _PLAIN if len(last) <= 4 else 0
+            yield value, (f"ends with {last.rstrip('.')} {weight}", weight)
         for mark in _marks(value) if is_prose else ():
             yield value, (f"has {mark}", _PLAIN if len(mark) == 1 and mark.isascii() else _ODD)
 

@@ -8,7 +8,7 @@ from functools import cache, partial
 import polars as pl
 from rapidfuzz.distance import Levenshtein
 
-from fcd.learning.likeness import layout_of
+from fcd.learning.likeness import is_placeholder, layout_of
 from fcd.learning.rewrites import Change, Rewrite, finishers, for_column, for_example, through
 from fcd.learning.study import Study, sql_among, sql_name
 from fcd.profiling.sensitivity import SECRET
@@ -79,15 +79,15 @@ class _Search:
 
     def best(self) -> Steps:
         found = [(mended, steps) for steps in self._proposed() if (mended := self._mended(steps))]
-        found.sort(key=lambda each: (-each[0], len(each[1])))
+        found.sort(key=lambda each: (-each[0], each[1][0].is_wide, len(each[1])))
         for start in range(0, min(len(found), 4 * _MOST_WEIGHED), _MOST_WEIGHED):
             weighed = [
-                (mended, merit, steps)
+                (mended, not steps[0].is_wide, merit, steps)
                 for mended, proposed in found[start : start + _MOST_WEIGHED]
                 if (merit := self._merit(steps := self._sparing(proposed), mended)) is not None
             ]
             if weighed:
-                return max(weighed, key=lambda each: each[:2])[2]
+                return max(weighed, key=lambda each: each[:3])[3]
         return ()
 
     def _spares_the_right(self, rewrite: Rewrite) -> bool:
@@ -126,7 +126,7 @@ class _Search:
                 mended += 1
             elif Levenshtein.distance(new, right) < Levenshtein.distance(was, right):
                 helped += 1
-            else:
+            elif not is_placeholder(was):  # the trial keeps the fix from such a one
                 return 0
         is_local = steps[0].is_local and len(steps) == 1  # a text may have several such faults
         return mended if helped <= (2 * mended if is_local else mended // 2) else 0

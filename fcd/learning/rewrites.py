@@ -46,6 +46,8 @@ class Rewrite:
     """It shows these parts of values."""
     is_local: bool = field(default=False, compare=False)
     """It changes a part of a value, so the layout of the whole says nothing against it."""
+    is_wide: bool = field(default=False, compare=False)
+    """It also takes words that no example shows, so another that mends as many goes first."""
 
 
 def replacing(pattern: str, new: str, purpose: str, **options: Any) -> Rewrite:
@@ -146,7 +148,7 @@ def for_example(was: str, right: str, term: str, gives: Callable[[str], bool]) -
         yield from _turnings(was, right)
         yield from _months(was, right)
     if len(was) <= _LONGEST and max(len(old), len(new)) <= _MOST_TOKENS:
-        yield from _rearrangements(old, new)
+        yield from () if right in was else _rearrangements(old, new)
         yield from _regroupings(was, right)
         yield from _conversions(was, right, term)
 
@@ -183,7 +185,7 @@ def _edits(old: list[str], new: list[str]) -> Iterator[Rewrite]:
                 continue
             pattern = r"\b" * was[0].isalpha() + literal(was) + r"\b" * was[-1].isalpha()
             is_short = len(was.rstrip(".")) <= 0.7 * len(now) or len(now) <= 0.7 * len(was)
-            is_short &= likeness(was, now) is Likeness.SHORT
+            is_short &= likeness(was, now) is Likeness.SHORT and " " not in was + now
             if is_short and was.rstrip(".").isalpha() and len(was) < len(now):
                 pattern = rf"\b{was.rstrip('.')}\b\.?"
             is_telling = is_short or "\ufffd" in was or (len(was) > 1 and not re.search(r"\w", was))
@@ -214,21 +216,23 @@ def _trimmings(old: list[str], gives: Callable[[str], bool]) -> Iterator[Rewrite
             least = 2 if is_vague or not keeps_words else 1
             quotes = re.findall(r"[^\W\d_]+", noise) if keeps_words else ()
             pattern = f"^{before}({inner}){after}$"
-            yield replacing(pattern, r"\1", purpose, least=least + is_vague, quotes=quotes)
+            options = {"least": least + is_vague, "quotes": quotes, "is_local": bool(quotes)}
+            yield replacing(pattern, r"\1", purpose, is_wide=not keeps_words, **options)
         if re.fullmatch(_NUMBER, core) and not re.search("[0-9]", noise):
             before = r"[^\d.,(-]*" if head else ""
-            yield replacing(rf"^{before}({_NUMBER})\D*$", r"\1", "Keeps the number", least=3)
+            pattern = rf"^{before}({_NUMBER})\D*$"
+            yield replacing(pattern, r"\1", "Keeps the number", least=3, is_wide=True)
         elif re.search("[0-9]", core) and len(kept) <= _MOST_TOKENS // 2 + 1:
             before, after = r".*?\b" if head else "", r"\W.*" if tail else ""
             pattern = f"^{before}({_general(kept)}){after}$"
-            yield replacing(pattern, r"\1", purpose, least=3)
+            yield replacing(pattern, r"\1", purpose, least=3, is_wide=True)
 
 
 def _turnings(was: str, right: str) -> Iterator[Rewrite]:
     """Turn `Smith, Jo` into `Jo Smith`, or the other way round."""
     purpose = "Turns the parts round"
     if (match := re.fullmatch("([^,]+), ([^,]+)", was)) and right == f"{match[2]} {match[1]}":
-        yield replacing("^([^,]+), ([^,]+)$", r"\2 \1", purpose, least=2)
+        yield replacing("^([^,]+), ([^,]+)$", r"\2 \1", purpose, least=2, is_wide=True)
         pattern, new = f"^(.+), {literal(match[2])}$", rf"{_written(match[2])} \1"
         yield replacing(pattern, new, purpose, least=2, quotes=[match[2]])
     elif right == ", ".join(was.rsplit(" ", 1)[::-1]):

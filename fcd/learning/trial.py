@@ -135,7 +135,7 @@ def _leave_out(draft: Draft, vote: Vote, group: str | None) -> None:
 def _spare(draft: Draft, fix: LearntFix, number: int) -> bool:
     """Keep a fix that several examples bear out from one value, which has another fault too."""
     was, _ = fix.examples.pop(number, ("", ""))
-    is_plain = not fix.joins and not fix.further and "when" not in fix.document
+    is_plain = not fix.joins and not fix.further
     if (
         not was
         or len(fix.examples) < 2
@@ -143,7 +143,8 @@ def _spare(draft: Draft, fix: LearntFix, number: int) -> bool:
         or not draft.study.may_quote(fix.column, [was])
     ):
         return False
-    fix.document["when"] = sql_among(fix.column, [was], negated=True)
+    conditions = (fix.document.get("when"), sql_among(fix.column, [was], negated=True))
+    fix.document = {**fix.document, "when": " AND ".join(filter(None, conditions))}
     return True
 
 

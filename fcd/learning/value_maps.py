@@ -21,20 +21,25 @@ def learn_placeholders(study: Study, column: Column) -> None:
     """Learn that the words for no value are to be empty, or to be one word."""
     right, counts = study.right[column], study.counts(column)
     wrong = [(was, now) for was, now in study.wrong(column) if was]
-    emptied = Counter(was for was, now in wrong if not now and was not in right)
+    meant = {was: {now for other, now in wrong if other == was} for was, _ in wrong}
+    meant = {was: each for was, each in meant.items() if was not in right}
     # Any other text that stands for no value is frequent, as `-1` or `9999` would be.
-    marks = {
-        was for was, seen in emptied.items() if seen > 1 or not was.isalpha() or counts[was] > 9
+    marks = [was for was in meant if is_placeholder(was) or counts[was] > 2]
+    changes = {was: now for was in marks for now in meant[was] if len(meant[was]) == 1}
+    changes = {
+        was: now
+        for was, now in changes.items()
+        if (is_placeholder(was) and (not now or is_placeholder(now)))
+        or (not now and (wrong.count((was, "")) > 1 or was.strip("-.09") in ("", "1")))
     }
-    marks = {was for was in marks if counts[was] > 2 and all(not n for w, n in wrong if w == was)}
-    meant = {now for was, now in wrong if is_placeholder(was)} | ({""} if marks else set())
-    if len(meant) == 1 and (not (new := meant.pop()) or is_placeholder(new)):
+    seen = {was for was, _ in wrong if is_placeholder(was)}
+    if seen <= changes.keys() and len(new := set(changes.values())) == 1:
         # `NA` or `none` may be a value, unless the examples show several such words.
-        seen = {was for was, _ in wrong if is_placeholder(was)}
         is_word = re.compile(r"[A-Za-z]{1,2}$|[A-Z]{3}$" if len(seen) > 1 else r"[A-Za-z]+$").match
-        found = [each for each in counts if is_placeholder(each) and each not in right]
-        found = [each for each in found if each in seen or not is_word(each)]
-        study.add_map(column, dict.fromkeys([*found, *sorted(marks)], new), "Stands for no value")
+        others = [each for each in counts if is_placeholder(each) and not is_word(each)]
+        if not any(map(is_placeholder, set(right) - new)):
+            changes |= dict.fromkeys(set(others) - new, *new)
+    study.add_map(column, changes, "Stands for no value")
 
 
 def learn_default(study: Study, column: Column) -> None:
@@ -59,12 +64,26 @@ def learn_variants(study: Study, column: Column, voted: pl.Series, farthest: int
         return
     counts, open_values = study.counts(column), set(study.values[column.key].filter(~voted))
     for how, found in _variants(counts, wrong, set(study.right[column]), farthest):
-        wanted = [value for value in counts if value in found and value in open_values]
+        vouched = set() if how is Likeness.SPELLING else _vouched(study, column, found.keys())
+        wanted = [
+            each for each in counts if each in found and each in open_values and each not in vouched
+        ]
         changes = {value: found[value] for value in wanted[:_MOST_MAPPED]}
         study.add_map(column, changes, f"Mends {how} of frequent values")
     _learn_words(study, column, open_values, farthest)
     _learn_names(study, column)
     _learn_synonyms(study, column, open_values, has_votes=voted.any())
+
+
+def _vouched(study: Study, column: Column, suspects: Collection[str]) -> set[str]:
+    """Find the suspects that together fill a group of another column. Typos are scattered."""
+    is_suspect, vouched = pl.col(column.key).is_in(list(suspects)), set[str]()
+    wrong = {was for was, _ in study.wrong(column)}
+    for other in set(study.values.columns) - {column.key} if suspects else ():
+        fills = (is_suspect.mean().over(other) >= _USUAL) & (pl.len().over(other) > 2)
+        found = set(study.values.filter(is_suspect & fills)[column.key])
+        vouched |= set() if found & wrong else found
+    return vouched
 
 
 def _variants(
