@@ -1,7 +1,7 @@
 """A column's rewrites are chosen one by one: by the examples, and by what they do to the rest."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -147,12 +147,25 @@ class _Search:
         change: Callable[[str], str] = lambda t: t if t in spared else first.change(t)  # noqa: E731
         return (replace(first, documents=[document], change=change),)
 
+    def _loses_digits(self, rewrite: Rewrite, values: Collection[str]) -> bool:
+        """Tell whether it drops digits where the examples drop only zeros, as 19.2 beside 12.0."""
+
+        def loses(text: str) -> bool:
+            new = rewrite.change(text)
+            return new != text and any(text.count(d) > new.count(d) for d in "123456789")
+
+        is_shown = "sql" in rewrite.documents[0] or any(loses(was) for was, _ in self._wrong)
+        return not is_shown and any(map(loses, values))
+
     def _merit(self, steps: Steps, mended: int) -> float | None:
         """Weigh what the steps do to the other values. None says that they are too doubtful."""
         cells = known = plausible = 0
         step = len(self._counts) // _MOST_LOOKED_AT + 1
         looked_at = {*list(self._counts)[:100], *list(self._counts)[::step]}
-        for value in looked_at - {was for was, _ in self._wrong}:
+        looked_at -= {was for was, _ in self._wrong}
+        if self._loses_digits(steps[0], looked_at):
+            return None
+        for value in looked_at:
             if (new := through(steps, value)) == value:
                 continue
             count, result = self._counts[value], self._last(new)

@@ -95,6 +95,14 @@ def test_values_go_back_to_their_columns(fcd, spoil):
     assert cleaned(fcd, dirty, learnt(dirty, right)) == right
 
 
+@pytest.mark.slow
+def test_a_fraction_that_no_example_shows_is_not_cut_off(fcd):
+    right = [{"id": f"R{n}", "size": "19.2" if n == 50 else f"{12 + n % 2}"} for n in range(COUNT)]
+    units = ("oz", "oz.", "ounce", "oz. can")
+    dirty = [e | {"size": f"{float(e['size'])} {units[n % 4]}"} for n, e in enumerate(right)]
+    assert cleaned(fcd, dirty, learnt(dirty, right, list(range(1, 9)))) == right
+
+
 def places():
     return [{"id": f"R{n}", "zip": f"Z{n % 12}", "city": CITIES[n % 6]} for n in range(COUNT)]
 
