@@ -5,15 +5,16 @@ has settled, and a cell whose fixes would change their own result stays as it wa
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial, reduce
 from itertools import chain
 
 import polars as pl
 
+from fcd.cleaning.binding import ALWAYS_THERE, FIXED, BoundRepair
 from fcd.cleaning.columns import FAILURE, KEPT, RULE, SAFETY, SENT, Safety, beside
 from fcd.cleaning.fixes import fix_repairs
-from fcd.cleaning.notes import noted, with_notes, with_paired
+from fcd.cleaning.notes import with_notes, with_paired
 from fcd.cleaning.repair import Repair
 from fcd.cleaning.safe import safe_repairs
 from fcd.cleaning.term_rules import TermRules, rules_by_column
@@ -22,27 +23,12 @@ from fcd.expressions.scope import TermScope
 from fcd.expressions.steps import Steps
 from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Rule, RuleSet
-from fcd.tables.deletions import is_mark, is_set
-from fcd.tables.queries import BatchQuery, add_columns
-from fcd.tables.table import CLOCK, OFFSET, RECORD, ROW, SURPLUS, TIDY, Column, Shape
+from fcd.tables.table import CLOCK, OFFSET, SURPLUS, TIDY, Column, Shape
 from fcd.values.dates import MOMENT
 
 _MOST_ROUNDS = 5
 _MANY_RECORDS, _DISTINCT_AMONG_MANY = 2000, 1900
-_FIXED = "fixed"
 _UNSETTLED = "would change its own result again; give it a 'when' or a narrower pattern"
-_ALWAYS_THERE = frozenset({RECORD, ROW, TIDY, CLOCK})
-
-
-@dataclass(frozen=True, eq=False)
-class _Change:
-    """A change is a repair as the new contents of its column and of those beside it."""
-
-    column: Column
-    columns: Mapping[str, pl.Expr]
-    reads: frozenset[str]
-    is_settled: bool
-    """It needs no second round."""
 
 
 class Cleaner:
@@ -55,20 +41,16 @@ class Cleaner:
         built_in: Mapping[str, ReferenceList],
     ) -> None:
         self._shape = shape
-        self._deletion_marks = [
-            is_set(pl.col(each.key))
-            for each in shape.columns
-            if is_mark(each.name) and not each.repeated
-        ]
         notes = {KEPT: pl.Boolean(), RULE: pl.String(), FAILURE: pl.String()}
         besides = {beside(c, note): dtype for c in shape.columns for note, dtype in notes.items()}
         self._steps = Steps({**shape.schema, CLOCK: MOMENT, **besides})
+        self._bound = cache(partial(BoundRepair, self._steps, shape))
         self.rules: dict[Column, list[TermRules]] = {}
         """These columns can change. Each has its rules, those without a condition first."""
         self.fixed: dict[Column, Rule] = {}
         """These columns have fixes, of which the first stand in this entry."""
         self.scopes: list[TermScope] = []
-        self._changes: list[_Change] = []
+        self._changes: list[BoundRepair] = []
         self._own = {column.key: column for column in shape.columns}
         for rules, naming in rule_sets:
             # A repair gives one value for each that was sent, and none for each pair.
@@ -76,8 +58,7 @@ class Cleaner:
             scope = TermScope(rules, replace(naming, columns=single), self._steps)
             self.scopes.append(scope)
             self._changes += self._in_order(scope, {**built_in, **rules.lists})
-        self._queries: dict[tuple[_Change, ...], BatchQuery] = {}
-        self._bound = cache(self._change)
+        self._cleanable = cache(self._cleanable_among)
         self._independent = _independent_columns(self._changes)
 
     def inputs_of(self, keys: Collection[str]) -> set[str]:
@@ -91,17 +72,21 @@ class Cleaner:
 
     def apply(self, batch: pl.DataFrame) -> pl.DataFrame:
         """Clean those columns of a batch that it has all inputs for. The batch has its clock."""
-        present = {*batch.columns, *_ALWAYS_THERE}
-        columns = [each for each in self.rules if self.inputs_of([each.key]) <= present]
-        first = [each for each in columns if each in self._independent]
+        first, others = self._cleanable(frozenset(self._shape.schema).intersection(batch.columns))
         repeating = [each for each in first if _has_few_values(batch, each)]
         batch = reduce(self._by_value, repeating, batch)
         batch = self._cleaned(batch, [each for each in first if each not in repeating])
-        return self._cleaned(batch, [each for each in columns if each not in first])
+        return self._cleaned(batch, others)
+
+    def _cleanable_among(self, keys: frozenset[str]) -> tuple[list[Column], list[Column]]:
+        """Find the columns that these suffice for: the independent ones, and the others."""
+        columns = [each for each in self.rules if self.inputs_of([each.key]) <= keys]
+        others = [each for each in columns if each not in self._independent]
+        return [each for each in columns if each in self._independent], others
 
     def _by_value(self, batch: pl.DataFrame, column: Column) -> pl.DataFrame:
         """Clean each distinct value of a column once."""
-        own = [column.key, *filter({*_ALWAYS_THERE, SURPLUS}.__contains__, batch.columns)]
+        own = [column.key, *filter({*ALWAYS_THERE, SURPLUS}.__contains__, batch.columns)]
         distinct = batch.select(own).unique(column.key).with_columns(pl.lit(False).alias(TIDY))
         cleaned = self._cleaned(distinct, [column]).drop(own[1:])
         sent = batch.select(pl.col(column.key).alias(key := beside(column, SENT)))
@@ -112,7 +97,8 @@ class Cleaner:
     def _cleaned(self, batch: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
         if not columns:
             return batch
-        changes = tuple(each for each in self._changes if each.column in columns)
+        keys = {column.key for column in columns}
+        changes = tuple(each for each in self._changes if each.column.key in keys)
         batch = with_notes(batch, columns)
         while True:
             cleaned, unsettled = self._until_settled(changes, batch)
@@ -131,26 +117,32 @@ class Cleaner:
 
     def make(self, repairs: Iterable[Repair], cleaned: pl.DataFrame) -> pl.DataFrame:
         """Make further repairs in a cleaned frame, one after the other."""
-        return self._run(tuple(map(self._bound, repairs)), cleaned)
+        return _run(tuple(map(self._bound, repairs)), cleaned)
 
     def _until_settled(
-        self, changes: tuple[_Change, ...], batch: pl.DataFrame
+        self, changes: tuple[BoundRepair, ...], batch: pl.DataFrame
     ) -> tuple[pl.DataFrame, dict[Column, pl.Series]]:
         """Give the cleaned batch, or else the cells that do not settle."""
         open_columns = list(dict.fromkeys(each.column for each in changes if not each.is_settled))
         again = tuple(each for each in changes if each.column in open_columns)
-        marks = [beside(column, _FIXED) for column in open_columns]
+        marks = [beside(column, FIXED) for column in open_columns]
         unmarked = [pl.lit(False).alias(mark) for mark in marks]
-        cleaned = self._run(changes, batch.with_columns(unmarked) if marks else batch)
-        for rounds in range(2, _MOST_ROUNDS + 1) if again else ():
-            after = self._run(again, cleaned.with_columns(unmarked))
+        batch = batch.with_columns(unmarked) if marks else batch
+        cleaned = _run(changes, batch)
+        read = {key for each in again for key in each.reads}
+        is_stale = any(
+            each.column.key in read and cleaned[beside(each.column, RULE)].count()
+            for each in changes
+        )
+        for rounds in range(2, _MOST_ROUNDS + 1) if is_stale else ():
+            after = _run(again, cleaned.with_columns(unmarked))
             moved = {each: after[each.key].ne_missing(cleaned[each.key]) for each in open_columns}
             moved = {column: cells for column, cells in moved.items() if cells.any()}
             if not moved:
                 break
             unsettled, updates = dict[Column, pl.Series](), list[pl.Expr]()
             for column, cells in moved.items():
-                mark = beside(column, _FIXED)
+                mark = beside(column, FIXED)
                 twice = cells if rounds == _MOST_ROUNDS else cells & cleaned[mark] & after[mark]
                 unsettled |= {column: twice} if twice.any() else {}
                 own = [name for name in after.columns if name.partition(".")[0] == column.key]
@@ -163,41 +155,19 @@ class Cleaner:
             cleaned = cleaned.with_columns(*updates, after[TIDY])
         return cleaned.drop(marks) if marks else cleaned, {}
 
-    def _run(self, changes: tuple[_Change, ...], batch: pl.DataFrame) -> pl.DataFrame:
-        if not changes:
-            return batch
-        return self._queries.setdefault(changes, BatchQuery(partial(self._query, changes)))(batch)
-
-    def _query(self, changes: Sequence[_Change], frame: pl.LazyFrame) -> pl.LazyFrame:
-        """Make the changes in layers. Those of one layer do not touch what the others read."""
-        names, layers = frame.collect_schema().names(), list[list[_Change]]()
-        for change in changes:
-            last = layers[-1] if layers else None
-            if last is None or any(each.column.key in change.reads for each in last):
-                layers.append(last := [])
-            last.append(change)
-        for layer in layers:
-            columns = {name: each for change in layer for name, each in change.columns.items()}
-            columns = {name: each for name, each in columns.items() if name in names}
-            # The steps are dropped, since they hold the values as they were.
-            frame = self._steps.append(frame, columns).select(names)
-            # A fix may make a formula, of which the reader knew nothing.
-            marks = [mark for each in layer if (mark := beside(each.column, _FIXED)) in columns]
-            if marks:
-                frame = add_columns(frame, {TIDY: pl.col(TIDY) & ~pl.any_horizontal(marks)})
-        return frame
-
-    def _in_order(self, scope: TermScope, lists: Mapping[str, ReferenceList]) -> Iterator[_Change]:
+    def _in_order(
+        self, scope: TermScope, lists: Mapping[str, ReferenceList]
+    ) -> Iterator[BoundRepair]:
         """Order the repairs so that each sees other terms as clean as they can be.
 
         A term's fixes go before its safe repairs, since the rules' author knows better.
         """
         found = rules_by_column(scope, lists)
         by_key = {scope.naming.key(each[0].name): each[0] for each in found.values()}
-        safe = {each.key: list(map(self._change, safe_repairs(found[each]))) for each in found}
+        safe = {each.key: list(map(self._bound, safe_repairs(found[each]))) for each in found}
         for column, variants in found.items():
             self.rules.setdefault(self._own[column.key], variants)
-        fixes: list[_Change] = []
+        fixes: list[BoundRepair] = []
         for rule in filter(lambda each: each.fixes, scope.rules.rules):
             if scope.derives(key := scope.naming.key(rule.names[0])):
                 cause = f"'{rule.names[0]}' is derived; fix the terms that it is made of"
@@ -206,7 +176,7 @@ class Cleaner:
             repairs = list(fix_repairs(rule, by_key.get(key, absent)))
             if key in by_key:
                 self.fixed.setdefault(self._own[by_key[key].column.key], rule)
-                fixes += map(self._change, repairs)
+                fixes += map(self._bound, repairs)
         last = {each.column.key: each for each in fixes}
         alone = {key for key, own in safe.items() if all(each.is_settled for each in own)}
         yield from (each for key in safe if key in alone and key not in last for each in safe[key])
@@ -215,39 +185,15 @@ class Cleaner:
             yield from [fix, *(safe[key] if last[key] is fix and key in alone else ())]
         yield from (each for key in safe if key not in alone for each in safe[key])
 
-    def _change(self, repair: Repair) -> _Change:
-        steps, column = self._steps, self._own[repair.column.key]
-        old, is_open = pl.col(column.key), ~pl.col(beside(column, KEPT))
-        if self._shape.has_surplus:  # the cells of such a row may stand in the wrong columns
-            is_open &= pl.col(SURPLUS).is_null()
-        for mark in () if repair.safety is Safety.SAFE else self._deletion_marks:
-            is_open &= (old != "").fill_null(False) | ~mark  # a deletion lacks nothing
-        if column.has_paired:  # such a gap only holds the place of an inner list's value
-            is_open &= old.is_not_null() | pl.col(column.paired_key).is_null()
-        new = steps.add(pl.when(is_open, repair.value != old.fill_null("")).then(repair.value))
-        is_changed = steps.for_any(new.is_not_null())
-        value = steps.add(pl.when(new.is_null()).then(old).when(new != "").then(new))
-        if column.repeated:  # a list without items has come back with one
-            value = pl.when(is_changed).then(value).otherwise(old)
-        rule = _first(steps, pl.when(new.is_not_null()).then(repair.rule))
-        columns = noted(column, is_changed, value, rule, repair.safety)
-        if column.has_exact and not repair.keeps_exact:
-            columns[column.exact_key] = pl.col(column.exact_key) & ~is_changed
-        failure: pl.Expr = pl.when(~is_changed).then(pl.col(beside(column, FAILURE)))
-        if repair.failure is not None:
-            failure = pl.coalesce(failure, _first(steps, pl.when(is_open).then(repair.failure)))
-        columns[beside(column, FAILURE)] = failure
-        if repair.safety is Safety.FIX:
-            columns[beside(column, _FIXED)] = pl.col(beside(column, _FIXED)) | is_changed
-        reads = (steps.inputs_of(columns.values()) & self._shape.schema.keys()) - _ALWAYS_THERE
-        is_settled = repair.safety is Safety.SAFE and reads <= {*column.schema, SURPLUS}
-        return _Change(column, columns, frozenset({*reads, *column.schema}), is_settled)
-
     def _name_of(self, column: Column) -> str:
         return self.rules[column][0].name
 
 
-def _independent_columns(changes: Sequence[_Change]) -> set[Column]:
+def _run(changes: Iterable[BoundRepair], batch: pl.DataFrame) -> pl.DataFrame:
+    return reduce(lambda so_far, change: change.made_in(so_far), changes, batch)
+
+
+def _independent_columns(changes: Sequence[BoundRepair]) -> set[Column]:
     """Find the columns that may go first: they read no other, and none reads them unfinished."""
     found, read = {each.column for each in changes}, set[str]()
     for change in changes:
@@ -265,16 +211,6 @@ def _has_few_values(batch: pl.DataFrame, column: Column) -> bool:
     if not {OFFSET, beside(column, KEPT)}.isdisjoint(batch.columns):
         return False
     return batch[column.key].head(_MANY_RECORDS).n_unique() < _DISTINCT_AMONG_MANY
-
-
-def _first(steps: Steps, texts: pl.Expr) -> pl.Expr:
-    """Give each record's text, or the first that one of its values has."""
-    column = steps.add(texts)
-    return (
-        steps.add_whole(column.list.drop_nulls().list.first())
-        if steps.is_repeated(column)
-        else column
-    )
 
 
 def _where(cells: pl.Series, value: pl.Expr, name: str) -> pl.Expr:

@@ -4,7 +4,7 @@ Its result must pass all the term's checks of spelling, so that it never mends o
 another.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import cast
 
@@ -18,7 +18,7 @@ from fcd.cleaning.term_rules import BOUNDS, TermRules
 from fcd.values.identifiers import PHONE, ValueFormat
 from fcd.values.patterns import compile_pattern
 from fcd.values.phones import in_e164
-from fcd.values.text import map_where
+from fcd.values.text import FEW_VALUES, map_where
 
 PLACEHOLDER = (
     r"(?i)^(?:#?n ?[/.]? ?a\.?|k\. ?a\.|nan|nil|null|none|undefined|unknown|missing|empty|tbd"
@@ -27,6 +27,7 @@ PLACEHOLDER = (
 )
 DOUBTFUL = ("na", "Na", "nA")
 """These are as likely a placeholder as Namibia."""
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 2000, 100
 _LISTS = ("values", "source")
 _RESULT = pl.Struct({"value": pl.String, "rule": pl.UInt8})
 
@@ -62,7 +63,7 @@ def _repair(rules: TermRules, where: pl.Expr | None) -> Repair:
     if menders := list(_menders(rules)):
         given = term.value if where is None else pl.when(where).then(term.value)
         inputs = [given, *_further_inputs(rules)]
-        mend = partial(_mended, [each for _, each in menders], len(names))
+        mend = _Remembering(partial(_mended, [each for _, each in menders], len(names)))
         mended = steps.add(pl.map_batches(inputs, mend, _RESULT, is_elementwise=True)).struct
         value = pl.coalesce(rules.as_sent(mended.field("value")), value)
         rule = pl.coalesce(mended.field("rule"), rule)
@@ -94,6 +95,26 @@ def _menders(rules: TermRules) -> Iterator[tuple[str, _Mend]]:
         yield rules.id_of("format"), partial(_standard, rules)
     elif rules.term.declared:
         yield rules.id_of("type"), partial(_standard, rules)
+
+
+class _Remembering:
+    """The results for small batches are kept, since for one value the operations take long."""
+
+    def __init__(self, mend: Callable[[Sequence[pl.Series]], pl.Series]) -> None:
+        self._mend, self._known = mend, dict[Hashable, object]()
+
+    def __call__(self, inputs: Sequence[pl.Series]) -> pl.Series:
+        if len(inputs[0]) > FEW_VALUES or len({len(each) for each in inputs}) > 1:
+            return self._mend(inputs)
+        known, rows = self._known, list(zip(*inputs, strict=True))
+        if all(row in known for row in rows):
+            return pl.Series([known[row] for row in rows], dtype=_RESULT)
+        mended = self._mend(inputs)
+        if len(known) > _MOST_REMEMBERED:  # another thread may still be reading these
+            known = self._known = {}
+        pairs = zip(rows, mended, strict=True)
+        known.update(each for each in pairs if len(each[0][0] or "") <= _LONGEST_REMEMBERED)
+        return mended
 
 
 def _mended(menders: Sequence[_Mend], first: int, inputs: Sequence[pl.Series]) -> pl.Series:
