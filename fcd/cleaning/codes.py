@@ -1,8 +1,9 @@
 """A country, a currency or a language has other names and codes than the one in its list."""
 
 import gettext
-from collections.abc import Collection
 from functools import cache
+
+import polars as pl
 
 from fcd.rules.lists import BUILT_IN
 
@@ -39,7 +40,7 @@ def likely_names(list_name: str) -> Names:
     return _names(list_name) if list_name == _SUBDIVISIONS else _LIKELY.get(list_name, [])
 
 
-def names_of_own_list(values: Collection[str]) -> Names:
+def names_of_own_list(values: pl.Series) -> Names:
     """Give other names for a list in which each value is a currency, or each is a country."""
     if not 1 < len(values) <= _MOST_COUNTRIES or any(map(str.isdigit, values)):
         return []
@@ -55,7 +56,7 @@ def names_of_own_list(values: Collection[str]) -> Names:
     return []
 
 
-def _may_be_states(values: Collection[str]) -> bool:
+def _may_be_states(values: pl.Series) -> bool:
     """Tell whether these may be states of the USA, as `DE` is Delaware too."""
     return set(values) <= {
         *("AL", "AR", "AS", "AZ", "CA", "CO", "DE", "GA", "GU", "ID", "IL", "IN", "KY", "LA"),

@@ -6,10 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
+import polars as pl
+
 from fcd.cleaning.codes import Names, likely_names, names_of_own_list, sure_names
 from fcd.rules.lists import BUILT_IN
 
 MOST_SUGGESTED = 3
+NAME, VALUE = "name", "value"
 
 _SHORTEST_MISTYPED, _SHORTEST_TWICE_MISTYPED, _LONGEST = 3, 8, 200
 # A mark between digits, a sign and a hyphen at the end have a meaning: 1.5, -5 and the grade A-.
@@ -52,19 +55,21 @@ class _Index:
 class ListSpellings:
     """The spellings are those by which people know the values of one list."""
 
-    def __init__(self, values: Sequence[str], list_name: str | None, names: Names) -> None:
-        """`names` are further ones, which mean their values for sure."""
-        self._values, self._list_name, self._names = values, list_name, names
+    def __init__(self, values: pl.Series, list_name: str | None, names: pl.DataFrame) -> None:
+        """`names` has further ones, each beside the value that it means for sure."""
+        self._values, self._list_name = values, list_name
+        self._listed = pl.concat([pl.DataFrame({NAME: values, VALUE: values}), names])
 
-    def sure(self, texts: Sequence[str]) -> list[str | None]:
+    def sure(self, texts: pl.Series) -> list[str | None]:
         """Give for each text the one value that differs only in its spelling, or else None."""
-        found = []
-        for text, folded in zip(texts, self._own.folded(texts), strict=True):
-            meant = self._own.meant_by(folded) or self._others.meant_by(
-                *self._others.folded([text])
-            )
-            found.append(meant.pop() if len(meant) == 1 else None)
-        return found
+        # Only a few of a long list's values have the same letters and digits as some text.
+        alike = self._listed.filter(self._letters.is_in(_letters_and_digits(texts).implode()))
+        own, given = _Index(_without_idle_marks, alike.rows()), texts.to_list()
+        meant = list(map(own.meant_by, own.folded(given)))
+        if not all(meant):
+            others = map(self._others.meant_by, self._others.folded(given))
+            meant = [first or second for first, second in zip(meant, others, strict=True)]
+        return [each.pop() if len(each) == 1 else None for each in meant]
 
     def nearest(self, wrong: str) -> list[str]:
         """Give the values that may have been meant, or none if too many are equally near."""
@@ -89,17 +94,13 @@ class ListSpellings:
         return [text for text, far in near.items() if far == min(near.values())]
 
     @cached_property
-    def _listed(self) -> Names:
-        return [*zip(self._values, self._values, strict=True), *self._names]
+    def _letters(self) -> pl.Series:
+        return _letters_and_digits(self._listed[NAME])
 
     @cached_property
     def _other_names(self) -> Names:
         name = self._list_name
         return sure_names(name) if name in BUILT_IN else names_of_own_list(self._values)
-
-    @cached_property
-    def _own(self) -> _Index:
-        return _Index(_without_idle_marks, self._listed)
 
     @cached_property
     def _others(self) -> _Index:
@@ -108,11 +109,15 @@ class ListSpellings:
     @cached_property
     def _loose(self) -> _Index:
         likely = likely_names(self._list_name or "")
-        return _Index(_loosely, [*self._listed, *self._other_names, *likely])
+        return _Index(_loosely, [*self._listed.rows(), *self._other_names, *likely])
 
     @cached_property
     def _spellings(self) -> list[str]:
         return list(self._loose.values)
+
+
+def _letters_and_digits(texts: pl.Series) -> pl.Series:
+    return texts.str.to_uppercase().str.replace_all(r"[^\p{L}\p{N}]+", "")
 
 
 def _without_idle_marks(text: str) -> str:

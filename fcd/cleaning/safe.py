@@ -150,7 +150,7 @@ def _listed(rules: TermRules, texts: pl.Series, further: Sequence[pl.Series]) ->
             spelt = rules.in_standard_form(found)
             # Without its marks, a number that cannot be read for sure would be another.
             found = spelt if rules.term.declared and not rules.format else spelt.fill_null(found)
-        values = pl.Series(rules.spellings.sure(found.fill_null("").to_list()), dtype=pl.String)
+        values = pl.Series(rules.spellings.sure(found.fill_null("")), dtype=pl.String)
         return _if_passing(rules, values)
 
     spelt = texts if standard is None else standard.fill_null(texts)

@@ -9,7 +9,7 @@ import polars as pl
 from fcd.checks import KINDS
 from fcd.checks.kind import Dimension, WrittenCheck
 from fcd.checks.parse import check_id
-from fcd.cleaning.lists import ListSpellings
+from fcd.cleaning.lists import NAME, VALUE, ListSpellings
 from fcd.expressions.naming import ColumnNaming
 from fcd.expressions.scope import TermScope, format_named
 from fcd.expressions.steps import Steps
@@ -106,13 +106,11 @@ class TermRules:
     def spellings(self) -> ListSpellings:
         """Give the ways to spell the `listed` values, the sender's own words among them."""
         listed = pl.Series([], dtype=pl.String) if self.listed is None else self.listed
-        values, of_sender = listed.to_list(), self.scope.naming.values_of(self.column).items()
-        standard = zip(self.in_standard_form(listed).to_list(), values, strict=True)
-        names = [
-            *of_sender,
-            *((name, value) for name, value in standard if name not in (None, value)),
-        ]
-        return ListSpellings(values, self.list_name, names)
+        of_sender = list(self.scope.naming.values_of(self.column).items())
+        standard = pl.DataFrame({NAME: self.in_standard_form(listed), VALUE: listed})
+        names = pl.DataFrame(of_sender, standard.schema, orient="row")
+        names = pl.concat([names, standard.filter(pl.col(NAME) != pl.col(VALUE))])
+        return ListSpellings(listed, self.list_name, names)
 
     def _passing(self, with_bounds: bool, frame: pl.LazyFrame) -> pl.LazyFrame:
         own = (Node(_VALUE.name),)

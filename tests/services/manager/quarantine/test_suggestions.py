@@ -1,5 +1,6 @@
 """The nearest valid values that a case's cells offer."""
 
+import polars as pl
 import pytest
 
 from fcd.cleaning.lists import ListSpellings
@@ -35,7 +36,8 @@ def offers(wall, caller=OPERATOR):
     ],
 )
 def test_what_is_near(wrong, values, nearest):
-    assert ListSpellings(values, None, []).nearest(wrong) == nearest
+    no_names = pl.DataFrame(schema={"name": pl.String, "value": pl.String})
+    assert ListSpellings(pl.Series(values), None, no_names).nearest(wrong) == nearest
 
 
 @pytest.mark.slow
