@@ -48,9 +48,11 @@ def read_examples(given: Table, name: str, table: Table, *, has_mark: bool) -> E
     if frame.is_empty():
         raise InputError("there are no examples below the header", place)
     right = {}
+    is_whole = own.keys() <= {name_key(column.name) for column in given.shape.columns}
     for column in given.shape.columns:
         if (found := own.get(name_key(column.name))) is None:
-            if not frame[column.key].count():  # a spreadsheet may save empty columns
+            # People add their remarks, and a spreadsheet may save empty columns.
+            if is_whole or not frame[column.key].count():
                 continue
             hint = suggest(column.name, [each.name for each in own.values()])
             shown = column.position + 1 if holds_sensitive(column.name) else f"'{column.name}'"

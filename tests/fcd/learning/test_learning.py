@@ -232,6 +232,7 @@ def test_sensitive_values_stay_out_of_the_rules(fcd):
         ("dq_record,a,b\n1,1,x\n1,1,y\n", 2, "line 3: the record 1 is already in row 2"),
         ("dq_record,a,c\n1,1,x\n", 2, "the column 'c' is not in the profiled file"),
         ("dq_record,a,b\n1,1,x\n", 0, "no cell is corrected in 1 example"),
+        ("dq_record,a,b,Remarks\n1,1,x,fine\n", 0, "no cell is corrected"),
     ],
 )
 def test_bad_examples_are_named(fcd, rows, status, said):
