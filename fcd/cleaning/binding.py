@@ -22,7 +22,7 @@ _IS_CHANGED, _HAS_FAILED = "is changed", "has failed"
 class BoundRepair:
     def __init__(self, steps: Steps, shape: Shape, repair: Repair) -> None:
         (column,) = (each for each in shape.columns if each.key == repair.column.key)
-        self.column, self._steps = column, steps
+        self.column, self.safety = column, repair.safety
         old, is_open = pl.col(column.key), _is_open(shape, column, repair.safety)
         new = steps.add(pl.when(is_open, repair.value != old.fill_null("")).then(repair.value))
         self._tests = {_IS_CHANGED: steps.for_any(new.is_not_null())}

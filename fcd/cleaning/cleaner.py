@@ -27,7 +27,7 @@ from fcd.tables.table import CLOCK, OFFSET, SURPLUS, TIDY, Column, Shape
 from fcd.values.dates import MOMENT
 
 _MOST_ROUNDS = 5
-_MANY_RECORDS, _DISTINCT_AMONG_MANY = 2000, 1900
+_MANY_RECORDS, _DISTINCT = 2000, 0.93
 _UNSETTLED = "would change its own result again; give it a 'when' or a narrower pattern"
 
 
@@ -59,6 +59,7 @@ class Cleaner:
             self.scopes.append(scope)
             self._changes += self._in_order(scope, {**built_in, **rules.lists})
         self._cleanable = cache(self._cleanable_among)
+        self._partners = _partners(self._changes)
         self._independent = _independent_columns(self._changes)
 
     def inputs_of(self, keys: Collection[str]) -> set[str]:
@@ -66,7 +67,11 @@ class Cleaner:
         needed = set(keys)
         while True:
             reads = (each.reads for each in self._changes if each.column.key in needed)
-            if not (more := set(chain.from_iterable(reads)) - needed):
+            # Whether a partner changes hangs on the fix that reads it.
+            leading = (
+                [c.key] for c, own in self._partners.items() if needed & {e.key for e in own}
+            )
+            if not (more := set(chain(*reads, *leading)) - needed):
                 return needed
             needed |= more
 
@@ -102,13 +107,19 @@ class Cleaner:
         batch = with_notes(batch, columns)
         while True:
             cleaned, unsettled = self._until_settled(changes, batch)
-            if not unsettled:
+            why = {each: pl.lit(f"{self._name_of(each)}.fix {_UNSETTLED}") for each in unsettled}
+            left = dict(unsettled)
+            for column in () if unsettled else filter(self._partners.__contains__, columns):
+                failure = cleaned[beside(column, FAILURE)]
+                if (cells := failure.is_not_null() & ~batch[beside(column, KEPT)]).any():
+                    left[column], why[column] = cells, pl.lit(failure)
+            if not left:
                 return with_paired(cleaned, columns)
-            for column, cells in unsettled.items():
-                why = pl.lit(f"{self._name_of(column)}.fix {_UNSETTLED}")
+            for column, cells in left.items():
+                kept = (beside(each, KEPT) for each in (column, *self._partners.get(column, ())))
                 batch = batch.with_columns(
-                    (pl.col(beside(column, KEPT)) | cells).alias(beside(column, KEPT)),
-                    _where(cells, why, beside(column, FAILURE)),
+                    *((pl.col(name) | cells).alias(name) for name in kept),
+                    _where(cells, why[column], beside(column, FAILURE)),
                 )
 
     def read_by(self, repairs: Iterable[Repair]) -> set[str]:
@@ -193,6 +204,20 @@ def _run(changes: Iterable[BoundRepair], batch: pl.DataFrame) -> pl.DataFrame:
     return reduce(lambda so_far, change: change.made_in(so_far), changes, batch)
 
 
+def _partners(changes: Sequence[BoundRepair]) -> dict[Column, list[Column]]:
+    """Find for each column those that its fixes read, and that later fixes change.
+
+    Where its fix fails, they stay too: a weight that is not converted must keep its unit.
+    """
+    found: dict[Column, dict[Column, None]] = {}
+    fixes = [each for each in changes if each.safety is Safety.FIX]
+    for at, fix in enumerate(fixes):
+        for later in fixes[at + 1 :]:
+            if later.column != fix.column and later.column.key in fix.reads:
+                found.setdefault(fix.column, {})[later.column] = None
+    return {column: list(others) for column, others in found.items()}
+
+
 def _independent_columns(changes: Sequence[BoundRepair]) -> set[Column]:
     """Find the columns that may go first: they read no other, and none reads them unfinished."""
     found, read = {each.column for each in changes}, set[str]()
@@ -210,7 +235,8 @@ def _has_few_values(batch: pl.DataFrame, column: Column) -> bool:
         return False
     if not {OFFSET, beside(column, KEPT)}.isdisjoint(batch.columns):
         return False
-    return batch[column.key].head(_MANY_RECORDS).n_unique() < _DISTINCT_AMONG_MANY
+    first = batch[column.key].head(_MANY_RECORDS).drop_nulls()
+    return first.n_unique() <= _DISTINCT * len(first)
 
 
 def _where(cells: pl.Series, value: pl.Expr, name: str) -> pl.Expr:

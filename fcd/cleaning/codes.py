@@ -13,6 +13,8 @@ Names = list[tuple[str, str]]
 _COUNTRIES, _SUBDIVISIONS, _CURRENCIES = "iso3166-1", "iso3166-2", "iso4217"
 _FIELDS = ("alpha_3", "bibliographic", "numeric", "name", "common_name", "official_name")
 _LANGUAGES = ("de", "es", "fr", "it", "nl", "pt")
+_TRANSLATED = {_COUNTRIES: _COUNTRIES, "iso639-1": "iso639-3"}
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "Ä": "Ae", "Ö": "Oe", "Ü": "Ue"})
 _CUSTOMARY: dict[str, Names] = {
     _COUNTRIES: [
         *((name, "GB") for name in ("UK", "Great Britain", "Großbritannien")),
@@ -71,13 +73,16 @@ def _names(list_name: str, languages: tuple[str, ...] = _LANGUAGES) -> Names:
 
     collection, field = BUILT_IN[list_name]
     translations = [
-        gettext.translation(list_name, pycountry.LOCALES_DIR, [language], fallback=True)
-        for language in (languages if list_name == _COUNTRIES else ())
+        gettext.translation(_TRANSLATED[list_name], pycountry.LOCALES_DIR, [each], fallback=True)
+        for each in (languages if list_name in _TRANSLATED else ())
     ]
     names = list(_CUSTOMARY.get(list_name, ()))
     for entry in getattr(pycountry, collection):
         if code := getattr(entry, field, None):
             own = filter(None, (getattr(entry, each, None) for each in _FIELDS))
             translated = (each.gettext(entry.name) for each in translations)
-            names += [(name, code) for name in sorted({*own, *translated})]
+            spelt = {
+                each for name in (*own, *translated) for each in (name, name.translate(_UMLAUTS))
+            }
+            names += [(name, code) for name in sorted(spelt)]
     return names

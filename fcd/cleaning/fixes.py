@@ -1,5 +1,6 @@
 """Each fix of a rule entry is bound to its column as a repair."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import polars as pl
 from fcd.checks.parse import check_id
 from fcd.cleaning.columns import Safety
 from fcd.cleaning.repair import Repair, holds
+from fcd.cleaning.safe import PLACEHOLDER
 from fcd.cleaning.term_rules import TermRules
 from fcd.expressions.terms import Term
 from fcd.rules.document import Node
@@ -86,6 +88,8 @@ def _replace(fix: Fix, rule: Rule, _rules: TermRules, term: Term) -> _Outcome:
     for group in range(groups + 1, 10):
         if f"${{{group}}}" in compiled.replace("$$", ""):
             raise fix.filler.error(f"'with' names the group {group}, which the pattern lacks")
+    if (dollar := re.search(r"\$\{?([1-9])", replacement)) and int(dollar[1]) <= groups:
+        raise fix.filler.error(f"a group is written \\{dollar[1]} in 'with', not ${dollar[1]}")
     # Each character can be a match, so this bounds the result before it is made.
     may_grow = term.value.str.len_bytes().cast(pl.Int64) * (1 + len(replacement)) < _MOST_REPLACED
     replaced = pl.when(may_grow).then(term.value).str.replace_all(pattern, compiled)
@@ -98,7 +102,8 @@ def _pad(fix: Fix, _rule: Rule, _rules: TermRules, term: Term) -> _Outcome:
         raise fix.setting.error(f"'pad' is at most {LONGEST_CONSTANT:,}")
     if len(filler.text()) != 1:
         raise filler.error("'with' is one character here")
-    return _Outcome(term.value.str.pad_start(width, filler.text()))
+    is_code = ~term.value.str.contains(PLACEHOLDER)
+    return _Outcome(pl.when(is_code).then(term.value.str.pad_start(width, filler.text())))
 
 
 def _default(fix: Fix, _rule: Rule, _rules: TermRules, term: Term) -> _Outcome:

@@ -20,11 +20,13 @@ _IDLE_SEPARATORS = re.compile(
     r"(?<=[^\W\d_])[\s._,/'\u2019-]+(?=[^\W\d_])"
     r"|(?<=[^\W\d_])[\s_/-]+(?=\d)|(?<=\d)[\s_/-]+(?=[^\W\d_])"
     r"|(?<=[^\W\d_])\.(?=\x00)|(?<=\s)\s+"
+    r"|(?<=\d)\s+(?=[-/]\s+\d)|(?<=\d\s[-/])\s+(?=\d)"
 )
 _SEPARATORS = re.compile(r"[\s._,/?!*'\"()-]+")
+_BETWEEN_DIGITS = re.compile(r"(?<=\d)\s*[.,/-]\s*(?=\d)")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _LEADING_ZEROS = re.compile(r"\x000+(?=[^\x00])")
-_NO_DIGITS = re.compile("[^0-9]")
+_NO_DIGITS = re.compile("[^0-9|]")
 
 _Fold = Callable[[str], str]
 
@@ -66,7 +68,7 @@ class ListSpellings:
         alike = self._listed.filter(self._letters.is_in(_letters_and_digits(texts).implode()))
         own, given = _Index(_without_idle_marks, alike.rows()), texts.to_list()
         meant = list(map(own.meant_by, own.folded(given)))
-        if not all(meant):
+        if not all(meant) and self._other_names:
             others = map(self._others.meant_by, self._others.folded(given))
             meant = [first or second for first, second in zip(meant, others, strict=True)]
         return [each.pop() if len(each) == 1 else None for each in meant]
@@ -113,7 +115,9 @@ class ListSpellings:
 
     @cached_property
     def _spellings(self) -> list[str]:
-        return list(self._loose.values)
+        """List what a mistyped text is held against. Any short code is near some other."""
+        own = set(self._loose.folded(self._values.to_list())) if self._other_names else None
+        return [each for each in self._loose.values if own is None or len(each) > 3 or each in own]
 
 
 def _letters_and_digits(texts: pl.Series) -> pl.Series:
@@ -130,4 +134,5 @@ def _without_accents(text: str) -> str:
 
 def _loosely(text: str) -> str:
     """Take out case, accents and separators, and the zeros that a spreadsheet drops."""
-    return _LEADING_ZEROS.sub("\0", _SEPARATORS.sub("", _without_accents(text)).casefold())
+    marked = _BETWEEN_DIGITS.sub("|", _without_accents(text))  # M1.6 is not M16
+    return _LEADING_ZEROS.sub("\0", _SEPARATORS.sub("", marked).casefold())

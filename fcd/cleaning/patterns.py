@@ -29,14 +29,17 @@ def respelt_to_fit(
     found, places = texts.clear(len(texts)), pl.int_range(len(texts), eager=True)
     in_any_case = "" if pattern is None else compile_pattern(pattern, ignore_case=True)
     for spacing in (None, *_spacings(pattern)):
-        spaced = rest = texts.gather(places)
-        if spacing is not None:
-            spaced = _where((changed := spacing(rest)) != rest, changed)
-        if (is_near := spaced.str.contains(in_any_case).fill_null(False)).any():
-            fitting, is_decided = _in_one_case(spaced.filter(is_near), fits)
-            near = places.filter(is_near)
-            found.scatter(near, fitting)
-            places = places.filter(~places.is_in(near.filter(is_decided).implode()))
+        spaced = texts if spacing is None else _where((changed := spacing(texts)) != texts, changed)
+        is_open = ~spaced.str.contains(in_any_case).fill_null(False)
+        if not is_open.all():
+            fitting, is_decided = _in_one_case(spaced.filter(~is_open), fits)
+            found.scatter(places.filter(~is_open), fitting)
+            is_open.scatter((~is_open).arg_true(), ~is_decided)
+        if spacing is None:  # other spaces help only a text that has some, or that needs some
+            is_open &= texts.str.contains(_SEPARATORS) | bool(pattern and _layout(pattern))
+        places, texts = places.filter(is_open), texts.filter(is_open)
+        if places.is_empty():
+            break
     return found
 
 
@@ -44,12 +47,12 @@ def _in_one_case(
     texts: pl.Series, fits: Callable[[pl.Series], pl.Series]
 ) -> tuple[pl.Series, pl.Series]:
     """Give each text if it fits, or else the only case in which it does; and whether any does."""
-    own = _where(is_right := fits(texts), texts)
-    others = _where(~is_right, texts).str
-    cases = (others.to_uppercase(), others.to_lowercase(), others.to_titlecase())
-    fitting = [map_where(each, each != texts, lambda t: _where(fits(t), t)) for each in cases]
+    if (is_right := fits(texts)).all():
+        return texts, is_right
+    cases = (texts.str.to_uppercase(), texts.str.to_lowercase(), texts.str.to_titlecase())
+    fitting = [_where(fits(each), each) for each in cases]
     first, last = pl.select(a=pl.min_horizontal(fitting), b=pl.max_horizontal(fitting))
-    return own.fill_null(_where(first == last, first)), is_right | first.is_not_null()
+    return texts.zip_with(is_right, _where(first == last, first)), is_right | first.is_not_null()
 
 
 def _spacings(pattern: str | None) -> Iterator[Callable[[pl.Series], pl.Series]]:
@@ -63,12 +66,13 @@ def _spacings(pattern: str | None) -> Iterator[Callable[[pl.Series], pl.Series]]
 
 
 def _single_spaces(texts: pl.Series) -> pl.Series:
-    return texts.str.replace_all(r"\s+", " ")
+    return texts.str.replace_all(r"\s\s+|[^\S ]", " ")
 
 
 def _closed_up(texts: pl.Series) -> pl.Series:
     """Take out the spaces beside a separator, which part nothing further."""
-    return texts.str.replace_all(r"\s*([._/@#:\-])\s*", "$1")
+    has_some = texts.str.contains(r"\s[._/@#:\-]|[._/@#:\-]\s")  # a group is slow to replace
+    return map_where(texts, has_some, lambda t: t.str.replace_all(r"\s*([._/@#:\-])\s*", "$1"))
 
 
 def _without(separators: str, is_fixed: bool, texts: pl.Series) -> pl.Series:
@@ -98,14 +102,21 @@ def _layout(pattern: str) -> tuple[str, str] | None:
         return None
     # Where a group varies in length, only a separator shows where it ends.
     between = _SEPARATORS + ("+" if varying else "*")
+    if (
+        varying
+        and len(groups) == 2
+        and not re.search("[A-Za-z]", "".join(groups).replace("\\d", ""))
+    ):
+        between = r"\s+"  # 1/2 is not 1-2
     if written == "${1}.${2}":  # 1250 is not 12.50
         return None
     return compile_pattern(between.join(f"({each})" for each in groups), ignore_case=True), written
 
 
 def _regrouped(layout: str, written: str, texts: pl.Series) -> pl.Series:
-    return _where(~texts.str.contains(_SIGNED_OR_DECIMAL), texts.str.replace(layout, written))
+    is_code = texts.str.contains(layout) & ~texts.str.contains(_SIGNED_OR_DECIMAL)
+    return map_where(texts, is_code, lambda codes: codes.str.replace(layout, written))
 
 
 def _where(condition: pl.Series, texts: pl.Series) -> pl.Series:
-    return pl.select(pl.when(condition).then(texts)).to_series()
+    return texts.zip_with(condition.fill_null(False), texts.clear(1))

@@ -23,10 +23,10 @@ from fcd.values.text import FEW_VALUES, map_where
 PLACEHOLDER = (
     r"(?i)^(?:#?n ?[/.]? ?a\.?|k\. ?a\.|nan|nil|null|none|undefined|unknown|missing|empty|tbd"
     r"|not (?:available|applicable|specified|known)|\((?:blank|null|none|empty)\)"
-    r"|[-\u2013\u2014]+|\?+|\.+|0000-00-00(?: 00:00:00)?|00[./]00[./]0000)$"
+    r"|[-\u2013\u2014]+|\?+|\.+|0{8}|0000-00-00(?: 00:00:00)?|00[./]00[./]0000)$"
 )
-DOUBTFUL = ("na", "Na", "nA")
-"""These are as likely a placeholder as Namibia."""
+DOUBTFUL = r"^(?:na|Na|nA|[A-Za-z] ?/ ?[A-Za-z]|[nsko]\. ?[A-Za-z]\.?)$"
+"""These are as likely placeholders as codes: `na` for Namibia, `n/c` or `s.n.`."""
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 2000, 100
 _LISTS = ("values", "source")
 _RESULT = pl.Struct({"value": pl.String, "rule": pl.UInt8})
@@ -150,40 +150,51 @@ def _listed(rules: TermRules, texts: pl.Series, further: Sequence[pl.Series]) ->
             spelt = rules.in_standard_form(found)
             # Without its marks, a number that cannot be read for sure would be another.
             found = spelt if rules.term.declared and not rules.format else spelt.fill_null(found)
-        values = pl.Series(rules.spellings.sure(found.fill_null("")), dtype=pl.String)
-        return _if_passing(rules, values)
+        found = found.str.replace(DOUBTFUL, "").fill_null("")
+        values = pl.Series(rules.spellings.sure(found), dtype=pl.String)
+        return _if_passing(rules, values, "source" if rules.list_name else "values")
 
     spelt = texts if standard is None else standard.fill_null(texts)
-    is_unlisted = ~texts.is_in(rules.listed.implode()) & ~texts.is_in(DOUBTFUL)
-    return for_distinct(spelt, is_unlisted, looked_up)
+    return for_distinct(spelt, ~texts.is_in(rules.listed.implode()), looked_up)
 
 
 def _fitted(
     rules: TermRules, pattern: str | None, texts: pl.Series, _further: Sequence[pl.Series]
 ) -> pl.Series:
-    if pattern is None:
-        is_right = cast(ValueFormat, rules.format).test(texts)
-    else:
-        is_right = texts.str.contains(compile_pattern(pattern))
-    is_wrong = ~is_right & ~texts.is_in(DOUBTFUL)
-    fit = partial(respelt_to_fit, fits=rules.pass_for, pattern=pattern)
-    return for_distinct(texts, is_wrong, fit)
+    def fits(tried: pl.Series) -> pl.Series:
+        if pattern is None:
+            return cast(ValueFormat, rules.format).test(tried)
+        return tried.str.contains(compile_pattern(pattern, ignore_case=ignores_case))
+
+    def fitted(wrong: pl.Series) -> pl.Series:
+        found = map_where(wrong, ~wrong.str.contains(DOUBTFUL), fit)
+        return _if_passing(rules, found, "pattern" if pattern else "format")
+
+    fit, found = partial(respelt_to_fit, fits=fits, pattern=pattern), rules.first("pattern")
+    ignores_case = bool(found and found[0].ignore_case)
+    return map_where(texts, ~fits(texts), fitted)
 
 
 def _standard(rules: TermRules, texts: pl.Series, further: Sequence[pl.Series]) -> pl.Series:
     is_phone = rules.format is PHONE
     spelt = further[0] if is_phone else rules.in_standard_form(texts, *further)
-    keys = {key for _, key in rules.checks} - {*BOUNDS, "type", *(["format"] if is_phone else [])}
-    if not keys:
-        return spelt
-    return _if_passing(rules, pl.select(pl.when(spelt != texts).then(spelt)).to_series())
+    met = "format" if is_phone else "type"
+    return _if_passing(rules, spelt, met, texts)
 
 
-def _if_passing(rules: TermRules, texts: pl.Series) -> pl.Series:
+def _if_passing(
+    rules: TermRules, texts: pl.Series, met: str, unchanged: pl.Series | None = None
+) -> pl.Series:
+    """Keep the texts that pass. They are known to meet one check of the kind `met`."""
+    if [key for _, key in rules.checks if key not in BOUNDS] == [met]:
+        return texts
+
     def passing(given: pl.Series) -> pl.Series:
         return given.zip_with(rules.pass_for(given), given.clear(1))
 
-    return map_where(texts, texts.is_not_null(), passing)
+    return map_where(
+        texts, texts.is_not_null() if unchanged is None else texts != unchanged, passing
+    )
 
 
 def for_distinct(

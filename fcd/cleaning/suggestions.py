@@ -43,7 +43,7 @@ def nearest_values(rules: TermRules, texts: Sequence[str]) -> list[list[str]]:
 
 
 def _candidates(rules: TermRules, wrong: str) -> Iterator[str]:
-    if wrong in DOUBTFUL:
+    if re.match(DOUBTFUL, wrong):
         yield ""
     if rules.listed is not None:
         yield from rules.spellings.nearest(wrong)

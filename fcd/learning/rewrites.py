@@ -205,6 +205,8 @@ def _trimmings(old: list[str], gives: Callable[[str], bool]) -> Iterator[Rewrite
         core = "".join(kept)
         if not kept or not (head or tail) or core != core.strip() or not gives(core):
             continue
+        if core[0].isdigit() and re.search("[0-9][.,]$", "".join(head)):
+            continue  # the 0 of 0.543 is no noise
         noise, purpose = "".join([*head, *tail]), "Drops what stands around the value"
         for keeps_words in (True, False):
             before, after = (_general(each, keeps_words=keeps_words) for each in (head, tail))

@@ -1,7 +1,7 @@
 """A study holds the sampled values as the fixes so far have left them, beside the examples."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -104,6 +104,9 @@ def sql_text(text: str) -> str:
     return "'{}'".format(text.replace("'", "''"))
 
 
-def sql_among(column: Column, texts: Iterable[str], *, negated: bool = False) -> str:
+def sql_among(column: Column, texts: Collection[str], *, negated: bool = False) -> str:
     listed = ", ".join(map(sql_text, sorted(texts)))
-    return f"{sql_name(column)} {'NOT IN' if negated else 'IN'} ({listed})"
+    # A term with a type would be compared in that type, which a wrong value may not have.
+    is_text = not negated and all(each[:1].isalpha() for each in texts)
+    term = sql_name(column) if is_text else f"CAST({sql_name(column)} AS TEXT)"
+    return f"{term} {'NOT IN' if negated else 'IN'} ({listed})"

@@ -21,6 +21,7 @@ from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import Batches
 from fcd.tables.table import RECORD, Column, Table
+from fcd.values.dates import read_dates
 from fcd.values.text import clean_text
 
 SPELLING = ("type", "decimal", "date_format", "min", "max", "pattern", "format", "values", "source")
@@ -135,7 +136,9 @@ def _leave_out(draft: Draft, vote: Vote, group: str | None) -> None:
 def _spare(draft: Draft, fix: LearntFix, number: int) -> bool:
     """Keep a fix that several examples bear out from one value, which has another fault too."""
     was, _ = fix.examples.pop(number, ("", ""))
-    is_plain = not fix.joins and not fix.further
+    day_first, month_first = read_dates(pl.Series([was]), None)
+    # If one ambiguous date is meant in the other order, any of them may be.
+    is_plain = not fix.joins and not fix.further and not (day_first != month_first).any()
     if (
         not was
         or len(fix.examples) < 2

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from fcd.cleaning.safe import PLACEHOLDER
 from fcd.errors import FcdError
 from fcd.profiling.categories import LONG_LIST, Vouch, suggest_values
 from fcd.profiling.counts import SuggestedCheck, ValueCounts
@@ -23,10 +24,6 @@ _SHOWN = 5
 _LONGEST_SHOWN = 200
 _VOUCHED = 200  # so many of a pattern's outliers are compared with the other columns
 
-_PLACEHOLDER = (
-    r"(?i)^(?:#?n[./]?a\.?|nan|none|nil|null|unknown|missing|empty|tbd|k\.a\.|-{1,3}|\?{1,3}"
-    r"|0000-?00-?00|00[./]00[./]0000)$"
-)
 
 _PROBED = 100
 _MOST_OF_THE_DISTINCT = 0.6
@@ -89,7 +86,7 @@ def _suggest(
     nothing = SuggestedCheck({}, counts.values.is_not_null())
     if not counts or masking.kind == SECRET:  # even a pattern would help to guess one
         return nothing
-    proper = counts.where(~counts.values.str.contains(_PLACEHOLDER))
+    proper = counts.where(~counts.values.str.contains(PLACEHOLDER))
     # A list keeps its placeholders: `NA` is Namibia, and `none` may be a category.
     found = suggest_source(name, counts) or _boolean(counts, vouch)
     if found is None and proper:

@@ -42,7 +42,8 @@ def parse_fixes(node: Node) -> tuple[Fix, ...]:
 
 def _fix(item: Node) -> Fix:
     kinds = ", ".join(FixKind)
-    if not isinstance(item.value, dict):
+    is_bare_map = isinstance(item.value, dict) and not any(map(str.islower, item.value))
+    if not isinstance(item.value, dict) or is_bare_map:
         raise item.error(f"a fix is written like {{map: {{D: DE}}}}, with one of {kinds}")
     parts = item.entries([*FixKind, *FIX_OPTIONS])
     named = [FixKind(key) for key in parts if key not in FIX_OPTIONS]

@@ -7,13 +7,14 @@ from operator import or_
 import polars as pl
 
 from fcd.checks.kind import Dimension
-from fcd.cleaning.columns import RULE, SAFETY, SENT, Safety, beside
+from fcd.cleaning.columns import KEPT, RULE, SAFETY, SENT, Safety, beside
 from fcd.errors import NOWHERE
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program
 from fcd.scoring.sensitive import MASK, is_secret, shown
 from fcd.tables.table import ACCURACY, CLOCK, COMPLETENESS, RECORD, ROW, TIDY, Column
-from fcd.values.text import as_json_array
+from fcd.values.formulas import first_formula
+from fcd.values.text import as_json_array, clean_texts
 
 SCHEMA = pl.Schema(
     {ROW: pl.Int64(), RECORD: pl.Int64()}
@@ -23,6 +24,7 @@ NO_CHANGES = pl.DataFrame(schema=SCHEMA)
 
 AS_SENT = {level: f"{level} as sent" for level in (COMPLETENESS, ACCURACY)}
 """Each level of a cleaned record has this column for what it was before."""
+_WORTH_A_LOOK = 2000
 
 
 def is_changed(column: Column) -> pl.Expr:
@@ -81,19 +83,52 @@ def with_levels_as_sent(
         return measured.with_columns(pl.col(level).alias(AS_SENT[level]) for level in levels)
     swapped = {key: beside(key, SENT) for column in program.cleaner.rules for key in column.schema}
     inputs = {name: measured[swapped.get(name, name)] for name in (*program.shape.schema, CLOCK)}
-    sent = pl.DataFrame(inputs)
+    sent = pl.DataFrame(inputs).with_columns(pl.lit(False).alias(TIDY))
     changed = {column.key: measured[beside(column, RULE)].is_not_null() for column in columns}
     checks = [check for check in program.checks if check.column in measured.columns]
     outcomes = [_as_sent(program, check, measured[check.column], sent, changed) for check in checks]
-    places = reduce(or_, changed.values()).arg_true()
 
     def build(frame: pl.LazyFrame) -> pl.LazyFrame:
         return reduce(lambda so_far, stage: stage(program, so_far), stages, frame).select(levels)
 
-    own = program.run(("as sent", *stages), build, sent.hstack(outcomes)[places])
-    return measured.hstack(
-        [measured[each].alias(AS_SENT[each]).scatter(places, own[each]) for each in levels]
+    found = program.run(("as sent", *stages), build, measured.with_columns(outcomes)).get_columns()
+    if len(places := _with_other_gaps(program, measured, columns).arg_true()):
+        own = program.run(("as sent", *stages), build, sent.hstack(outcomes)[places])
+        found = [level.scatter(places, own[level.name]) for level in found]
+    return measured.hstack([level.alias(AS_SENT[level.name]) for level in found])
+
+
+def _with_other_gaps(program: Program, batch: pl.DataFrame, columns: Sequence[Column]) -> pl.Series:
+    """Mark the records in which cleaning may have filled or emptied a term."""
+    derives = any(party.rules.derive for party in program.plan.parties)
+    may_differ = (
+        is_changed(each)
+        & (
+            pl.col(each.key).is_null()
+            | (pl.col(beside(each, SAFETY)) != Safety.SAFE.value)
+            | derives
+            | each.repeated
+        )
+        for each in columns
     )
+    return batch.select(pl.any_horizontal(may_differ)).to_series()
+
+
+def with_tidy_marks(program: Program, batch: pl.DataFrame) -> pl.DataFrame:
+    """Mark a large batch as tidy if cleaning has made it so, which spares the checks their look."""
+    if program.cleaner is None or len(batch) < _WORTH_A_LOOK or batch[TIDY].sum() == len(batch):
+        return batch
+    columns, cleaned = program.shape.columns, program.cleaner.rules
+    is_left = (pl.col(beside(each, KEPT)) for each in cleaned)
+    if program.shape.has_surplus or any(each.repeated for each in columns):
+        return batch
+    others = (batch[each.key] for each in columns if each not in cleaned)
+    if not all(clean_texts(each).equals(each) for each in others):
+        return batch
+    formula = first_formula([pl.col(each.key) for each in columns], pl.lit(False))
+    if batch.select(pl.any_horizontal(formula.is_not_null(), *is_left).any()).item():
+        return batch
+    return batch.with_columns(pl.lit(True).alias(TIDY))
 
 
 def _as_sent(

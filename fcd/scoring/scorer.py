@@ -10,7 +10,7 @@ import polars as pl
 from fcd.parallel import in_parallel, one_behind
 from fcd.progress import Progress, silent, tracked
 from fcd.scoring import groups
-from fcd.scoring.changes import changes_in, with_levels_as_sent
+from fcd.scoring.changes import changes_in, with_levels_as_sent, with_tidy_marks
 from fcd.scoring.findings import all_findings, findings_of, worded
 from fcd.scoring.judge import judge
 from fcd.scoring.outputs import by_verdict, values_of
@@ -65,7 +65,7 @@ class ScoredBatch:
                 frame = stage(program, frame)
             return judge(program, frame, list(broken))
 
-        scored = program.run(("judge", *stages, *broken), build, batch)
+        scored = program.run(("judge", *stages, *broken), build, with_tidy_marks(program, batch))
         scored = with_levels_as_sent(program, scored, stages)
         return cls(program, scored, tally_of(program, scored), broken)
 

@@ -50,6 +50,9 @@ def _read(text: str, region: str) -> tuple[str, bool] | None:
     """Give the number in E.164, and whether it has an extension."""
     if (parts := _NUMBER.fullmatch(text)) is None:
         return None
+    first, slash, _ = parts["number"].rpartition("/")
+    if slash and _read(first.strip(), region):  # a second number or extension follows
+        return None
     number = _FROM_ABROAD.sub("+", parts["number"])
     # Where a region has a prefix of its own for calls abroad, such as 0011, that goes first.
     local = _valid(parts["number"], region) if region and "+" not in parts["number"] else None

@@ -13,6 +13,11 @@ _TRUTHS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0"], False),
 }
+# A spreadsheet or a person writes these in another language. They are repaired, and not read.
+_FOREIGN_TRUTHS = {
+    **dict.fromkeys(["wahr", "vrai", "verdadero", "vero", "waar", "ja", "oui", "sí", "sì"], True),
+    **dict.fromkeys(["falsch", "faux", "falso", "onwaar", "nein", "non", "nee"], False),
+}
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,9 @@ def _read_booleans(texts: pl.Series, _spelling: str | None) -> tuple[pl.Series, 
 
 
 def _respell_booleans(texts: pl.Series, _spelling: str | None) -> pl.Series:
-    return _read_booleans(texts, None)[0].cast(pl.String)
+    truths = _TRUTHS | _FOREIGN_TRUTHS
+    found = texts.str.to_lowercase().replace_strict(truths, default=None, return_dtype=pl.Boolean)
+    return found.cast(pl.String)
 
 
 _respell_integers = partial(respell_numbers, whole=True)

@@ -14,6 +14,7 @@ from tests.support.cleaning import Cleaned, cleaned_values
         ("fix: {by: id, map: {'1': one}}", ["a", "b", None], ["a", "one", None]),
         (r"fix: {replace: '^(\d+) ?oz$', with: '\1$'}", ["12 oz", "oz"], ["12$", "oz"]),
         ("fix: {pad: 4}", ["12", "12345", None], ["0012", "12345", None]),
+        ("type: integer, fix: {pad: 4}", ["n/a", "-"], [None, None]),
         ("fix: {pad: 3, with: X}", ["1"], ["XX1"]),
         ("fix: {default: DE}", [None, "NULL", "FR"], ["DE", "DE", "FR"]),
         ("fix: {sql: upper(v)}", ["a", None], ["A", None]),
@@ -71,6 +72,15 @@ def test_a_fix_that_fails_leaves_the_value_with_a_finding(fix, value, words):
     assert (check, words in message, done.report["quarantined"]) == ("v.fix", True, 1)
 
 
+def test_a_weight_that_is_not_converted_keeps_its_unit():
+    rules = """{key: [unit], rules: [
+      {term: weight, type: number, fix: {sql: weight / 1000, when: "unit = 'g'"}},
+      {term: unit, unique: true, fix: {map: {g: kg}}}]}"""
+    done = Cleaned([{"weight": "1.500", "unit": "g"}, {"weight": "250", "unit": "g"}], rules)
+    assert done.rows == [{"weight": "1.500", "unit": "g"}, {"weight": "0.25", "unit": "kg"}]
+    assert [each["check"] for each in done.findings] == ["weight.fix"]
+
+
 def test_a_fix_that_only_warns_lets_the_record_pass():
     done = Cleaned([{"v": "x"}], "rules: [{term: v, severity: warn, fix: {sql: CAST(v AS INT)}}]")
     assert (done.report["passed"], len(done.findings)) == (1, 1)
@@ -105,6 +115,8 @@ def test_a_condition_on_the_same_items_picks_some():
         ("{replace: a}", "needs 'with'"),
         ("{replace: '(', with: x}", "cannot be used"),
         (r"{replace: '(a)', with: '\2'}", "group 2"),
+        ("{replace: '(a)', with: $1}", "a group is written"),
+        ("{D: DE}", "a fix is written like"),
         ("{pad: five}", "whole number"),
         ("{pad: 5, with: ab}", "one character"),
         ("{pad: 5, by: w}", "'by' goes with map"),

@@ -8,6 +8,8 @@ from datetime import date, timedelta
 import pytest
 
 from fcd.learning import learn_rules, pick_rows, read_examples
+from fcd.learning.study import sql_among
+from fcd.tables.table import Column
 from tests.support.scoring import read
 
 WORDS = ["Amber", "Birch", "Cedar", "Delta", "Ember", "Fjord", "Grove", "Heath", "Inlet", "Juniper"]
@@ -240,3 +242,16 @@ def test_bad_examples_are_named(fcd, rows, status, said):
     done = fcd("profile", *files)
     assert done.status == status
     assert said in done.stderr
+
+
+def test_the_whole_part_of_a_number_is_no_noise(fcd):
+    right = [{"id": f"S{n}", "grams": str(101 + n * 7)} for n in range(COUNT)]
+    dirty = spoilt(right, lambda _, each: {"grams": f"{int(each['grams']) / 1000} kg"})
+    assert cleaned(fcd, dirty, learnt(dirty, right, [2, 6, 10, 14, 1, 3])) == right
+
+
+def test_a_value_that_a_fix_spares_need_not_have_the_terms_type(fcd):
+    when = sql_among(Column("day", 0), ["11/02/2020"], negated=True)
+    rules = f"""rules: [{{term: day, type: date, fix: {{replace: /, with: ., when: "{when}"}}}}]"""
+    dirty = [{"id": "1", "day": "11/02/2020"}, {"id": "2", "day": "10/02/2020"}]
+    assert [each["day"] for each in cleaned(fcd, dirty, rules)] == ["11/02/2020", "2020-02-10"]
