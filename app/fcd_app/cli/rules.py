@@ -9,6 +9,7 @@ from sqlmodel import Session
 
 from fcd.contracts import contract_of
 from fcd.errors import FcdError, Place, RuleError
+from fcd.readers.source import Source
 from fcd.rule_files import any_list, load_rules, portable_document, split_choice
 from fcd.rule_schema import rule_schema
 from fcd.rules.document import Node
@@ -22,7 +23,7 @@ from fcd_app.cli.options import Organization, with_option_groups
 from fcd_app.cli.terminal import AsJson, complain, print_json, print_text, say, show, show_table
 from fcd_app.settings import load_settings
 from fcd_dictionary.lists import reference_lists
-from fcd_dictionary.rule_sets import rule_sets
+from fcd_dictionary.rule_sets import edits, rule_sets
 from fcd_dictionary.rule_sets.compatibility import Compatibility
 from fcd_manager.access.applications import ensure_organization
 from fcd_runtime.callers import OPERATOR
@@ -83,11 +84,12 @@ def show_rules(
 ) -> None:
     """Print a version as a rule file; by default, the active one."""
     with reading() as session:
-        document = rule_sets.rules_document(session, OPERATOR.owner(organization), name, version)
-    if as_json:
-        print_json(document)
-    else:
-        print_text(write_yaml(document))
+        owner = OPERATOR.owner(organization)
+        version = version or rule_sets.active_version(session, owner, name)
+        if as_json:
+            print_json(rule_sets.rules_document(session, owner, name, version))
+        else:
+            print_text(edits.file_of_version(session, owner, name, version))
 
 
 @app.command()
@@ -184,7 +186,14 @@ def register_file(
     document = document_of(session, file, ensure_organization(session, owner))
     limits = load_settings().limits
     return rule_sets.register_rules(
-        session, OPERATOR, name, document, limits, compatibility=compatibility, organization=owner
+        session,
+        OPERATOR,
+        name,
+        document,
+        limits,
+        compatibility=compatibility,
+        organization=owner,
+        file=Source.at(split_choice(file)[0]),
     )
 
 

@@ -7,7 +7,6 @@ from fastapi import APIRouter, Query
 from fcd.limits import Limits
 from fcd.readers.source import Source
 from fcd.rule_files import read_document
-from fcd.rules.document import Node
 from fcd_dictionary.rule_sets import rule_sets
 from fcd_dictionary.rule_sets.compatibility import Compatibility
 from fcd_dictionary.rule_sets.rule_sets import RuleSetView
@@ -24,8 +23,8 @@ ContractObject = Annotated[
 _RULES = takes("application/yaml", "application/json")
 
 
-def _document(body: bytes, limits: Limits, chosen: str | None) -> Node:
-    return read_document(Source("the rules", body).unpacked(limits, "body_bytes"), chosen)
+def _file(body: bytes, limits: Limits) -> Source:
+    return Source("the rules", body).unpacked(limits, "body_bytes")
 
 
 @router.get("/rule-sets")
@@ -52,10 +51,11 @@ def add_version(
     chosen: ContractObject = None,
 ) -> RuleSetView:
     """Add a version and make it active. If it breaks compatibility, 409 names what breaks."""
-    document = _document(body, limits, chosen)
+    file = _file(body, limits)
+    document = read_document(file, chosen)
     with db.write() as session:
         return rule_sets.register_rules(
-            session, caller, name, document, limits, compatibility=compatibility
+            session, caller, name, document, limits, compatibility=compatibility, file=file
         )
 
 
@@ -66,7 +66,7 @@ def compare_rules(
     """List what these rules would break, backward and forward. Nothing is stored."""
     with db.read() as session:
         return rule_sets.compare_rules(
-            session, caller, name, _document(body, limits, chosen), limits
+            session, caller, name, read_document(_file(body, limits), chosen), limits
         )
 
 

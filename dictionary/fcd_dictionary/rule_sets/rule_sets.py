@@ -1,6 +1,7 @@
 """Rule sets are registered in versions that never change, of which one is active."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -10,18 +11,22 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, and_, col, func, select
 
 from fcd.checks.parse import parse_rules
-from fcd.errors import ConflictError, NotFoundError, Place, RuleError, suggest
+from fcd.errors import ConflictError, FcdError, NotFoundError, Place, RuleError, suggest
 from fcd.limits import Limits
 from fcd.names import checked_name
+from fcd.readers.encoding import decode_unicode
+from fcd.readers.source import Source
 from fcd.rules.document import Node
 from fcd.rules.lists import BUILT_IN
 from fcd.rules.model import Party, Role, RuleSet
+from fcd.rules.yaml_text import read_yaml
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import verify
 from fcd_dictionary.lists.reference_lists import list_finder
 from fcd_dictionary.lists.tables import LONGEST_AUTHOR
 from fcd_dictionary.rule_sets.compatibility import Compatibility, breaks
 from fcd_dictionary.rule_sets.tables import RuleSetHead, RuleSetVersion
+from fcd_dictionary.rule_sets.texts import with_lists, with_long_lists
 from fcd_dictionary.terms.vocabularies import find_vocabulary
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.audit import AuditEntry
@@ -58,8 +63,12 @@ def register_rules(
     *,
     compatibility: Compatibility | None = None,
     organization: str | None = None,
+    file: Source | None = None,
 ) -> RuleSetView:
-    """Add a version and make it active. `compatibility` is kept for the versions that follow."""
+    """Add a version and make it active. `compatibility` is kept for the versions that follow.
+
+    The version keeps the comments and layout of the `file` from which the document was read.
+    """
     owner = caller.owner(organization)
     rules = checked_rules(session, caller, owner, document, limits)
     head = locked_head(session, owner, checked_name(name, "a rule set"))
@@ -74,8 +83,27 @@ def register_rules(
                 "to add it all the same, give --compatibility none (over HTTP, ?compatibility=none)"
             )
             raise ConflictError("\n".join([lead, *found, advice]))
-    add_version(session, caller, head, document_to_store(rules, document), is_draft=False)
+    stored = document_to_store(rules, document)
+    text = _text_to_keep(session, owner, file, stored) if file else None
+    add_version(session, caller, head, stored, is_draft=False).text = text
     return _view(session, head)
+
+
+def _text_to_keep(session: Session, owner: str, file: Source, stored: dict[str, Any]) -> str | None:
+    """Give a file's YAML with the lists that lay beside it, if that says just what is stored.
+
+    A data contract does not, and JSON is better written anew.
+    """
+    with suppress(FcdError):
+        text = decode_unicode(file).whole().replace("\r\n", "\n")
+        if text.lstrip().startswith(("{", "/")):
+            return None
+        if "lists" not in read_yaml(text, file.name).entries():
+            text = with_lists(text, stored.get("lists", {}))
+        document = with_long_lists(read_yaml(text, file.name), stored)
+        rules = parse_rules(document, list_finder(session, owner))
+        return text if document_to_store(rules, document) == stored else None
+    return None
 
 
 def locked_head(session: Session, organization: str, name: str) -> RuleSetHead:

@@ -40,7 +40,7 @@ class RuleSetVersion(SQLModel, table=True):
     author: str = column(Name(LONGEST_AUTHOR))
     created_at: datetime = created()
     text: str | None = column(LongText(), default=None)
-    """The text is as it was typed in the console, with its comments."""
+    """The text is as it was typed in the console or in a file, with its comments."""
     note: str | None = column(Name(LONGEST_NOTE), default=None)
     is_draft: bool = Field(default=False, sa_column_kwargs={"server_default": sa.false()})
     """A draft has never been active."""

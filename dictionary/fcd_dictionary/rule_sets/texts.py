@@ -49,6 +49,11 @@ def text_of(document: Mapping[str, Any]) -> str:
     return "\n".join(parts) + "\n"
 
 
+def with_lists(text: str, lists: Mapping[str, Any]) -> str:
+    """Add lists after a text that has none, as `text_of` writes them."""
+    return "\n".join([text.rstrip("\n"), *_lists(lists)]) + "\n"
+
+
 def with_long_lists(document: Node, base: Mapping[str, Any]) -> Node:
     """Put back the lists that `text_of` left out of `base`, if the document still uses them."""
     left_out = long_lists(base)

@@ -6,13 +6,15 @@ import polars as pl
 import pytest
 
 from fcd.errors import NOWHERE
+from fcd.limits import Limits
 from fcd.rules.document import Node
 from fcd_app.installation import open_database
-from fcd_app.settings import Settings
+from fcd_app.settings import Settings, load_settings
 from fcd_dictionary.lists.reference_lists import register_rows
+from fcd_dictionary.rule_sets import edits
 from fcd_dictionary.rule_sets.compatibility import Compatibility, breaks
 from fcd_dictionary.rule_sets.rule_sets import register_rules
-from fcd_runtime.callers import Caller
+from fcd_runtime.callers import OPERATOR, Caller
 from tests.fcd.scoring.test_properties import random_case, random_rule
 from tests.support import reference
 from tests.support.scoring import rules_of
@@ -88,6 +90,24 @@ def test_what_is_called_compatible_never_quarantines_a_record_that_passed():
             ):
                 assert after[2] or not before[2], seed
     assert compatible > 80
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("rows", "more", "is_kept"),
+    [(2, "", True), (400, "", True), (2, "lists: {other: [[x]]}\n", False)],
+)
+def test_a_file_keeps_its_comments_and_its_lists(fcd, rows, more, is_kept):
+    fcd.write("codes.csv", "code\n" + "".join(f"{n:03}\n" for n in range(rows)))
+    text = f"# Ask purchasing.\n{more}rules:\n  - {{term: a, source: 'codes.csv#code'}}  # why\n"
+    assert fcd("rules", "add", "r", fcd.write("r.yaml", text.replace("\n", "\r\n"))).status == 0
+    stored = fcd("rules", "show", "r", "--json").json
+    with open_database(load_settings()) as database, database.write() as session:
+        kept = edits.text_of_version(session, "default", "r", 1)
+        edits.save(session, OPERATOR, "r", edits.RuleEdit(f"# More.\n{kept}", 1, 1), Limits())
+    assert kept.startswith(text) == is_kept
+    assert fcd("rules", "show", "r", "--version", 2, "--json").json == stored
+    assert (text in fcd("rules", "show", "r").stdout) == (is_kept and rows == 2)
 
 
 @pytest.mark.slow
