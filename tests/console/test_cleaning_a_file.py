@@ -77,6 +77,19 @@ def test_as_on_a_feed_the_file_keeps_its_deletions_and_can_be_published(console)
     assert receiver.client.receive(30).passed["country"].to_list() == ["DE", "FR"]
 
 
+def test_the_cleaned_file_says_that_it_has_none_of_the_stewards_decisions(console):
+    provider, receiver, steward = console.app(), console.app(), console.person()
+    rules = {"key": ["id"], "rules": [{"term": "country", "source": "iso3166-1"}]}
+    feed, sent = console.server.feed(provider, receiver, rules), "id,country\n1,D\n"
+    report = upload(steward, sent, rules=f"feed:{feed}").url.path
+    assert "the file alone" not in steward.get(f"{report}/cleaned/sure").text
+    steward.post(f"{report}/message", {"feed": feed})
+    receiver.client.receive(30)
+    console.server.command("case", "fix", "1", "--feed", feed, "--set", "country=DE")
+    report = upload(steward, sent, rules=f"feed:{feed}").url.path
+    assert "the file alone" in steward.get(f"{report}/cleaned/sure").text
+
+
 def test_many_changes_are_capped_on_the_page_and_stay_text(console):
     steward, names = console.person(), [MARKUP, "=SUM(1)", *(f"n{n}" for n in range(28))]
     file = io.StringIO()

@@ -160,7 +160,7 @@ def test_a_waiver_under_a_filter_and_a_workbook_are_shown_first(console, browser
 
 def test_a_steward_works_by_value_and_makes_a_rule_of_it(console, browser):
     odd = f"{MARKUP}\r\n'"
-    countries = ["D", "D", "D", "Germany", "Germany", odd]
+    countries = ["D", "D", " D", "Germany", "Germany", odd]
     records = [supplier(f"S{n}", country=each) for n, each in enumerate(countries)]
     held = Quarantine(console, [*records, supplier("S9", country="fr", iban=WRONG_IBAN)])
     page = console.tab(browser, console.person())
@@ -185,10 +185,21 @@ def test_a_steward_works_by_value_and_makes_a_rule_of_it(console, browser):
     dialog.get_by_label("Always do this").check()
     for words in ("fix: [{map: {D: DE}}]", "does not clean yet", "fr → FR"):
         expect(dialog).to_contain_text(words)
+    assert dialog.locator(".spaces").all_inner_texts() == [" D", " D"]
     assert_usable(page)
     dialog.get_by_role("button", name="Fix them, and always").click()
     expect(outcome).to_contain_text("Version 2 of")
     assert list(held.released()) == ["S0", "S1", "S2"]
+    expect(outcome).to_contain_text("turn cleaning off")
+    earlier = outcome.get_by_role("link", name="version 1").get_attribute("href")
+    outcome.get_by_role("button", name="Recheck all…").click()
+    dialog.get_by_role("button", name="Show what changes").click()
+    expect(dialog).to_contain_text("No longer failing country.source: 1 record")
+    dialog.get_by_role("button", name="Recheck", exact=True).click()
+    expect(outcome).to_contain_text("1 record still fails")
+    expect(page.locator(".value-group")).to_have_count(1)
+    page.goto(earlier)
+    expect(page.get_by_text(f"{held.feed} goes on cleaning")).to_be_visible()
 
     held.publish([supplier("S7", country="D"), supplier("S8", country="D", name=None)])
     assert held.open_keys() == ["S8", "S9"]

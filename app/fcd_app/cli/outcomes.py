@@ -65,8 +65,21 @@ def make_rule(
     made = run(fix.model_copy(update={"tried": trial.tried, "seen": seen}))
     lines = [*_skipped(made.cases), _counts(made.cases)]
     lines.append(f"Version {made.version} of {made.rule_set} is active, and {feed} cleans by it.")
+    lines += _after_rule(made, feed)
     show(made.model_copy(update={"trials": trial.trials}), *lines, as_json=as_json)
     raise typer.Exit(Exit.QUARANTINED if made.cases.quarantined else Exit.PASSED)
+
+
+def _after_rule(made: RuleFixOutcome, feed: str) -> Iterator[str]:
+    if made.turns_cleaning_on:
+        yield f"To clean the other open cases too: fcd case recheck --feed {feed} --all"
+    yield "To take it back:"
+    if made.version != made.earlier_version:
+        yield f"  fcd rules rollback {made.rule_set} --version {made.earlier_version}"
+    if made.turns_cleaning_on:
+        yield f"  fcd feed set {feed} --no-clean"
+    if made.cases.decision:
+        yield f"  fcd case undo --feed {feed} --decision {made.cases.decision}"
 
 
 def _rule_tried(outcome: RuleFixOutcome) -> Iterator[str]:

@@ -83,7 +83,8 @@ def show_cleaned(upload_id: str, repairs: Repairs, request: Steward) -> Response
     upload = _UPLOADS.find(request.caller, upload_id)
     checked, cleaned = _checked(upload), _cleaned(request, upload, repairs)
     # A feed's own cleaning, its stewards' rulings and deletions give other counts than the file's.
-    is_comparable = checked.records.rulings.is_empty() and "cleaning" not in checked.report
+    has_rulings = not checked.records.rulings.is_empty()
+    is_comparable = not has_rulings and "cleaning" not in checked.report
     is_comparable &= checked.report["records"] == cleaned.report["records"]
     return request.page(
         "check/cleaned.html",
@@ -92,6 +93,7 @@ def show_cleaned(upload_id: str, repairs: Repairs, request: Steward) -> Response
         cleaned=cleaned,
         report=cleaned.report,
         passed_as_sent=checked.report["passed"] if is_comparable else None,
+        has_rulings=has_rulings,
         wording=wording,
     )
 

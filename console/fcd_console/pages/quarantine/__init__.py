@@ -14,7 +14,7 @@ from fastapi import APIRouter, Response
 from fcd_console import forms
 from fcd_console.addresses import url
 from fcd_console.page_requests import PageRequest, Steward, Viewer
-from fcd_console.pages.quarantine.decisions import CaseForm, carry_out, filter_of, mend
+from fcd_console.pages.quarantine.decisions import CaseForm, carry_out, filter_of, mend, recheck_all
 from fcd_manager.delivery.files import WORKBOOK
 from fcd_manager.delivery.web import download
 from fcd_manager.feeds import feeds
@@ -59,6 +59,8 @@ def decide_by_value(request: Steward, feed: str) -> Response:
     with request.attempt():
         if request.text("action") == "undo":
             outcome = carry_out(request, queries, CaseForm(), dry_run=_is_preview(request))
+        elif request.text("action") == "recheck":
+            outcome = recheck_all(request, queries.feed.name, dry_run=_is_preview(request))
         else:
             outcome, rule = mend(request, queries.feed.name, dry_run=_is_preview(request))
     if _is_preview(request):

@@ -115,6 +115,13 @@ def mend(
     return rule.cases, rule
 
 
+def recheck_all(request: PageRequest, feed: str, *, dry_run: bool) -> Outcome:
+    """Recheck every open case, whatever the page's filter."""
+    fields = {"all": Matching(), "seen": request.required("version"), "dry_run": dry_run}
+    decision = Decision.model_validate(fields)
+    return decide(request.logs, request.caller, feed, Cause.RECHECKED, decision, reveal=False)
+
+
 def _fields(
     request: PageRequest, form: CaseForm, action: str
 ) -> tuple[dict[str, Any], Matching | None]:

@@ -109,6 +109,9 @@ def _version_page(
         changes=changes,
         review=review,
         feeds=feeds_to_try(request, name),
+        cleaning=[
+            feed.name for feed in _own_feeds(request) if feed.rule_set == name and feed.clean
+        ],
         trial=trial,
     )
 

@@ -50,6 +50,8 @@ class RulingDraft:
         self.made: list[Row] = []
         self.ended: list[str] = []
         self.effects: list[Effect] = []
+        self.still_repaired: set[str] = set()
+        """The rules give these terms the very values whose fixes are undone."""
         self.audit_details: dict[str, tuple[Row, Row]] = {}
         """The audit log is to say this of before and after, by key."""
 
@@ -220,6 +222,8 @@ class RulingDraft:
             unfixed = self._repairs.value_of(version, name, program)
             earlier = (old["value"] for old in restored if _is(RulingKind.FIX, name, old))
             values = version.values.get(name), next(earlier, unfixed)
+            if values[0] == values[1] == unfixed != version.sent.get(name):
+                self.still_repaired.add(name)
             before, after = (version.masked(name, each) for each in values)
             self.effects.append(Effect("fix", name, before, after))
         return [f"{ruling['kind']} {ruling['name']}".strip() for ruling in ended]

@@ -93,6 +93,11 @@ def _outcome_of(masking: Masking, recheck: Recheck) -> Outcome:
         seen=recheck.history.version,
         changes=changes_of([*recheck.draft.effects, *cleared]),
         skipped=[Skipped(key=key, handle=handle, reason=why) for key, handle, why in skipped],
+        warnings=[
+            f"the rules repair {term} to the same value, so that stays; "
+            "to take it back, roll the rules back first"
+            for term in sorted(recheck.draft.still_repaired)
+        ],
         records=list(records.values()),
     )
 

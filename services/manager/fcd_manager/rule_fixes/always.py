@@ -79,6 +79,9 @@ def fix_always(logs: FeedLogs, caller: Caller, feed_name: str, fix: RuleFix) -> 
     outcome.version = _activate(
         logs, replace(caller, reason=fix.reason or caller.reason), feed, written
     )
+    # The reason tells this decision from others when its rule is rolled back.
+    reason = fix.reason or caller.reason or f"Always, by version {outcome.version} of {name}"
+    fix = fix.model_copy(update={"reason": reason})
     try:
         outcome.cases = decide(logs, caller, feed.name, Cause.FIXED, fix, reveal=False)
     except FcdError as error:

@@ -31,8 +31,7 @@ FILE = "id,name,country,pin\n1,A,D,1111\n2,B,D,\n3,C,F,3333\n4, Dora ,AT,4444\n5
 
 @pytest.fixture
 def held(wall):
-    with wall.manager.database.write() as session:
-        edits.save(session, OPERATOR, "r", edits.RuleEdit(TEXT, 0, 0), wall.manager.store.limits)
+    assert wall.fcd("rules", "add", "r", wall.fcd.write("r.yaml", TEXT)).status == 0
     wall.add_feed(None, "--rule-set", "r")
     wall.publish(FILE)
     return wall
@@ -77,6 +76,22 @@ def test_it_is_tried_first_and_tomorrows_value_needs_no_case(held):
     held.case("undo", "--decision", second.cases.decision)
     held.publish("id,name,country,pin\n8,H,F,\n")
     assert list(held.failing()) == ["3", "5", "8"]
+
+
+def test_the_command_tells_how_to_clean_the_other_cases_and_to_take_all_back(held):
+    held.publish("id,name,country,pin\n6,F,Germany,\n")
+    command = ["case", "fix", "--feed", "f", "--all", "--where", "country=D", "--set", "country=DE"]
+    lines = held.fcd(*command, "--always", "--yes").stdout.splitlines()
+    recheck, *back, undo = (each.partition("fcd ")[2].split() for each in lines if "fcd " in each)
+    assert "Always, by version 2 of r" in held.fcd("case", "decisions", "--feed", "f").stdout
+    assert "the rules repair country to the same value" in held.fcd(*undo, "--dry-run").stderr
+    held.fcd(*recheck)
+    assert list(held.failing()) == ["3", "5"]
+
+    assert [held.fcd(*each).status for each in back] == [0, 0]
+    assert "the rules repair" not in held.fcd(*undo).stderr
+    held.publish("id,name,country,pin\n7,G,Germany,\n")
+    assert sorted(held.failing()) == ["1", "2", "3", "5", "7"]
 
 
 def test_a_second_steward_must_try_again(held):
