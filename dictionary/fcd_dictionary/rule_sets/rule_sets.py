@@ -26,7 +26,7 @@ from fcd_dictionary.lists.reference_lists import list_finder
 from fcd_dictionary.lists.tables import LONGEST_AUTHOR
 from fcd_dictionary.rule_sets.compatibility import Compatibility, breaks
 from fcd_dictionary.rule_sets.tables import RuleSetHead, RuleSetVersion
-from fcd_dictionary.rule_sets.texts import with_lists, with_long_lists
+from fcd_dictionary.rule_sets.texts import long_lists, with_lists, with_long_lists
 from fcd_dictionary.terms.vocabularies import find_vocabulary
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.audit import AuditEntry
@@ -100,6 +100,8 @@ def _text_to_keep(session: Session, owner: str, file: Source, stored: dict[str, 
             return None
         if "lists" not in read_yaml(text, file.name).entries():
             text = with_lists(text, stored.get("lists", {}))
+        elif long_lists(stored):  # the editor's text only names those
+            return None
         document = with_long_lists(read_yaml(text, file.name), stored)
         rules = parse_rules(document, list_finder(session, owner))
         return text if document_to_store(rules, document) == stored else None
