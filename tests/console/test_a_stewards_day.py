@@ -63,7 +63,7 @@ def test_a_stewards_day(console, browser):
     go_to(feed, f"/rules/{feed}")
     go_to("Edit", "/edit")
     rules = page.get_by_label("Rules", exact=True)
-    rules.fill(rules.input_value() + "  - {term: country, source: iso3166-1}\n")
+    rules.fill(rules.input_value() + "- {term: country, source: iso3166-1}\n")
     expect(page.locator("#changes ins")).to_contain_text("iso3166-1")
     page.get_by_role("button", name="Try these rules").click()
     expect(page.locator("#trial").get_by_role("rowheader")).to_have_text(["S2"])
