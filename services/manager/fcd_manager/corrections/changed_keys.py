@@ -102,11 +102,11 @@ def _difference(table: ReceiversTable, plan: str) -> tuple[pl.DataFrame, pl.Data
     versions = table.versions_in(known := table.revisions_of(None))
     old, new = table.keys_of(versions, lambda _: plan), table.keys_of(versions)
     if old.schema != new.schema:
-        return versions.clear(), new.clear()
+        return _difference_in_new_terms(table, plan, known, versions, new)
     if versions.is_empty():  # only the earlier ones can tell the key's terms
         old = new = table.keys_of(known.filter(IS_PASSED)).clear()
     # The spelling may have changed again meanwhile, even back, and records have gone out between.
-    moved = known.filter(IS_VANISHED, verdict=revisions.MOVED)[KEY].implode()
+    moved = _moved_keys(known)
     left = known.filter(IS_PASSED, pl.col(KEY).is_in(moved))
     given = [old, table.keys_of(versions, own_plan)]
     given = [keys for keys in given if keys.schema == new.schema]
@@ -116,4 +116,30 @@ def _difference(table: ReceiversTable, plan: str) -> tuple[pl.DataFrame, pl.Data
     earlier = [table.outdated_keys(known, plan)]
     earlier += (table.keys_of(left, each) for each in (lambda _: plan, own_plan))
     gone = pl.concat(keys for keys in (*given, *earlier) if keys.schema == new.schema)
+    # A record may come to stand under the key that another has left.
+    terms, leaving = new.drop(RECORD_KEY).columns, versions.filter(is_respelt)
+    vacated = table.keys_of(leaving, lambda _: plan)
+    if terms and vacated.schema == new.schema:
+        taken = new.join(vacated, on=terms, how="semi", nulls_equal=True)
+        is_respelt |= pl.col(HELD_AS).is_in(taken[RECORD_KEY].implode())
     return versions.filter(is_respelt | pl.col(KEY).is_in(moved)), keys_not_among(gone, new)
+
+
+def _difference_in_new_terms(
+    table: ReceiversTable, plan: str, known: pl.DataFrame, versions: pl.DataFrame, new: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Do the same for a key of other terms, whose values the receiver has as they were given."""
+    left = known.filter(IS_PASSED, pl.col(KEY).is_in(_moved_keys(known)))
+    given, earlier = (table.keys_as_spelt_by(each, plan) for each in (versions, left))
+    if given.schema != new.schema:
+        return versions.clear(), new.clear()
+    respelt = given.join(new, on=new.columns, how="anti", nulls_equal=True)
+    gone = [respelt]
+    if earlier.schema == new.schema:  # a newer version may have taken the place of one that moved
+        gone.append(keys_not_among(earlier, table.keys_of(left)))
+    is_respelt = pl.col(KEY).is_in(respelt[RECORD_KEY].implode())
+    return versions.filter(is_respelt), keys_not_among(pl.concat(gone), new)
+
+
+def _moved_keys(known: pl.DataFrame) -> pl.Series:
+    return known.filter(IS_VANISHED, verdict=revisions.MOVED)[KEY].implode()

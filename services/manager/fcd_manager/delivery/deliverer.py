@@ -1,12 +1,13 @@
 """The deliverer puts a feed's results in its receiver's inbox, in the order of the log.
 
-An entry that can remove records is recorded in history first. A plain delta is delivered before it
-is recorded, since it removes nothing, and recording would double its latency.
+An entry that can remove records or change their keys is recorded in history first. A plain delta is
+delivered before it is recorded, since it removes nothing, and recording would double its latency.
 """
 
 import logging
 from collections.abc import Mapping, Sequence
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from itertools import takewhile
 
 from sqlmodel import Session, col, or_, select
@@ -26,9 +27,11 @@ from fcd_manager.feeds.tables import (
     MessageState,
     StoredMessage,
 )
+from fcd_manager.history.recording import rekeying
 from fcd_manager.history.recording.recorder import record_and_deliver, record_delivered
-from fcd_manager.history.storage.log_entries import EndedMessage, read_ended
+from fcd_manager.history.storage.log_entries import EndedMessage, read_ended, stored_layout
 from fcd_manager.results.changes import TableChanges
+from fcd_manager.results.stored_results import ResultSide
 from fcd_runtime.attempts import ATTEMPTS
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import insert_absent, update_all
@@ -42,10 +45,12 @@ def deliver_ended(logs: FeedLogs, feed: str) -> None:
     with turn_at(feed, Follower.DELIVERY):
         with logs.database.read() as session:
             rest = log.ahead_of(session, feed, Follower.DELIVERY)
-            messages = _next_of(session, rest)
+            messages, needs_history = _next_of(logs.store, session, rest)
         while messages:
             span = rest._replace(through=messages[-1].sequence)
-            _deliver(logs.database, logs.store, span, messages)
+            _deliver(logs.database, logs.store, span, messages, needs_history=needs_history)
+            if needs_history:
+                logs.runner.wake(Follower.SPELLINGS, feed)
             for application in {messages[0].receiver, messages[0].sender}:
                 logs.notifier.wake(application)
             if logs.announces:
@@ -53,21 +58,47 @@ def deliver_ended(logs: FeedLogs, feed: str) -> None:
             if not (rest := rest._replace(after=span.through)):
                 return
             with logs.database.read() as session:
-                messages = _next_of(session, rest)
+                messages, needs_history = _next_of(logs.store, session, rest)
 
 
-def _next_of(session: Session, rest: Span) -> list[EndedMessage]:
-    """Choose the entries to deliver together. One that needs history, or a suspect, goes alone."""
+def _next_of(store: RecordStore, session: Session, rest: Span) -> tuple[list[EndedMessage], bool]:
+    """Choose the entries to deliver together, and tell whether history must have them first.
+
+    Such an entry goes alone, and so does a suspect.
+    """
     ended = read_ended(session, log.next_ended(session, rest), with_envelopes=False)
-    plain = list(takewhile(lambda message: not message.needs_history, ended))
-    return ATTEMPTS.apart(Follower.DELIVERY, plain, lambda each: each.id)[0] if plain else ended[:1]
+    may_respell = cache(partial(_may_respell, store, session, rest.feed))
+
+    def is_plain(message: EndedMessage) -> bool:
+        is_judged = message.is_sent and message.has_verdicts
+        return not (message.needs_history or (is_judged and may_respell(message.result.layout)))
+
+    if plain := list(takewhile(is_plain, ended)):
+        return ATTEMPTS.apart(Follower.DELIVERY, plain, lambda each: each.id)[0], False
+    return ended[:1], True
+
+
+def _may_respell(store: RecordStore, session: Session, feed: str, layout_digest: str) -> bool:
+    with suppress(DamagedError):  # history alerts
+        layout = stored_layout(store, layout_digest)
+        before = rekeying.keying_plan(session, feed) if layout.has_keys else None
+        if before and before != layout.plan:
+            plans = store.plans.get(before), store.plans.get(layout.plan)
+            return rekeying.may_respell(*plans, layout.sides[ResultSide.SENDER].columns)
+    return False
 
 
 def _deliver(
-    database: Database, store: RecordStore, span: Span, messages: Sequence[EndedMessage]
+    database: Database,
+    store: RecordStore,
+    span: Span,
+    messages: Sequence[EndedMessage],
+    *,
+    needs_history: bool,
 ) -> None:
     deliver = partial(_put_in_inbox, span, messages)
-    if (first := messages[0]).needs_history:
+    if needs_history:
+        first = messages[0]
         record_and_deliver(
             database, store, span, lambda session, own: deliver(session, {first.id: own})
         )

@@ -143,6 +143,16 @@ class ReceiversTable:
         named = self._spellings_of(versions, plan)
         return named.unique(RECORD_KEY, maintain_order=True).sort(RECORD_KEY)
 
+    def keys_as_spelt_by(self, versions: pl.DataFrame, plan: str) -> pl.DataFrame:
+        """Give the versions' values in the terms of today's key, as an earlier plan gave them."""
+        todays = self.store.plans.get(self._last_plan or plan)
+        frames = [
+            self.as_received(bound, columns).hstack([bound.records[KEY].alias(RECORD_KEY)])
+            for bound in self.bind_versions(versions, lambda _: plan)
+            if (columns := key_columns(todays, bound.program.columns))
+        ]
+        return stacked(frames) if frames else NO_KEYS
+
     def outdated_keys(self, known: pl.DataFrame, plan: str) -> pl.DataFrame:
         """Give each key that a passed revision may have gone out with, and that it has lost."""
         passed = known.filter(IS_PASSED)

@@ -7,7 +7,6 @@ import random
 
 import pytest
 
-from fcd_manager.feeds.log import Follower
 from tests.support.bmecat import catalogue, product
 from tests.support.commands import read_csv
 from tests.support.quick import seeds
@@ -19,13 +18,7 @@ CODES = ["DE", "FR", "IT"]
 
 @pytest.fixture
 def crm(wall):
-    def settle():
-        """Records follow their keys once history has the first message that spells them anew."""
-        wall.run()
-        wall.follow(Follower.HISTORY)
-        wall.run()
-
-    return Receiver(wall.client("crm"), settle)
+    return Receiver(wall.client("crm"), wall.run)
 
 
 def rules(id_fix=None, land_fix=None, pattern=None, **more):
@@ -74,11 +67,12 @@ def test_a_feed_cleans_only_when_it_is_asked_to(wall, crm):
 
 
 class Nights:
-    """The model knows the latest passed version of each thing, and how its key is padded."""
+    """The model knows the latest passed version under each sent key, and how keys are padded."""
 
     def __init__(self, wall, seed):
         self.wall, self.random, self.table, self.count = wall, random.Random(seed), {}, 0
         self.cleans, self.width, self.means = False, 3, "DE"
+        self.seen, self.merged, self.keys = set(), set(), {}
         wall.add_feed(self._rules(), "--snapshot", *(["--withhold"] if seed % 2 else []))
 
     def _rules(self):
@@ -99,9 +93,12 @@ class Nights:
         things = self.random.sample(range(1, 6), 4 if is_snapshot else self.random.randint(1, 2))
         # The provider spells the first thing in three ways, and the others always alike.
         ids = [self.random.choice(["1", "01", "001"]) if n == 1 else str(n) for n in things]
-        self.table = {self._key(row[0]): row for row in self.table.values()}
+        self._note_merges()
         if is_snapshot:
-            self.table = {k: row for k, row in self.table.items() if k in map(self._key, ids)}
+            self.merged.clear()
+            self.table = {
+                row[0]: row for k, row in self._held().items() if k in map(self._key, ids)
+            }
         records = []
         for sent in ids:
             self.count += 1
@@ -111,15 +108,33 @@ class Nights:
             cleaned = {"D": self.means, "fr": "FR"}.get(land, land) if self.cleans else land
             if not is_snapshot and self.random.random() < 0.2:
                 records[-1]["dq_delete"] = True
-                self.table.pop(self._key(sent), None)
+                self.merged -= self._alike(sent, self.merged)
+                self._drop(self._alike(sent, self.table))
             elif cleaned in CODES:
-                self.table.pop(self._key(sent), None)
-                self.table[self._key(sent)] = sent, cleaned, note
+                self._drop({sent} | (self._alike(sent, self.table) - self.merged))
+                self.table[sent] = sent, cleaned, note
+                self.seen.add(sent)
+        self.keys = {sent: self._key(sent) for sent in self.table}
         print(is_snapshot, records)
         self.wall.accept(records, snapshot=is_snapshot)
 
+    def _note_merges(self):
+        """Only the spellings that a change of the feed has made one can be parted again."""
+        for sent in self.table:
+            if len({self.keys[each] for each in self._alike(sent, self.table)}) > 1:
+                self.merged |= self._alike(sent, self.seen)
+
+    def _alike(self, sent, others):
+        return {each for each in others if self._key(each) == self._key(sent)}
+
+    def _drop(self, spellings):
+        self.table = {sent: row for sent, row in self.table.items() if sent not in spellings}
+
+    def _held(self):
+        return {self._key(sent): row for sent, row in self.table.items()}
+
     def expected(self):
-        return {key: (land, note) for key, (_, land, note) in self.table.items()}
+        return {key: (land, note) for key, (_, land, note) in self._held().items()}
 
 
 @pytest.mark.slow
@@ -330,7 +345,7 @@ def test_a_trial_shows_what_cleaning_would_do(wall):
     wall.publish("id,land\n1,D\n200,D\n300,x\n")
     outcome = wall.fcd("trial", "--feed", "f", "--clean")
     assert "0 pass now and 2 would" in outcome.stdout
-    assert "2  land: 'D' to 'DE'" in outcome.stdout
+    assert "2  'D' to 'DE'" in outcome.stdout
     assert "cleaning would give 1 record another key" in outcome.stderr
 
 

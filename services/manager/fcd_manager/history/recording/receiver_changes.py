@@ -5,12 +5,18 @@ from dataclasses import replace
 import polars as pl
 
 from fcd_manager.history.levels import last_snapshot
-from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, ReceiversTable
+from fcd_manager.history.receivers_table import (
+    HELD_AS,
+    IS_LATEST,
+    ReceiversTable,
+    keys_not_among,
+    stacked,
+)
 from fcd_manager.history.recording import absences, rekeying
 from fcd_manager.history.recording.comparison import Recording
 from fcd_manager.history.storage import revisions, writer
 from fcd_manager.history.storage.log_entries import EndedMessage
-from fcd_manager.results.changes import RECORD_KEY, keys_at, stored_keys
+from fcd_manager.results.changes import NO_KEYS, RECORD_KEY, keys_at, stored_keys
 from fcd_manager.results.identity import FIRST_COPY, KEY
 from fcd_runtime.storage.columns import microseconds
 
@@ -19,10 +25,17 @@ class ReceiverChanges:
     """The receiver's changes are what vanishes or goes stale once a message is in history.
 
     Only blobs are stored here. After a crash the changes come out the same, since nothing
-    vanishes before the last transaction.
+    vanishes before the last transaction. Only the keys that a respelling replaces are then left to
+    the result that moves the other records.
     """
 
-    def __init__(self, table: ReceiversTable, message: EndedMessage, recording: Recording) -> None:
+    def __init__(
+        self,
+        table: ReceiversTable,
+        message: EndedMessage,
+        recording: Recording,
+        respelling: rekeying.Respelling | None,
+    ) -> None:
         self._table, self._at = table, microseconds(message.accepted_at)
         payloads = table.store.payloads
         deleted = keys_at(payloads, message.changes.deleted)[RECORD_KEY].implode()
@@ -44,6 +57,10 @@ class ReceiverChanges:
         held_back = recording.held_back.to_frame().select(FIRST_COPY).to_series()
         stale = after.filter(~pl.col(IS_LATEST), FIRST_COPY.is_in(held_back.implode()))
         removed, self.uncovered = table.removal_of(gone, pending)
+        if respelling:
+            passed = recording.keys.filter(~recording.keys.is_in(recording.held_back.implode()))
+            if (replaced := respelling.replaced_by(table, passed)).height:
+                removed = keys_not_among(stacked([replaced, removed]), NO_KEYS)
         self.changes = replace(
             message.changes,
             removed=stored_keys(payloads, message.id, removed),

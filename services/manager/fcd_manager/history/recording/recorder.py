@@ -146,13 +146,13 @@ class _RunRecorder:
     def _with_records(self, judged: JudgedEnvelope) -> None:
         database, store, history, run = self.database, self.store, self.history, judged.messages
         first_key.take_in_earlier(database, store, history, judged)
-        rekeying.follow_key(database, store, history, judged.envelope)
+        respelling = rekeying.follow_key(database, store, history, judged)
         recording = Recording(database, store, history, judged)
         turnover, message, after = recording.enter_changes(), run[0], None
         if self.deliver and is_keyed(recording.plan):
             with database.snapshot() as session:
                 table = ReceiversTable(store, session, self._feed(session))
-                after = ReceiverChanges(table, message, recording)
+                after = ReceiverChanges(table, message, recording, respelling)
         vanished = after.vanished if after else recording.vanishings()
         with database.write(durable=False) as session:
             history.advance(session)

@@ -3,6 +3,7 @@
 Or the provider could no longer replace or delete them.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -14,12 +15,12 @@ from fcd.lexicon import value_map
 from fcd.rules.model import Role
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
-from fcd.tables.table import Shape
+from fcd.tables.table import Column, Shape
 from fcd.values.text import name_key
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
-from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, ReceiversTable
-from fcd_manager.history.recording import absences
+from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, ReceiversTable, keys_not_among
+from fcd_manager.history.recording import absences, parting
 from fcd_manager.history.storage import (
     revisions,
     stored_cases,
@@ -27,6 +28,7 @@ from fcd_manager.history.storage import (
     stored_rulings,
     writer,
 )
+from fcd_manager.history.storage.log_entries import JudgedEnvelope
 from fcd_manager.history.storage.revisions import IS_PASSED, IS_VANISHED, REVISION
 from fcd_manager.history.storage.writer import HistoryWriter
 from fcd_manager.history.tables import Cause, FeedHistory
@@ -53,19 +55,36 @@ def had_key(store: RecordStore, session: Session, feed: str) -> bool:
     return plan is not None and is_keyed(store.plans.get(plan))
 
 
+@dataclass(frozen=True)
+class Respelling:
+    """These passed versions have got new keys, and the receiver has them as the plan spelt them."""
+
+    plan: str
+    versions: pl.DataFrame
+
+    def replaced_by(self, table: ReceiversTable, passed: pl.Series) -> pl.DataFrame:
+        """Give the keys to drop when these records come, or the receiver would have them twice."""
+        theirs = self.versions.filter(pl.col(_NEW_KEY).is_in(passed.implode())).drop(_NEW_KEY)
+        if (old := table.keys_as_spelt_by(theirs, self.plan)).is_empty():
+            return old
+        held = table.keys_of(table.versions(None))
+        return keys_not_among(old, held) if old.schema == held.schema else old.clear()
+
+
 def follow_key(
-    database: Database, store: RecordStore, history: HistoryWriter, envelope: Envelope
-) -> None:
+    database: Database, store: RecordStore, history: HistoryWriter, judged: JudgedEnvelope
+) -> Respelling | None:
     """Bring history under the key of the message that is about to be recorded."""
+    envelope = judged.envelope
     with database.read() as session:
         last = writer.last_plan(session, history.feed)
     if last is None or last == envelope.plan:
-        return
+        return None
     program = store.program_as_sent(envelope.plan, envelope.shape)
     with database.read() as session:
         has_other_terms, is_respelt = _changes(store, session, history.feed, last, program)
     if not (has_other_terms or is_respelt):
-        return
+        return None
     with database.snapshot() as session:
         table = ReceiversTable(store, session, session.get_one(Feed, history.feed))
         known = table.revisions_of(None)
@@ -74,6 +93,10 @@ def follow_key(
             held_back = revisions.latest(known).filter(~IS_PASSED, ~IS_VANISHED)
             current = pl.concat([current, held_back.with_columns(pl.lit(True).alias(IS_LATEST))])
         moving = _with_new_keys(table, current, envelope.plan)
+        parted = moving.clear()
+        # A snapshot says itself which records there are.
+        if not (has_other_terms or judged.messages[0].is_snapshot):
+            parted = _parted(table, known, current, moving, last, envelope.plan)
     at = microseconds(envelope.messages[0].clock)
     with database.write(durable=False) as session:
         history.advance(session)
@@ -81,19 +104,34 @@ def follow_key(
         if has_other_terms:
             change.move()
         else:
-            change.merge(current)
+            change.merge(current, parted)
         writer.doubt_claims(session, history.feed)
         writer.note(session, history.feed, keyed_by=envelope.plan)
         if is_respelt:
             earliest = func.coalesce(FeedHistory.misspelt_by, last)
             writer.note(session, history.feed, misspelt_by=earliest)
+    return Respelling(last, moving.filter(IS_PASSED)) if is_respelt else None
+
+
+def keying_plan(session: Session, feed: str) -> str | None:
+    """Give the plan under which history has its keys, or with which it will begin."""
+    return writer.last_plan(session, feed) or _first_plan(session, feed)
+
+
+def may_respell(before: Plan, plan: Plan, columns: Sequence[Column]) -> bool:
+    """Tell from the plans alone whether a message with these columns may change records' keys."""
+    if not (is_keyed(before) and is_keyed(plan)):
+        return False
+    concepts = [column.concept for column in key_columns(plan, columns)]
+    old, new = ((p.cleans, key_cleaning(p), _key_of(p, concepts)) for p in (before, plan))
+    return old != new
 
 
 def earlier_spelling(
     store: RecordStore, session: Session, feed: str, program: Program, shape: Shape
 ) -> Program | None:
     """Give the program that spells this one's keys as history still has them, if they differ."""
-    last = writer.last_plan(session, feed) or _first_plan(session, feed)
+    last = keying_plan(session, feed)
     if last is None or last == store.plans.put(program.plan):
         return None
     if _changes(store, session, feed, last, program) == (False, True):
@@ -136,14 +174,42 @@ def _key_of(plan: Plan, concepts: list[str | None]) -> tuple[object, object]:
     return rules, (maps, plan.is_literal, list(filter(None, key_formats(plan))))
 
 
+def _parted(
+    table: ReceiversTable,
+    known: pl.DataFrame,
+    current: pl.DataFrame,
+    moving: pl.DataFrame,
+    last: str,
+    plan: str,
+) -> pl.DataFrame:
+    """Give the versions that shared a record's key under the last plan, and get their own back."""
+
+    def add_keys(versions: pl.DataFrame, name: str) -> pl.DataFrame:
+        keys = _with_keys(table, versions.select(known.columns), last)
+        return versions.join(keys.select(*REVISION, pl.col(_NEW_KEY).alias(name)), on=REVISION)
+
+    covered = _with_keys(table, parting.covered_versions(table, known, current, add_keys), plan)
+    staying = current.filter(IS_PASSED).join(moving, on=REVISION, how="anti").select(FIRST_COPY)
+    taken = pl.concat([staying[KEY], moving.filter(IS_PASSED)[_NEW_KEY]]).implode()
+    free = covered.filter(~pl.col(_NEW_KEY).is_in(taken))
+    # No record stands under an empty key, so they count as moving wherever they arrive.
+    free = free.with_columns(pl.lit("").alias(KEY), pl.lit(False).alias(IS_LATEST))
+    return free.select(moving.columns)
+
+
 def _with_new_keys(table: ReceiversTable, versions: pl.DataFrame, plan: str) -> pl.DataFrame:
-    """Give the versions whose key changes. It is that of the values without stewards' fixes."""
+    """Give the versions whose key changes."""
+    return _with_keys(table, versions, plan).filter(pl.col(_NEW_KEY) != FIRST_COPY)
+
+
+def _with_keys(table: ReceiversTable, versions: pl.DataFrame, plan: str) -> pl.DataFrame:
+    """Add each version's key under the plan. It is that of the values without stewards' fixes."""
     found = [versions.clear().select(*REVISION, pl.lit("").alias(_NEW_KEY)).clear()]
     as_sent = versions.with_columns(fixes=pl.lit(None, pl.String))
     for bound in table.bind_versions(as_sent, lambda _: plan):
         keys = keys_in(bound.program, bound.ruled).alias(_NEW_KEY)
         found.append(bound.records.select(REVISION).hstack([keys]))
-    return versions.join(pl.concat(found), on=REVISION).filter(pl.col(_NEW_KEY) != FIRST_COPY)
+    return versions.join(pl.concat(found), on=REVISION)
 
 
 @dataclass(frozen=True)
@@ -163,15 +229,16 @@ class _KeyChange:
         free = self.moving.join(taken, left_on=_NEW_KEY, right_on=KEY, how="anti")
         self._arrive(heads, _newest(free))
 
-    def merge(self, current: pl.DataFrame) -> None:
+    def merge(self, current: pl.DataFrame, parted: pl.DataFrame) -> None:
         """Make one record of all spellings of a key, with the newest version, case and rulings."""
         session, feed, moving = self.session, self.history.feed, self.moving
         staying = current.join(moving, on=REVISION, how="anti")
         staying = staying.with_columns(pl.col(KEY).alias(_NEW_KEY))
         # A version that stays would vanish with a newer one that moves, so it is entered again.
         is_left = pl.col(KEY).is_in(moving.filter(IS_LATEST)[KEY].implode())
-        is_met = pl.col(_NEW_KEY).is_in(moving[_NEW_KEY].implode())
-        every = pl.concat([moving, staying.filter(is_met | is_left)])
+        arriving = pl.concat([moving, parted])
+        is_met = pl.col(_NEW_KEY).is_in(arriving[_NEW_KEY].implode())
+        every = pl.concat([arriving, staying.filter(is_met | is_left)])
         newest = _newest(every)
         passed = _newest(every.filter(IS_PASSED)).filter(_IS_MOVING | is_left)
         is_covered = pl.col(_NEW_KEY).is_in(passed[_NEW_KEY].implode())

@@ -5,6 +5,7 @@ plan and the clock of that time.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import cache, partial
 
@@ -12,7 +13,7 @@ import polars as pl
 from sqlmodel import Session
 
 from fcd.cleaning.columns import RULE, SAFETY, beside
-from fcd.errors import NotFoundError, suggest
+from fcd.errors import FcdError, NotFoundError, suggest
 from fcd.lexicon import Lexicon, term_in, value_map
 from fcd.rules.model import Party, Role
 from fcd.scoring.check import Check
@@ -26,7 +27,7 @@ from fcd_manager.history.checking.rescoring import BoundRecords
 from fcd_manager.history.levels import last_snapshot
 from fcd_manager.history.showing.masking import Masking
 from fcd_manager.history.showing.versions import RulingView, Version
-from fcd_manager.history.storage import stored_rulings
+from fcd_manager.history.storage import stored_rulings, writer
 from fcd_manager.history.tables import IN_FORCE, Cause, RecordState, Ruling, ValueBlock
 from fcd_manager.reports.explain.explanations import (
     CheckOutcome,
@@ -36,7 +37,16 @@ from fcd_manager.reports.explain.explanations import (
     ValueStep,
     ValueStory,
 )
-from fcd_manager.results.identity import KEY, MESSAGE, before_cleaning, text_of
+from fcd_manager.results.identity import (
+    KEY,
+    MESSAGE,
+    before_cleaning,
+    key_columns,
+    key_parts,
+    keys_in,
+    shared_key,
+    text_of,
+)
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.columns import microseconds, moment_at
 
@@ -49,7 +59,9 @@ class ValueExplainer:
         blocks: Mapping[int, ValueBlock],
         rulings: Sequence[Ruling],
         as_of: datetime,
+        plan: str | None = None,
     ) -> None:
+        """Explain the latest version under the plan that judged it, or else under this one."""
         store, session, feed = masking.store, masking.session, masking.feed
         self._versions = [each for each in versions if each.facts["state"] != RecordState.VANISHED]
         self._latest = latest = (self._versions or versions)[-1]
@@ -59,7 +71,7 @@ class ValueExplainer:
         ]
         self._message = cache(partial(_message_with_columns, session))
         block, clock = blocks[latest.facts["block"]], moment_at(latest.facts["at"])
-        plan, rule_version = block.plan, block.rule_version
+        judged_by, rule_version = block.plan, block.rule_version
         message_id = latest.facts[MESSAGE] if block.cause == Cause.SENT else None
         # A later snapshot that changed nothing has checked the record all the same.
         has_vanished = versions[-1] is not latest
@@ -67,10 +79,10 @@ class ValueExplainer:
         snapshot = last_snapshot(session, feed.name, until)
         if snapshot and snapshot.first_at > clock:
             message_id, clock = snapshot.message_id, snapshot.first_at
-            plan = self._message(message_id)[1].plan
+            judged_by = self._message(message_id)[1].plan
             rule_version = snapshot.rule_version
         self._waivers = {each.name: each for each in rulings if _waives_at(each, clock)}
-        self._program = store.program_as_sent(plan, latest.stored.shape)
+        self._program = store.program_as_sent(plan or judged_by, latest.stored.shape)
         scored = self._replayed(clock).scored(store)
         self._frame, self._records = scored.frame, scored.records
         self._uncleaned = before_cleaning(self._frame, self._program.shape)
@@ -82,10 +94,18 @@ class ValueExplainer:
             completeness=self._records[COMPLETENESS][0],
             accuracy=self._records[ACCURACY][0],
         )
+        # A record that has followed its key to another spelling has not been judged again.
+        self._key_stories: dict[str, ValueStory] = {}
+        keyed_by = None if plan else writer.last_plan(session, feed.name)
+        if keyed_by and keyed_by != judged_by and not self._spells_key():
+            with suppress(FcdError):  # other rules may not fit these columns
+                other = ValueExplainer(masking, versions, blocks, rulings, as_of, keyed_by)
+                self._key_stories = other._stories_of_key() if other._spells_key() else {}
 
     def stories(self, term: str | None) -> list[ValueStory]:
         """Tell of every term, or of one under the sender's name, the receiver's or the rules'."""
         stories = [*map(self._story, self._program.outputs), *self._absent_terms()]
+        stories = [self._key_stories.get(story.term, story) for story in stories]
         if term is None:
             return stories
         concepts = {side.scope.naming.concept_of(term) for side in self._program.sides} - {None}
@@ -95,6 +115,16 @@ class ValueExplainer:
                 return [story]
         known = [story.term for story in stories]
         raise NotFoundError(f"the record has no term '{term}'{suggest(term, known)}")
+
+    def _spells_key(self) -> bool:
+        """Tell whether the replay gives the record the key under which history has it."""
+        return shared_key(self._latest.key) in keys_in(self._program, self._frame)
+
+    def _stories_of_key(self) -> dict[str, ValueStory]:
+        program = self._program
+        parts = key_parts(program) | {c.key for c in key_columns(program.plan, program.columns)}
+        own = (output for output in program.outputs if output.column.key in parts)
+        return {output.column.name: self._story(output) for output in own}
 
     def _replayed(self, clock: datetime) -> BoundRecords:
         latest, stored = self._latest, self._latest.stored
