@@ -135,7 +135,7 @@ class HistoryChecks:
         own = None if keys is None else [*keys, *new_keys, *message.deleted]
         applying = pl.concat([rulings, *clashes])
         return RulingsAndClaims(
-            shape, bound, applying, wanted, own, message.is_answer, has_fixed_keys
+            shape, bound, applying, wanted, own, message.is_answer, has_fixed_keys, new_keys
         )
 
     def _may_be_a_part(self, message: ArrivingMessage) -> bool:

@@ -103,3 +103,17 @@ def test_the_key_of_a_moved_record_is_explained_as_the_receiver_has_it(wall, crm
     crm.take()
     (story,) = wall.explain("2", "id").values
     assert (story.value, story.steps) == ("2", [])
+
+
+@pytest.mark.parametrize("first", ["1,Ada", "3,Cy"])
+def test_a_record_stays_the_first_to_hold_its_value_under_a_new_key(wall, crm, first):
+    entries = [{"term": "name", "unique": "keep_first", "scope": "feed"}]
+    wall.add_feed({"key": ["id"], "rules": [*entries, {"term": "id", "fix": {"pad": 3}}]})
+    for row in ("1,Ada", "200,Ada", "3,Cy"):
+        wall.accept(f"id,name\n{row}\n")
+    crm.take()
+    wall.set_feed(None, "--clean")
+    for row in (first, "200,Ada", "1,Ada"):
+        wall.accept(f"id,name\n{row}\n")
+        assert table_of(crm) == {"001": "Ada", "003": "Cy"}
+    assert wall.failing() == {"200": ["name.unique"]}

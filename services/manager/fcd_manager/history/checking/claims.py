@@ -7,8 +7,8 @@ Claims change under the organization's lock, so of two messages under way at onc
 meets the first. They are made anew from history when the rules change or a message is rejected.
 """
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 
 import polars as pl
 from sqlalchemy import select
@@ -39,7 +39,7 @@ from fcd_manager.history.storage.stored_rulings import IS_FIX
 from fcd_manager.history.tables import Claim, FeedHistory
 from fcd_manager.results.identity import DIGEST, KEY, SHARED_KEY, digests, is_keyed
 from fcd_runtime.bus.envelope import Envelope
-from fcd_runtime.storage.bulk import among, insert_frame, read_frame
+from fcd_runtime.storage.bulk import among, insert_absent, insert_frame, read_frame
 from fcd_runtime.storage.columns import microseconds, now
 from fcd_runtime.storage.database import Database, changed, insert_if_absent
 
@@ -127,6 +127,14 @@ def settle(session: Session, feed: str, wanted: pl.DataFrame, keys: Collection[s
     insert_frame(session, Claim, rows.sort(DIGEST))
 
 
+def hand_on(session: Session, feed: str, new_keys: Mapping[str, str]) -> None:
+    """Let records hold their values under new keys too, since as long. `settle` ends the old."""
+    own = _CLAIMS.filter_by(feed=feed).where(among(session, Claim.key, list(new_keys)))
+    if new_keys and (held := read_frame(session, own, _HELD)).height:
+        moved = held.with_columns(pl.col(KEY).replace(new_keys)).sort("since")
+        insert_absent(session, Claim, moved.unique([DIGEST, KEY], keep="first").to_dicts())
+
+
 def refresh(database: Database, store: RecordStore, feed: Feed) -> None:
     """Bring the organization's claims up to date, if this feed's rules have a scope."""
     with database.read() as session:
@@ -190,11 +198,15 @@ class RulingsAndClaims:
     """An answer is checked against the claims, and makes none."""
     has_fixed_keys: bool = False
     """A steward has given one of its records another key, which that may now lose."""
+    new_keys: Mapping[str, str] = field(default_factory=dict)
+    """The message spells these keys otherwise than their claims do."""
 
     def make_claims(self, session: Session, feed: str) -> pl.DataFrame:
         """Store the claims, and return the clashes with earlier ones. The caller holds the lock."""
         if self.claims is None:
             return NO_RULINGS
+        if self.new_keys and not self.is_answer:
+            hand_on(session, feed, self.new_keys)
         clashes = clashes_of(session, feed, self.claims, self.keys)
         if not self.is_answer:
             settle(session, feed, self.claims, self.keys)

@@ -19,6 +19,7 @@ from fcd.tables.table import Column, Shape
 from fcd.values.text import name_key
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
+from fcd_manager.history.checking import claims
 from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, ReceiversTable, keys_not_among
 from fcd_manager.history.recording import absences, parting
 from fcd_manager.history.storage import (
@@ -105,6 +106,7 @@ def follow_key(
             change.move()
         else:
             change.merge(current, parted)
+        claims.hand_on(session, history.feed, dict(moving.filter(IS_LATEST)[KEY, _NEW_KEY].rows()))
         writer.doubt_claims(session, history.feed)
         writer.note(session, history.feed, keyed_by=envelope.plan)
         if is_respelt:
