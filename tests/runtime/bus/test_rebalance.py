@@ -2,15 +2,18 @@
 
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
+from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 from confluent_kafka.cimpl import NewPartitions
 
 from fcd_runtime.bus.kafka import holds
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.ordered_reader import OrderedReader
 from fcd_runtime.bus.kafka.reader import GroupReader
+from fcd_runtime.bus.kafka.records import KafkaRecord
+from fcd_runtime.bus.kafka.sender import KafkaSender
 from fcd_runtime.bus.kafka.worker import Worker
 from tests.support.programs import wait_until
 from tests.support.server import unique
@@ -149,3 +152,29 @@ def test_a_topic_that_is_made_anew_is_read_from_its_start(group):
     group.write(topic, *"1234")
     wait_until(lambda: group.begun[-4:] == list("1234"), "all four")
     assert len(group.begun) == 6 or not group.is_ordered
+
+
+def test_an_offset_of_a_deleted_topic_skips_nothing_of_its_successor(broker):
+    cluster = Cluster(broker.address, unique("anew"), partitions=1)
+    topic = cluster.topic("work")
+    cluster.create([topic])
+    with closing(cluster.consumer("work")) as late:
+        stale = [TopicPartition(topic, 0, 1, "fcd-topic of-the-past")]
+        wait_until(lambda: topic in late.list_topics().topics, "the topic")
+        late.commit(offsets=stale, asynchronous=False)
+    KafkaSender(cluster).send_confirmed([KafkaRecord(topic, None, b"first", {})])
+    with closing(GroupReader(cluster, "work")) as reader:
+        reader.follow([topic])
+
+        def is_known():
+            return not reader.take(1) and any(p.topic_id for p in reader._partitions.values())
+
+        wait_until(is_known, "the partition")
+        with reader._lock:  # as the client does where the offset lies beyond the end
+            reader._go_to(reader._partitions[topic, 0], OFFSET_BEGINNING)
+        batch = wait_until(lambda: reader.take(1), "the record")
+        reader.done(batch)
+        mark = reader._partitions[topic, 0].mark
+    with closing(cluster.consumer("work")) as later:
+        (committed,) = later.committed([TopicPartition(topic, 0)])
+    assert (batch[0].value(), committed.offset, committed.metadata) == (b"first", 1, mark)

@@ -70,8 +70,8 @@ class Holds:
                 if not any(each.error for each in answers):
                     self._lifted.clear()
 
-    def free_among(self, places: Collection[Place]) -> dict[Place, int]:
-        """Give those that nobody holds, each with its committed offset."""
+    def free_among(self, places: Collection[Place]) -> dict[Place, TopicPartition]:
+        """Give those that nobody holds, each with what is committed for it."""
         free, now = {}, time.monotonic()
         for place, committed in self._committed(places).items():
             mark = committed.metadata or ""
@@ -80,7 +80,7 @@ class Holds:
             has_lapsed = now - self._seen[place][1] > _SECONDS_TO_LAPSE
             is_own = place in self._held or place in self._lifted
             if not is_own and (has_lapsed or not mark.startswith(_HELD)):
-                free[place] = committed.offset
+                free[place] = committed
         return free
 
     def _marked(self, offsets: Mapping[Place, int]) -> list[TopicPartition]:

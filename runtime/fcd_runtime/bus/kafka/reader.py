@@ -25,6 +25,7 @@ from fcd_runtime.bus.kafka.holds import Holds, Place
 
 SECONDS_TO_ASK = 2
 
+_OF_TOPIC = "fcd-topic "
 _SECONDS_TO_POLL = 0.2
 _SECONDS_BETWEEN_LOOKS = 3
 _SECONDS_UNPOLLED, _RECORDS_MEANWHILE = 0.3, 10
@@ -47,6 +48,11 @@ class Partition:
     is_paused: bool = False
     is_free: bool = False
     """No earlier owner still works on a partition that is known to be free."""
+
+    @property
+    def mark(self) -> str:
+        """Give what says beside a committed offset which topic of this name it counts in."""
+        return "" if self.topic_id is None else _OF_TOPIC + self.topic_id
 
     def add(self, message: Message) -> None:
         self.records.append(message)
@@ -125,8 +131,12 @@ class GroupReader:
                 if self._partitions.get(place) is not partition:
                     self._holds.lift(place, first if last is None else (last.offset() or 0) + 1)
                 elif last is not None:
+                    following, epoch = (last.offset() or 0) + 1, last.leader_epoch()
+                    stored = TopicPartition(
+                        *place, following, partition.mark, -1 if epoch is None else epoch
+                    )
                     with suppress(KafkaException):  # its topic is gone
-                        self._consumer.store_offsets(last)
+                        self._consumer.store_offsets(offsets=[stored])
             self._in_hand = {}
 
     def close(self) -> None:
@@ -203,10 +213,12 @@ class GroupReader:
         """Free the partitions that nobody holds. Each goes on where its holder has ended."""
         unsure = [p.place for p in self._partitions.values() if p.records and not p.is_free]
         with suppress(KafkaException):  # they wait until the broker answers
-            for place, offset in self._holds.free_among(unsure).items() if unsure else ():
-                partition = self._partitions[place]
-                if offset > (partition.records[0].offset() or 0):
-                    self._go_to(partition, offset)
+            for place, committed in self._holds.free_among(unsure).items() if unsure else ():
+                partition, mark = self._partitions[place], committed.metadata or ""
+                # A last commit can arrive when its topic has been deleted and made anew.
+                is_stale = mark.startswith(_OF_TOPIC) and partition.mark not in ("", mark)
+                if not is_stale and committed.offset > (partition.records[0].offset() or 0):
+                    self._go_to(partition, committed.offset)
                 partition.is_free = True
 
     def _look_at_topics(self, topics: Collection[str]) -> dict[str, int]:
