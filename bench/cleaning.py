@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -81,6 +82,31 @@ def make_dirty(rows, folder, share):
             chunk.write_csv(file, include_header=start == 0)
 
 
+def make_respelt(rows, folder):
+    """Write W, with a fifth of the cells in five of its columns spelt otherwise."""
+    make_workload(rows, folder)
+    file, random = folder / "suppliers.csv", np.random.default_rng(7)
+    spellings = {
+        "name": " " + pl.col("name"),
+        "country": pl.col("country").str.to_lowercase(),
+        "vat": pl.col("vat").str.to_lowercase(),
+        "iban": pl.col("iban").str.replace_all("(....)", "$1 "),
+        "email": pl.col("email").str.to_uppercase(),
+    }
+    pl.read_csv(file, infer_schema=False).with_columns(
+        pl.when(pl.Series(random.random(rows) < 0.2)).then(wrong).otherwise(name).alias(name)
+        for name, wrong in spellings.items()
+    ).write_csv(file)
+
+
+INPUTS = {
+    "W": make_workload,
+    "W respelt": make_respelt,
+    "typed, 10% dirty": partial(make_dirty, share=0.1),
+    "typed, 50% dirty": partial(make_dirty, share=0.5),
+}
+
+
 def measure(name, rows, repeats, folder):
     check = check_command(folder)
     commands = {
@@ -91,7 +117,7 @@ def measure(name, rows, repeats, folder):
     results = compare(commands, repeats)
     plain, cleaning, _ = results.values()
     report = json.loads(cleaning.output)
-    if name != "W" and report["quarantined"]:
+    if name.startswith("typed") and report["quarantined"]:
         sys.exit(f"cleaning has left {report['quarantined']} records wrong")
     changed = sum(report["cleaning"]["changes"].values())
     for job, result in results.items():
@@ -103,14 +129,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", type=int, default=[1_000_000, 4_000_000])
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--inputs", nargs="+", choices=INPUTS, default=list(INPUTS))
     options = parser.parse_args()
     print(f"{machine()}; median of {options.repeats}\n")
     print("| Input | Rows | Changes | Job | s | Ratio | Peak MiB |\n|---|--:|--:|---|--:|--:|--:|")
     for rows in options.rows:
-        for name, share in {"W": None, "10% dirty": 0.1, "50% dirty": 0.5}.items():
+        for name in options.inputs:
             with tempfile.TemporaryDirectory() as temporary:
                 folder = Path(temporary)
-                make_dirty(rows, folder, share) if share else make_workload(rows, folder)
+                INPUTS[name](rows, folder)
                 measure(name, rows, options.repeats, folder)
 
 

@@ -82,7 +82,8 @@ def _plain_spelling(texts: pl.Series, decimal: str) -> pl.Series:
     """Respell the numbers among the texts like `-1234.5`."""
     if texts.null_count() == len(texts):
         return texts
-    texts = texts.str.replace(rf"[{decimal}][-\u2013\u2014]{{1,2}}$", "")  # 120,- has no cents
+    if texts.str.contains(no_cents := rf"[{decimal}][-\u2013\u2014]{{1,2}}$").any():  # as in 120,-
+        texts = texts.str.replace(no_cents, "")
     numbers = pl.select(pl.when(texts.str.contains(_grammar(decimal))).then(texts)).to_series()
     separators = ("," if decimal == "." else ".") + _SPACE_GROUPS
     respelling = {**dict.fromkeys(separators + ")", ""), decimal: ".", "\u2212": "-", "(": "-"}

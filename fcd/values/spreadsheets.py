@@ -25,9 +25,11 @@ def write_for_spreadsheets(rows: pl.DataFrame, file: IO[bytes], *, is_first: boo
 
 
 def _guarded(texts: pl.Series) -> pl.Series:
-    if not (is_suspect := texts.str.contains(_MAY_CALL)).any():
+    # One look at all texts together spares most columns a look at each.
+    together = texts.str.join("").cast(pl.Binary)[0]
+    if together.isascii() and not any(sign in together for sign in b"=@+-"):
         return texts
-    text, places = pl.first(), is_suspect.arg_true()
+    text, places = pl.first(), texts.str.contains(_MAY_CALL).arg_true()
     quoted = pl.when(text.str.contains(f"^{_FORMULA}")).then("'" + text).otherwise(text)
     suspects = texts.gather(places).to_frame().select(quoted).select(guarded_inside(text))
     return texts.clone().scatter(places, suspects.to_series())
