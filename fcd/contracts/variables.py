@@ -8,7 +8,8 @@ from fcd.contracts.draft import ENGINE
 from fcd.contracts.queries import PLACEHOLDERS
 from fcd.rules.document import Node
 
-_REFERENCE = re.compile(r"\$\{(?P<name>[^\W\d][\w.-]*+)(?::-(?P<default>(?:[^}$]|\$(?!\{))*+))?\}")
+_DEFAULT = r"(?:[^}$]|\$(?!\{)|(?!))*+"
+_REFERENCE = re.compile(rf"\$\{{(?P<name>[^\W\d][\w.-]*+)(?::-(?P<default>{_DEFAULT}))?\}}")
 # No check comes from these, and so they need no value and must not show one.
 _ONLY_DESCRIBING = {
     *("description", "businessName", "dataGranularityDescription", "businessImpact", "examples"),

@@ -79,7 +79,8 @@ class Misreadings:
         self._doubts_escapes = options.escape is None and not (is_own or dialect.is_framed)
         delimiter, quote = re.escape(dialect.delimiter or "\n"), re.escape(dialect.quote or '"')
         starts, ends = f"(?:^|(?<={delimiter}))", rf"(?={delimiter}|[\r\n]|\Z)"
-        self._sound = re.compile(f"{starts} *{quote}(?:[^{quote}]++|{quote * 2})*+{quote} *{ends}")
+        inside = f"(?:[^{quote}]++|{quote * 2}|(?!))*+"
+        self._sound = re.compile(f"{starts} *{quote}{inside}{quote} *{ends}")
         self._last_quote = re.compile(quote + ends)
         # A dump writes `\N` for null. In any other file, `\n` is more likely part of a path.
         is_dump = re.search(rf"(?m){starts}\\N{ends}", sample) if "\\N" in sample else None

@@ -75,11 +75,12 @@ class Splitter:
         pair = rf"\r?{escape}(?:\r\n|(?s:.)|\Z)" if escape else _NEVER
         first, special = re.escape(dialect.delimiter[:1]), rf"{escape}\r\n"
         part_of_delimiter = f"(?!{delimiter}){first}" if dialect.delimiter[1:] else _NEVER
-        plain = rf"(?:[^{first}{special}]++|{pair}|{part_of_delimiter})*+"
+        # Before Python 3.11.5, a possessive group that fails half way goes back only with `|(?!)`.
+        plain = rf"(?:[^{first}{special}]++|{pair}|{part_of_delimiter}|(?!))*+"
         padding = "" if dialect.delimiter.startswith(" ") else " *"
         ends = rf"{padding}(?={delimiter or _NEVER}|[\r\n]|\Z)"
-        lines = rf"(?:[^{quote}{escape}]++|{quote}{quote}|{pair})*+" if quote else ""
-        line = rf"(?:[^{quote}{special}]++|{quote}{quote}|{pair})*+" if quote else ""
+        lines = rf"(?:[^{quote}{escape}]++|{quote}{quote}|{pair}|(?!))*+" if quote else ""
+        line = rf"(?:[^{quote}{special}]++|{quote}{quote}|{pair}|(?!))*+" if quote else ""
         opener = quote or _NEVER
         self._opener = re.compile(f"{padding if dialect.is_padded else ''}{opener}")
         self._quoted = re.compile(f"({lines}){quote}{ends}")

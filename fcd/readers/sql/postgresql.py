@@ -25,7 +25,7 @@ _TYPE = """
 """
 _NUMBERS_DATES_AND_INTERVALS = ("N", "D", "T")
 
-_QUOTED = r'"((?:[^"\\]|\\.)*+)"'
+_QUOTED = r'"((?:[^"\\]|\\.|(?!))*+)"'
 _HSTORE_PAIR = re.compile(rf"{_QUOTED}=>(?:{_QUOTED}|NULL)", re.S)
 _ZONED = re.compile(r"(\d+)(-\S+ [\d:.]+[+-]\d\d)(:\d\d)?(:\d\d)?( BC)?")
 _YEARS_OF_A_CYCLE = 400

@@ -24,7 +24,7 @@ _LATE_DECLARATION = re.compile(rb"\A(\s+)(<\?xml\s[^>]*>)")
 _GENERAL_ENTITY = re.compile(rb"<!ENTITY\s++([^\s%]++)")
 _PARAMETER_REFERENCE = re.compile(rb"%([^\s%;]++);")
 _ANY_NAME = rb"[\w.\x80-\xff-]++"
-_ATTRIBUTES = rb"""(?:\s(?:[^<>"']++|"[^<"]*+"|'[^<']*+')*+|/)?"""
+_ATTRIBUTES = rb"""(?:\s(?:[^<>"']++|"[^<"]*+"|'[^<']*+'|(?!))*+|/)?"""
 # libxml2's own limits.
 _LONGEST_TEXT = 10_000_000
 LAST_EXACT_LINE = 65_534

@@ -60,7 +60,7 @@ def test_a_point_in_time(text, hours):
     ("letters", "text"),
     [
         ("dd.MM.yyyy HH:mm:ss.SSSXXX", "01.03.2024 13:05:09.120+00:00"),
-        ("EEE, d MMM yy 'at' hh:mm[:ss.SS] a Z", "Fri, 01 Mar 24 at 01:05:09.12 PM +0000"),
+        ("EEE, d MMM yy 'at' hh:mm[:ss.SS] a Z", "Fri, 1 Mar 24 at 01:05:09.12 PM +0000"),
     ],
 )
 def test_what_is_written_in_a_format_reads_back(letters, text):
