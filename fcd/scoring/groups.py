@@ -25,7 +25,8 @@ def groupings_of(program: Program) -> list[Grouping]:
 def key_inputs(program: Program) -> set[str]:
     """Name the input columns that the first pass reads."""
     wanted = (_columns_of(program, grouping) for grouping in groupings_of(program))
-    return program.steps.inputs_of(key for columns in wanted for key in columns.values())
+    read = program.steps.inputs_of(key for columns in wanted for key in columns.values())
+    return {*read, *program.deletion_marks}
 
 
 def keys_of(program: Program, grouping: Grouping, batch: pl.DataFrame) -> pl.DataFrame:
@@ -35,6 +36,7 @@ def keys_of(program: Program, grouping: Grouping, batch: pl.DataFrame) -> pl.Dat
         places = {name: pl.col(name) for name in (RECORD, OFFSET) if name in frame.collect_schema()}
         return program.steps.select(frame, {**places, **_columns_of(program, grouping)})
 
+    batch = program.records_in(batch)
     if DISCARDED in batch.columns:
         batch = batch.filter(~pl.col(DISCARDED))
     keys, names = spread(program.run(grouping, build, batch)), list(grouping.keys)

@@ -34,6 +34,7 @@ from fcd.scoring.outputs import Output, checked_values
 from fcd.scoring.plan import Plan
 from fcd.scoring.presence import Presence, presence_of
 from fcd.scoring.rulings import clash_column, waiver_column
+from fcd.tables.deletions import is_mark, is_set
 from fcd.tables.queries import BatchQuery, add_columns
 from fcd.tables.table import ACCURACY, CLOCK, COMPLETENESS, Column, Shape, nulls
 from fcd.values.dates import MOMENT
@@ -137,6 +138,17 @@ class Program:
             return batch
         absent = (column.key for column in self._filled if column.key not in batch.columns)
         return self.cleaner.apply(batch.hstack([nulls(k, pl.String(), len(batch)) for k in absent]))
+
+    @cached_property
+    def deletion_marks(self) -> list[str]:
+        """Name the columns that mark deletions, where a table that is cleaned has kept those."""
+        columns = self.shape.columns if self.cleaner else ()
+        return [each.key for each in columns if is_mark(each.name) and not each.repeated]
+
+    def records_in(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """Leave out the rows that delete a record, which are neither compared nor counted."""
+        marks = [is_set(pl.col(key)) for key in self.deletion_marks]
+        return batch.filter(~pl.any_horizontal(marks)) if marks else batch
 
     def columns_for(self, keys: Collection[str] | None) -> Collection[str] | None:
         """Name the columns that must be read so that these come out clean. None stands for all."""

@@ -67,7 +67,7 @@ class ScoredBatch:
 
         scored = program.run(("judge", *stages, *broken), build, with_tidy_marks(program, batch))
         scored = with_levels_as_sent(program, scored, stages)
-        return cls(program, scored, tally_of(program, scored), broken)
+        return cls(program, scored, tally_of(program, program.records_in(scored)), broken)
 
     @cached_property
     def records(self) -> pl.DataFrame:
@@ -207,7 +207,8 @@ def add_to(total: Tally, scored: ScoredBatch) -> None:
     program = scored.program
     total.add(scored.tally)
     wanted = filter(total.wants_examples, filter(scored.tally.failed, program.checks))
-    total.add_examples(findings_of(program, scored.frame, wanted, EXAMPLES_PER_CHECK))
+    records = program.records_in(scored.frame)
+    total.add_examples(findings_of(program, records, wanted, EXAMPLES_PER_CHECK))
 
 
 def score_all(

@@ -89,3 +89,10 @@ def test_a_result_does_not_quote_the_fixes(fcd):
         "--out", "out", "--format", "xml")  # fmt: skip
     result = (fcd.folder / "out" / "result.xml").read_text()
     assert ("required" in result, "Secretland" in result) == (True, False)
+
+
+def test_the_report_counts_no_deletion_as_a_record(fcd):
+    rules = "{key: [id], rules: [{term: land, required: true}]}"
+    report = clean(fcd, "id,land,dq_delete\n1,,yes\n1,DE,\n2,,\n", "--json", rules=rules).json
+    assert (report["records"], report["passed"]) == (2, 1)
+    assert [e["row"] for check in report["checks"] for e in check["examples"]] == [4]

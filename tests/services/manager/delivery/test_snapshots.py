@@ -4,9 +4,11 @@ import io
 from unittest import mock
 
 import pytest
+from sqlmodel import func, select
 
 from fcd.errors import InputError
 from fcd_manager.history.recording import recorder
+from fcd_manager.history.tables import Level
 from tests.support.bmecat import catalogue, product
 from tests.support.receivers import rows_of
 
@@ -53,6 +55,9 @@ def test_after_a_crash_the_limit_counts_the_records_from_before(wall, crm, absen
     ):
         wall.run()
     assert crm.table().keys() == {f"S{n}" for n in range(0 if is_kept else absent, 20)}
+    with wall.manager.database.read() as session:
+        totals = session.exec(select(func.sum(Level.added), func.sum(Level.changed))).one()
+    assert tuple(totals) == (15 + 10, 10 - absent)
 
 
 @pytest.mark.parametrize(

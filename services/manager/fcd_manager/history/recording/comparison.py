@@ -70,6 +70,7 @@ class Recording:
         has_others = comparing and seen[FINDINGS].str.contains_any(comparing).any()
         with database.read() as session:
             self.known, self._handles = self._heads(session, seen), Handles(session, history.feed)
+            self._take_back(session, list(times.values()))
             seen = writer.with_verdicts(seen, self._rulings, self._findings if has_others else None)
             if not is_keyed(self._program.plan):  # then only what has failed gets a history
                 seen = seen.filter(~pl.col(PASSED) | pl.col(KEY).is_in(self.known[KEY].implode()))
@@ -82,7 +83,7 @@ class Recording:
         return writer.vanishings(self.absent, self._at)
 
     def enter_changes(self) -> Turnover:
-        added = changed = 0
+        added, changed, _ = self._so_far
         found = _gathered(in_parallel(self._changes_in, self._batches.table.batches()))
         with_findings = ((changes, _between(self._findings, changes)) for changes in found)
         try:
@@ -95,6 +96,20 @@ class Recording:
             self._store.blobs.discard(b for each in self._loose for b in each.blobs())
             raise
         return Turnover(added, changed)
+
+    def _take_back(self, session: Session, times: Sequence[int]) -> None:
+        """Find the heads before these messages, if a crash or a rival has left their revisions."""
+        is_own = pl.col("at").is_in(times)
+        own = self.known.filter(is_own)
+        self.before, self._so_far = self.known, Turnover()
+        if own.is_empty():
+            return
+        replaced = own.filter(pl.col("number") > 1).select(KEY, pl.col("number") - 1)
+        earlier = revisions.of_numbers(session, self._history.feed, replaced.rows())
+        self.before = pl.concat([self.known.filter(~is_own), earlier])
+        sent, was_there = (each.filter(~revisions.IS_VANISHED) for each in (own, earlier))
+        changed = sent.join(was_there, on=KEY, how="semi").height
+        self._so_far = Turnover(sent.height - changed, changed)
 
     def _heads(self, session: Session, seen: pl.DataFrame) -> pl.DataFrame:
         """Read the heads to compare with: all for a snapshot, else those of these keys' copies."""

@@ -78,7 +78,7 @@ class ReceiverChanges:
             return none, 0, ""
         is_there = ~revisions.IS_VANISHED
         is_first = pl.col(KEY) == FIRST_COPY
-        records = self._heads_before(recording.known).filter(is_there, is_first).height
+        records = recording.before.filter(is_there, is_first).height
         absent = recording.absent.filter(is_there, ~FIRST_COPY.is_in(deleted))
         lacking = absent.filter(is_first)[KEY]
         count = len(lacking)
@@ -91,13 +91,6 @@ class ReceiverChanges:
             kept = absent.filter(FIRST_COPY.is_in(lacking.implode()))
             return kept, count, absences.reason_for(count, records, limit)
         return none, 0, ""
-
-    def _heads_before(self, heads: pl.DataFrame) -> pl.DataFrame:
-        """Take back the revisions of this message that a crash, or a rival, has left."""
-        is_own = pl.col("at") == self._at
-        replaced = heads.filter(is_own, pl.col("number") > 1).select(KEY, pl.col("number") - 1)
-        earlier = revisions.of_numbers(self._table.session, self._table.feed.name, replaced.rows())
-        return pl.concat([heads.filter(~is_own), earlier])
 
     def _held_before(self, known: pl.DataFrame) -> pl.DataFrame:
         """Give what the receiver held, also under a fixed key that the message has taken away."""
