@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from fcd.checks import KINDS
 from fcd.checks.kind import Dimension
 from fcd.checks.parse import FILE_KEYS, SECTION_KEYS
+from fcd.rules import match
 from fcd.rules.document import FLAGS
 from fcd.rules.fixes import FIX_OPTIONS, FixKind
 from fcd.rules.model import FORMAT_VERSION, RULE_OPTIONS, Severity, UniqueScope
@@ -69,6 +70,25 @@ _IN_A_SECTION = {
     ),
     "columns": (TEXTS, "The columns that must be there."),
 }
+_IN_MATCH: dict[str, tuple[Schema, str]] = {
+    "same": (_LEVEL, "From this score on, two records are the same. Default 90."),
+    "unsure": (_LEVEL, "From this score on, a steward is asked. Default 50."),
+    "ignore": (TEXTS, "The terms that are not compared."),
+    "duplicate_free": (TEXTS, "The files or feeds that have each thing only once."),
+    "term": (SOME_TEXTS, "The column, or several that belong together."),
+    "kind": (choice(match.Kind), "The kind decides how values are compared."),
+    "format": (TEXT, "Two different identifiers that are valid in this format are two things."),
+    "bonus": (COUNT, "Equal values get these points beside their rarity."),
+    "penalty": (COUNT, "Different values lose these points."),
+    "equal": (TEXTS, "The two records are equal in these terms."),
+    "word": (TEXTS, "They share a word of this term."),
+    "two_words": (TEXTS, "They share two words of this term."),
+    "start": (TEXTS, "This term starts alike."),
+    "end": (TEXTS, "This term ends alike."),
+    "at_most": (COUNT, "If more records have this in common, none is paired by it. Default 100."),
+    "sources": (TEXTS, "The files or feeds, the most trusted first."),
+    "recency_term": (TEXT, "The term that says when a record was last changed."),
+}
 
 
 def _object(keys: Iterable[str], known: Mapping[str, tuple[Schema, str]]) -> Schema:
@@ -120,6 +140,23 @@ def _rule() -> Schema:
     }
 
 
+def _match() -> Schema:
+    def entries(keys: Iterable[str], *required: str) -> Schema:
+        entry = {**_object(keys, known), "type": "object", "required": list(required)}
+        return {"type": ["array", "null"], "items": entry}
+
+    way = choice(match.Preference)
+    known: dict[str, tuple[Schema, str]] = {
+        **_IN_MATCH,
+        "by": ({"anyOf": [way, {"type": "array", "items": way}]}, "How a value is chosen."),
+    }
+    known["terms"] = entries(match.CHOICE_KEYS, "term"), "Terms that come from one record."
+    known["golden"] = _object(match.GOLDEN_KEYS, known), "How golden records are made."
+    known["terms"] = entries(match.TERM_KEYS, "term", "kind"), "What is compared, and how."
+    known["candidates"] = entries(match.CANDIDATE_KEYS), "Which pairs of records are compared."
+    return _object(match.MATCH_KEYS, known)
+
+
 def rule_schema() -> Schema:
     """Give the schema in draft 7, which editors know best. It has the plug-ins' keys too."""
     sections = {name: _object(keys, _IN_A_SECTION) for name, keys in SECTION_KEYS.items()}
@@ -142,6 +179,7 @@ def rule_schema() -> Schema:
             "Each key of an entry is a check.",
         ),
         "lists": (_mapping(_ROWS), "Reference lists by name, for source."),
+        "match": (_match(), "How duplicates are found, and golden records made."),
         "not_run": (
             {"type": ["array", "null"], "items": _PAIR},
             "Demands that no check stands for, each [id, reason]. Every report lists them.",

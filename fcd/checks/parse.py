@@ -11,6 +11,7 @@ from fcd.errors import suggest
 from fcd.rules.document import Node
 from fcd.rules.fixes import parse_fixes
 from fcd.rules.lists import BUILT_IN, ReferenceList
+from fcd.rules.match import parse_match
 from fcd.rules.model import (
     FORMAT_VERSION,
     RULE_OPTIONS,
@@ -33,7 +34,7 @@ FindList = Callable[[Node, Rule], ReferenceList | None]
 FILE_KEYS = (
     *("format_version", "name", "description", "vocabulary", "key", "terms", "missing"),
     *("sensitive", "derive", "decimal", "date_format", "completeness", "accuracy", "dataset"),
-    *("optional", "rules", "lists", "not_run"),
+    *("optional", "rules", "lists", "not_run", "match"),
 )
 SECTION_KEYS = {
     "completeness": ("weight", "threshold"),
@@ -75,6 +76,7 @@ def parse_rules(document: Node, find_list: FindList | None = None) -> RuleSet:
         rules=rules,
         lists=_lists(rules, parts.get("lists", _NOTHING), find_list),
         not_run=tuple(map(_not_run, parts.get("not_run", _NOTHING).items())),
+        match=parse_match(parts["match"]) if "match" in parts else None,
     )
 
 

@@ -13,6 +13,7 @@ from fcd.profiling.sample import Sample
 from fcd.scoring.sensitive import MASK, Suspicion, misplaced
 from fcd.tables.table import Column, Shape
 from fcd.values.identifiers import FORMATS, has_iban_layout
+from fcd.values.text import words_of_name
 
 BANK, CARD, PERSONAL = "bank accounts", "card numbers", "national personal numbers"
 SECRET, PRIVATE = "secrets", "private details"
@@ -109,22 +110,17 @@ def _count_ibans(texts: Iterable[str], test: Callable[[pl.Series], pl.Series]) -
 
 
 def _by_name(name: str, counts: ValueCounts, others: Collection[str]) -> str | None:
-    words = _words_of(re.sub(r"(?<=.)[(\[].*", "", name))  # such as a unit
+    words = words_of_name(re.sub(r"(?<=.)[(\[].*", "", name))  # such as a unit
     is_a_flag = 0 < len(counts) <= 3 and counts.values.str.contains(_YES_OR_NO).all()
     if is_a_flag or _ASKS.match(words):
         return None
     for kind, names in _NAMES.items():
         if re.search(rf"\b(?:{names}){_NAME_ENDS}", words):
             return kind
-    last = _words_of(name.rpartition("/")[2])
-    if _ACCOUNT.match(last) and any(_BANK_NAME.search(_words_of(each)) for each in others):
+    last = words_of_name(name.rpartition("/")[2])
+    if _ACCOUNT.match(last) and any(_BANK_NAME.search(words_of_name(each)) for each in others):
         return BANK
     return None
-
-
-def _words_of(name: str) -> str:
-    parted = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
-    return " ".join(re.findall(r"[^\W_]+", parted.casefold()))
 
 
 def _by_values(counts: ValueCounts) -> str | None:

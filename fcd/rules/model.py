@@ -12,6 +12,7 @@ from fcd.errors import NOWHERE, Place
 from fcd.rules.document import Node, Plain
 from fcd.rules.fixes import Fix, FixKind
 from fcd.rules.lists import ReferenceList
+from fcd.rules.match import MatchSettings
 from fcd.values.text import name_key
 
 FORMAT_VERSION = 1
@@ -147,6 +148,7 @@ class RuleSet:
     rules: tuple[Rule, ...] = ()
     lists: Mapping[str, ReferenceList] = field(default_factory=dict)
     not_run: tuple[NotRun, ...] = ()
+    match: MatchSettings | None = None
     warnings: tuple[str, ...] = field(default=(), compare=False)
     """Reading the lists has turned these up."""
 
@@ -201,6 +203,7 @@ class RuleSet:
             "dataset": vars(self.dataset),
             "rules": [rule.to_document() for rule in self.rules],
             "not_run": [[each.id, each.reason] for each in self.not_run] or None,
+            "match": self.match and self.match.to_document(),
         }
         document = {key: node.plain() for key, node in Node.of(parts).entries().items()}
         if with_lists and self.lists:

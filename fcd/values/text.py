@@ -50,6 +50,12 @@ def name_key(name: str) -> str:
     return _INNER_SPACES.sub(" ", clean_text(name)).casefold()
 
 
+def words_of_name(name: str) -> str:
+    """Give a term's words in lower case, as `zip code` for `zipCode` and `ZIP_CODE`."""
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", parted.casefold()))
+
+
 def cleaned(text: pl.Expr, known_clean: pl.Expr | None = None) -> pl.Expr:
     """Apply `clean_text` to a column. A batch that is all `known_clean` is passed through."""
     inputs = [text, pl.lit(False) if known_clean is None else known_clean]

@@ -1,0 +1,50 @@
+"""Matching finds the records that are one real thing. It reads and stores nothing.
+
+`match_records` runs the steps on a whole table. A server and Spark run the same steps on parts.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fcd.matching.candidates import Rows, candidate_pairs
+from fcd.matching.entities import Decisions, Entities, entities_of
+from fcd.matching.pairs import Comparer
+from fcd.matching.rarity import ROW, Counts
+from fcd.matching.records import FORM, Records, forms_of
+from fcd.rules.match import MatchSettings
+
+
+@dataclass(frozen=True)
+class Matching:
+    form: Rows
+    """For each record, this is its row among the comparer's forms."""
+    comparer: Comparer
+    entities: Entities
+
+    @property
+    def entity(self) -> Rows:
+        """Give each record a number that it shares with the other records of its entity."""
+        return self.entities.entity[self.form]
+
+
+def match_records(
+    records: Records,
+    settings: MatchSettings,
+    same: Collection[tuple[int, int]] = (),
+    different: Collection[tuple[int, int]] = (),
+) -> Matching:
+    """Match by complete settings. Decisions name records by their rows, which must be `ALONE`."""
+    forms = forms_of(records, settings)
+    _, first, form = np.unique(forms[FORM].to_numpy(), return_index=True, return_inverse=True)
+    # In the records' order, the forms' texts are read from memory in turn.
+    is_first = np.zeros(forms.height, np.bool_)
+    is_first[first] = True
+    form = (np.cumsum(is_first) - 1)[first][form]
+    forms = forms.filter(is_first)
+    comparer = Comparer(forms, settings, Counts.of(forms, settings))
+    likely = comparer.likely(*candidate_pairs(forms, settings))
+    decided = ([(int(form[a]), int(form[b])) for a, b in each] for each in (same, different))
+    return Matching(form, comparer, entities_of(comparer, likely, Decisions(*decided)))

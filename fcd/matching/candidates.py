@@ -1,0 +1,123 @@
+"""Only forms that share a candidate key are compared, so the pairs grow as the records do."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fcd.errors import RuleError, suggest
+from fcd.matching.rarity import KEY, ROW
+from fcd.matching.records import value_key
+from fcd.rules.match import CandidateRule, MatchSettings, Part
+from fcd.values.text import name_key
+
+Rows = NDArray[np.int64]
+"""These are positions in a frame of forms."""
+
+_EDGE = 6
+"""A value's start or end has so many characters."""
+_FIRST_WORDS, _FIRST_PAIRED_WORDS = 20, 5
+_PAIRS_FOR_EACH, _PAIRS_FOR_ANY = 30, 3_000_000
+
+
+def candidate_keys(
+    forms: pl.DataFrame, rule: CandidateRule, settings: MatchSettings
+) -> pl.DataFrame:
+    """Give each `KEY` that a form has under one rule, with the form's `ROW` in this frame."""
+    keys = np.full(forms.height, 0, np.uint64)
+    is_filled = np.ones(forms.height, np.bool_)
+    worded = None
+    for part, name in rule.parts:
+        position = _position(name, rule, settings)
+        values = forms[value_key(position)]
+        seed = position * len(Part) + list(Part).index(part)
+        is_filled &= values.is_not_null().to_numpy()
+        if part in (Part.WORD, Part.TWO_WORDS):
+            worded = part, values, seed
+            continue
+        if part is not Part.EQUAL:
+            values = values.str.replace_all(" ", "", literal=True)
+            values = values.str.head(_EDGE) if part is Part.START else values.str.tail(_EDGE)
+        keys += values.hash(seed).to_numpy()
+    rows = np.flatnonzero(is_filled)
+    if worded is None:
+        return pl.DataFrame({ROW: rows, KEY: keys[rows]})
+    part, values, seed = worded
+    words = values.gather(rows).str.split(" ")
+    words = words.list.head(_FIRST_WORDS if part is Part.WORD else _FIRST_PAIRED_WORDS)
+    rows = np.repeat(rows, words.list.len().to_numpy())
+    hashes = words.explode().hash(seed).to_numpy()[: len(rows)]
+    if part is Part.TWO_WORDS:
+        one, other = _neighbours(rows)
+        rows, hashes = rows[one], hashes[one] + hashes[other]
+    return pl.DataFrame({ROW: rows, KEY: keys[rows] + hashes})
+
+
+def candidate_pairs(forms: pl.DataFrame, settings: MatchSettings) -> tuple[Rows, Rows]:
+    """Pair the forms of a whole table. The lower row of each pair comes first."""
+    most = _PAIRS_FOR_ANY + _PAIRS_FOR_EACH * forms.height
+    found = np.empty(0, np.int64)
+    for rule in settings.candidates:
+        keys = in_groups(candidate_keys(forms, rule, settings), rule.at_most)
+        sizes = keys[KEY].rle().struct.field("len").cast(pl.Int64)
+        if (count := len(found) + int((sizes * (sizes - 1) // 2).sum())) > most:
+            cause = f"the candidate rules up to this one make {count:,} pairs, and {most:,} are"
+            raise RuleError(f"{cause} the limit; add a term to it, or lower 'at_most'", rule.place)
+        found = united([found, pairs_in(keys)])
+    return unpacked(found)
+
+
+def in_groups(keys: pl.DataFrame, at_most: int) -> pl.DataFrame:
+    """Keep the keys that at least two forms have and at most so many, in the order of the keys."""
+    ordered = np.sort(keys[KEY].to_numpy())
+    repeated = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]]).unique()
+    keys = keys.filter(pl.col(KEY).is_in(repeated.implode())).unique()
+    return keys.filter(pl.len().over(KEY).is_between(2, at_most)).sort(KEY, ROW)
+
+
+def pairs_in(groups: pl.DataFrame) -> Rows:
+    """Pair the rows under each key, and give each pair packed into one number."""
+    rows = groups[ROW].to_numpy().astype(np.int64)
+    one, other = _neighbours(groups[KEY].to_numpy())
+    return rows[one] << 32 | rows[other]
+
+
+def united(packed: Iterable[Rows]) -> Rows:
+    ordered = np.sort(np.concatenate(list(packed)))
+    return ordered[np.diff(ordered, prepend=-1) != 0]
+
+
+def unpacked(packed: Rows) -> tuple[Rows, Rows]:
+    return packed >> 32, packed & 0xFFFFFFFF
+
+
+def _neighbours(groups: NDArray[np.integer]) -> tuple[Rows, Rows]:
+    """Give every two places within each run of equal numbers."""
+
+    def steps() -> Iterator[tuple[Rows, Rows]]:
+        places, step = np.arange(len(groups)), 0
+        yield places[:0], places[:0]
+        while len(places):
+            step += 1
+            places = places[places + step < len(groups)]
+            places = places[groups[places] == groups[places + step]]
+            yield places, places + step
+
+    one, other = zip(*steps(), strict=True)
+    return np.concatenate(one), np.concatenate(other)
+
+
+def _position(name: str, rule: CandidateRule, settings: MatchSettings) -> int:
+    for position, term in enumerate(settings.terms):
+        if name_key(name) in map(name_key, term.names):
+            return position
+    known = [each for term in settings.terms for each in term.names]
+    cause = f"a candidate rule names '{name}', which is not among the compared 'terms'"
+    raise RuleError(cause + suggest(name, known), rule.place)
+
+
+def pairs_within(groups: Rows, at_most: int) -> Rows:
+    """Pair the rows that have one number, where at most so many have it."""
+    keys = pl.DataFrame({KEY: groups}).with_row_index(ROW)
+    return pairs_in(in_groups(keys, at_most))

@@ -1,0 +1,120 @@
+"""These words of names and addresses have customary short forms, or say little.
+
+All are spelt as `spelling` leaves them: without accents and dots, and with `u` for `ue`.
+"""
+
+from collections.abc import Iterable
+from functools import cache
+
+
+def _meanings(groups: str) -> dict[str, str]:
+    """Read groups such as `ltd limited`, in which each word means the first."""
+    return {word: group.split()[0] for group in groups.split(",") for word in group.split()}
+
+
+_PHRASES = {
+    "gesellschaft mit beschrankter haftung": "gmbh",
+    "limited liability company": "llc",
+    "public limited company": "plc",
+    "societe anonyme": "sa",
+    "sociedad anonima": "sa",
+    "sociedad limitada": "sl",
+    "societa per azioni": "spa",
+    "besloten vennootschap": "bv",
+    "naamloze vennootschap": "nv",
+    "kabushiki kaisha": "kk",
+}
+# These are no other word, wherever they stand.
+_SURE_FORMS = _meanings(
+    "ltd limited ltda limitada, inc incorporated corp corporation, llc, llp, plc, pty, pte, pvt,"
+    "gmbh mbh gesmbh, ag aktiengesellschaft, kg kommanditgesellschaft, kgaa, ohg, gbr, bv, nv, vof,"
+    "bvba, sprl, sarl, eurl, sasu, srl, spzoo, sro, kft, zrt, oyj, aps, ooo, oao, zao, sdn, bhd"
+)
+# These are legal forms only at the end of a name.
+_LAST_FORMS = _meanings(
+    "sa, sas, spa, snc, sl, slu, lda, se, ug, ek, ev, eg, cv, ab aktiebolag, oy, as, asa, kk, lp,"
+    "doo, pllc, pc"
+)
+_FILLERS = ("and", "und", "et", "co", "company", "cie", "haftungsbeschrankt")
+LEGAL_FORMS = {
+    **_SURE_FORMS,
+    **_LAST_FORMS,
+    **{phrase.replace(" ", ""): form for phrase, form in _PHRASES.items()},
+}
+
+TITLES = ("mr", "mrs", "ms", "miss", "mx", "dr", "prof", "herr", "frau", "mme", "mlle", "phd")
+GENERATIONS = _meanings("jr junior jnr, sr senior snr, ii, iii, iv")
+STREET_TYPES = _meanings(
+    "st street str strasse straat saint, rd road, ave avenu av avenida, blvd boulevard bd bld,"
+    "dr drive, ln lane, pl place platz plaza, ct court, cres crescent, sq square, hwy highway,"
+    "pkwy parkway, ter terrace, cir circle, cct circuit, ru"
+)
+
+SHORT_FORMS = _meanings(
+    "n north, s south, e east, w west, ne northeast, nw northwest, se southeast, sw southwest,"
+    "st saint sankt, mt mount, ft fort, ste suite, apt apartment, bros brothers, gebr gebruder,"
+    "intl international, natl national, mfg manufacturing, ctr center centre, dept department,"
+    "svc svcs service services, mgmt management, assn association, grp group, hldg holding holdings,"
+    "1 first one, 2 second two, 3 third three, 4 fourth four, 5 fifth five"
+)
+MINOR_WORDS = frozenset(
+    [
+        "the",
+        "of",
+        "and",
+        "for",
+        "in",
+        "at",
+        "on",
+        "with",
+        "by",
+        "de",
+        "la",
+        "le",
+        "les",
+        "du",
+        "des",
+        "del",
+        "di",
+        "der",
+        "die",
+        "das",
+        "den",
+        "von",
+        "van",
+        "und",
+        "fur",
+        "et",
+        "en",
+        "no",
+        "nr",
+    ]
+)
+_NICKNAMES = (
+    "william bill billy will liam, robert bob bobby rob bert, richard dick rick ricky, james jim "
+    "jimmy jamie, john jack johnny jon, joseph jo joey, michal mike mick, thomas tom tommy, charles "
+    "chuck charlie, edward ed eddie ted, anthony tony, andrew andy drew, david dave, stephen steven "
+    "steve, nicholas nick, henry harry hank, lawrence larry, gerald jerry, elizabeth liz beth betty "
+    "lizzie, margaret maggie peggy meg, katherine catherine kathryn kate katie kathy cathy, susan su "
+    "susie, jennifer jenny, patricia patty trish, rebecca becky, deborah debbie, victoria vicky, "
+    "johannes johann hans, josef sepp, francisco paco, jose pepe, alexander sasha, jacob jake"
+)
+NICKNAMES = _meanings(_NICKNAMES)
+
+_EDGE = r"(?-u:\b)"
+
+
+def any_of(words: Iterable[str]) -> str:
+    """Give a pattern for any of these as a whole word."""
+    return f"{_EDGE}(?:{'|'.join(sorted(words, key=len, reverse=True))}){_EDGE}"
+
+
+@cache
+def legal_forms() -> str:
+    """Give a pattern for legal forms, which may have had dots between their letters."""
+
+    def dotted(forms: Iterable[str]) -> list[str]:
+        return [" ?".join(form) if len(form) <= 5 else form for form in forms]
+
+    anywhere = any_of([*_PHRASES, *dotted(_SURE_FORMS), *_FILLERS])
+    return f"{anywhere}|{any_of(dotted(_LAST_FORMS))}$"

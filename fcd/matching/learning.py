@@ -1,0 +1,148 @@
+"""Settings are worked out from a sample: what to compare, and which pairs are worth comparing."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from fcd.errors import InputError
+from fcd.matching.candidates import Rows, candidate_keys, in_groups, pairs_in, united, unpacked
+from fcd.matching.detection import detect_terms
+from fcd.matching.kinds import TREATMENTS, Role
+from fcd.matching.pairs import Comparer
+from fcd.matching.rarity import Counts
+from fcd.matching.records import FORM, IDENTITY, Records, forms_of, spelt
+from fcd.rules.match import (
+    USUAL_GROUP,
+    CandidateRule,
+    GoldenChoice,
+    Kind,
+    MatchSettings,
+    MatchTerm,
+    Part,
+)
+from fcd.values.text import name_key
+
+SAMPLE = 30_000
+"""Settings are learnt from so many records, which are those with the lowest identities."""
+
+_MOST_RULES, _MOST_RULES_FOR_MANY = 20, 10
+_SPARE_PAIRS, _SPARE_SHARE = 40_000, 0.25
+"""So many pairs may be compared in vain: in any table, or for each record."""
+_TRIED = 100
+
+
+def learn_settings(
+    records: Records, given: MatchSettings | None = None, total: int | None = None
+) -> MatchSettings:
+    """Fill in what the given settings leave open. The records may be the sample of a `total`."""
+    settings, total = given or MatchSettings(), total or records.frame.height
+    sample = replace(records, frame=records.frame.bottom_k(SAMPLE, by=IDENTITY).sort(IDENTITY))
+    if not settings.terms:
+        settings = _with_terms(sample, settings)
+    if not settings.candidates:
+        settings = replace(settings, candidates=_candidate_rules(sample, settings, total))
+    return settings
+
+
+def _with_terms(sample: Records, settings: MatchSettings) -> MatchSettings:
+    for name in settings.ignore:
+        sample.column(name)
+    ignored = set(map(name_key, settings.ignore))
+    open_ = [name for name in sample.terms if name_key(name) not in ignored]
+    terms, guesses = detect_terms(sample, open_)
+    sure = [term for term in terms if term.names[0] not in guesses]
+    terms = [term for term in terms if term in sure or _is_borne_out(term, sure, sample)]
+    if not terms:
+        raise InputError(
+            "no column tells what a record is; list the terms to compare under 'match' in a rule file"
+        )
+    compared = {name for term in terms for name in term.names}
+    ignore = (*settings.ignore, *(name for name in open_ if name not in compared))
+    chosen = {name_key(name) for each in settings.golden.choices for name in each.names}
+    place = [n for t in terms if TREATMENTS[t.kind].role is Role.PLACE for n in t.names]
+    together = [
+        GoldenChoice(tuple(names))
+        for names in (*(t.names for t in terms if TREATMENTS[t.kind].role is Role.NAME), place)
+        if len(names) > 1 and chosen.isdisjoint(map(name_key, names))
+    ]
+    golden = replace(settings.golden, choices=(*settings.golden.choices, *together))
+    return replace(settings, terms=tuple(terms), ignore=ignore, golden=golden)
+
+
+def _is_borne_out(term: MatchTerm, sure: list[MatchTerm], sample: Records) -> bool:
+    """Tell whether records of one name mostly agree in a term, as they do not in a row's own id."""
+    values = spelt(sample, term)[0]
+    if not sure:
+        return values.n_unique() < len(values)
+    both = pl.DataFrame({"name": spelt(sample, sure[0])[0], "value": values}).drop_nulls()
+    named = both.group_by("name").agg(pl.len(), distinct=pl.col("value").n_unique())
+    named = named.filter(pl.col("len").is_between(2, 10))
+    agreeing = int((named["len"] - named["distinct"]).sum())
+    return agreeing >= max(0.3 * int((named["len"] - 1).sum()), 2)
+
+
+def _candidate_rules(
+    sample: Records, settings: MatchSettings, total: int
+) -> tuple[CandidateRule, ...]:
+    """Take each rule in turn, with the largest groups for which it wastes few comparisons."""
+    forms = forms_of(sample, settings).unique(FORM, maintain_order=True)
+    comparer = Comparer(forms, settings, Counts.of(forms, settings))
+    scale = max(total / max(sample.frame.height, 1), 1)
+    spare = max(_SPARE_PAIRS, _SPARE_SHARE * total) / scale**2
+    rules: list[CandidateRule] = []
+    found: Rows = np.empty(0, np.int64)
+    for rule in _possible_rules(settings):
+        keys = candidate_keys(forms, rule, settings)
+        for at_most in (USUAL_GROUP, 30, 10, 4) if scale < 3 else (USUAL_GROUP,):
+            pairs = united([pairs_in(in_groups(keys, max(round(at_most / scale), 3)))])
+            new = pairs[~np.isin(pairs, found, assume_unique=True)]
+            wasted = float(len(new))
+            if wasted > spare / 4:
+                tried = new[:: len(new) // _TRIED + 1]
+                wasted *= 1 - comparer.score(*unpacked(tried)).is_same.mean()
+            if wasted <= spare / 3 or (
+                not rules and at_most in (4, USUAL_GROUP) and wasted < 8 * spare
+            ):
+                rules.append(replace(rule, at_most=at_most))
+                found, spare = united([found, new]), max(spare - wasted, spare / 2)
+                break
+        if len(rules) == (_MOST_RULES if scale < 3 else _MOST_RULES_FOR_MANY):
+            break
+    return tuple(rules) or (replace(next(_possible_rules(settings)), at_most=4),)
+
+
+def _possible_rules(settings: MatchSettings) -> Iterator[CandidateRule]:
+    """Yield the rules, the most promising first."""
+
+    def of(*kinds: Kind | Role) -> list[str]:
+        return [
+            term.names[0]
+            for kind in kinds
+            for term in settings.terms
+            if kind in (term.kind, TREATMENTS[term.kind].role)
+        ]
+
+    def rule(*parts: tuple[Part, str]) -> CandidateRule:
+        return CandidateRule(tuple(sorted(parts, key=lambda each: list(Part).index(each[0]))))
+
+    names, addresses = of(Role.NAME), of(Kind.ADDRESS)
+    near = of(Kind.BIRTH_DATE, Kind.POSTCODE, Kind.CITY)
+    for name in of(Role.NAME, Role.IDENTIFIER, Role.CONTACT):
+        yield rule((Part.EQUAL, name))
+    for other in near[:2]:
+        yield from (rule((Part.EQUAL, other), (Part.WORD, name)) for name in names)
+        yield from (rule((Part.EQUAL, other), (Part.EQUAL, name)) for name in addresses)
+    for name in names:
+        yield from (rule((Part.EQUAL, name), (Part.EQUAL, other)) for other in near[:2] + addresses)
+    yield from (rule((Part.EQUAL, name)) for name in addresses)
+    for part in (Part.TWO_WORDS, Part.WORD, Part.START, Part.END):
+        yield from (rule((part, name)) for name in names)
+        if part is Part.TWO_WORDS:
+            yield from (rule((part, name)) for name in addresses)
+    for one, other in combinations(near, 2):
+        yield rule((Part.EQUAL, one), (Part.EQUAL, other))
+    if not names:
+        yield rule(*((Part.EQUAL, term.names[0]) for term in settings.terms))

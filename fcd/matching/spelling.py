@@ -1,0 +1,179 @@
+"""Each value gets a plain spelling, in which the ways to write one thing are equal.
+
+A spelling is lower-case words with one space between them, or null where the value says nothing.
+It may come with a qualifier, such as a legal form, which counts only where two differ.
+"""
+
+import re
+from functools import cache
+
+import polars as pl
+
+from fcd.cleaning.codes import sure_names
+from fcd.cleaning.safe import PLACEHOLDER
+from fcd.matching import customary_words as customary
+from fcd.values.dates import read_dates
+from fcd.values.text import clean_texts, map_distinct, map_where
+
+Spelling = tuple[pl.Series, pl.Series | None]
+"""These are the plain values, and their qualifiers if the kind has any."""
+
+LONGEST = 400
+"""Characters past these are not compared."""
+
+_NO_VALUE = (
+    PLACEHOLDER.removesuffix(")$")
+    + r"|\\N|[\W_]*|x{3,}|z{3,}|test|dummy|tba|todo|n\.? ?n\.?|unbekannt|keine?|inconnu|onbekend"
+    r"|no ?name|anonymous|not (?:provided|given)|\W*(?:do not use|nicht verwenden|deleted"
+    r"|obsolete|duplicate|blocked)\W*|cash (?:sales?|customer)|walk.?in(?: customer)?"
+    r"|one.?time (?:vendor|supplier|customer))$"
+)
+_REPEATED_DIGIT = "|".join(f"{digit}+" for digit in range(10))
+_NO_CODE = rf"^(?:[a-z]{{0,3}}(?:0+|9{{6,}}|1{{6,}})|{_REPEATED_DIGIT}|0?123456789?0?)$"
+_NO_MAILBOX = r"^(?:no[-_.]?(?:e?mail|reply|ne)?|n/?a|unknown|test|dummy|x+)@"
+_NO_DATES = ("00010101", "18991230", "19000101", "19700101", "99991231")
+_LETTERS = dict(
+    zip("ßæœøłđðþıς", ["ss", "ae", "oe", "o", "l", "d", "d", "th", "i", "σ"], strict=True)
+)  # noqa: RUF001
+_EDGE = r"(?-u:\b)"
+_NO_WORD = r"[^\p{L}\p{N}\p{M} ]+"
+
+
+def folded(texts: pl.Series) -> pl.Series:
+    """Give the texts in lower case and without accents, and null for blanks and placeholders."""
+    texts = clean_texts(texts).str.head(LONGEST).str.to_lowercase()
+    is_wide = texts.str.len_bytes() != texts.str.len_chars()
+    if is_wide.any():
+        texts = map_where(texts, is_wide, _without_accents).fill_null(texts)
+    return _unless(texts, _NO_VALUE)
+
+
+def organization(texts: pl.Series) -> Spelling:
+    words = _words(_without_umlauts(texts))
+    return _apart(words.str.strip_prefix("the "), customary.LEGAL_FORMS, customary.legal_forms())
+
+
+def person(texts: pl.Series) -> Spelling:
+    words = _words(_without_umlauts(texts).str.replace_all(".", " ", literal=True))
+    words = _without(words, customary.any_of(customary.TITLES))
+    return _apart(words, customary.GENERATIONS, customary.any_of(customary.GENERATIONS))
+
+
+def address(texts: pl.Series) -> Spelling:
+    words = _words(_without_umlauts(texts).str.replace_all(".", " ", literal=True))
+    words = words.str.replace_all(rf"([a-z]{{3}})(?:strasse|str|straat){_EDGE}", "$1 st")
+    words = words.str.replace_all(rf"([0-9])(?:st|nd|rd|th){_EDGE}", "$1")
+    return _apart(words, customary.STREET_TYPES, customary.any_of(customary.STREET_TYPES))
+
+
+def title(texts: pl.Series) -> Spelling:
+    """Keep a model's code in one word, and a measure's decimal mark."""
+    marked = texts.str.replace_all(r"([0-9])[.,/]([0-9])", "${1}\u02cc${2}")
+    joined = marked.str.replace_all(r"([0-9]\p{L}*)-(\w)", "$1$2")
+    joined = joined.str.replace_all(r"(\w)-(\p{L}*[0-9])", "$1$2")
+    return _words(joined.str.replace_all(".", " ", literal=True)), None
+
+
+def text(texts: pl.Series) -> Spelling:
+    return _words(texts), None
+
+
+def city(texts: pl.Series) -> Spelling:
+    return _squashed(_without_umlauts(texts)), None
+
+
+def category(texts: pl.Series) -> Spelling:
+    return _squashed(texts), None
+
+
+def code(texts: pl.Series) -> Spelling:
+    """Drop separators and the zeros in front, which a spreadsheet loses."""
+    codes = _unless(_squashed(texts.str.strip_suffix(".0")), _NO_CODE)
+    return codes.str.strip_chars_start("0"), None
+
+
+def postcode(texts: pl.Series) -> Spelling:
+    bare = texts.str.replace(r"^(?:[a-z]{1,2}-([0-9]{4,5})|([0-9]{5})-[0-9]{4})$", "$1$2")
+    return _squashed(bare.str.strip_suffix(".0").str.strip_chars_start("0")), None
+
+
+def phone(texts: pl.Series) -> Spelling:
+    """Keep the digits without a prefix for the trunk or for calls abroad, and any extension."""
+    digits = texts.str.replace_all(r"\(0\)|[a-z]+\.? ?[0-9]{1,5}$|\.0$|[^0-9]", "")
+    digits = digits.str.strip_chars_start("0")
+    return _unless(digits, rf"^[0-9]{{0,4}}$|0{{7}}|9{{7}}|{_NO_CODE}"), None
+
+
+def email(texts: pl.Series) -> Spelling:
+    return _unless(texts.str.strip_prefix("mailto:"), rf"{_NO_MAILBOX}|^[^@]*$"), None
+
+
+def website(texts: pl.Series) -> Spelling:
+    return texts.str.replace_all(r"^(?:https?://)?(?:www\.)?|/+$", "").replace("", None), None
+
+
+def country(texts: pl.Series) -> Spelling:
+    return map_distinct(
+        _squashed(texts), lambda name: _countries().get(name, name), pl.String()
+    ), None
+
+
+def date(texts: pl.Series) -> Spelling:
+    """Write a date as eight digits. Where day and month are open, the comparison allows both."""
+    day_first, month_first = read_dates(texts.str.to_uppercase(), None)
+    digits = day_first.fill_null(month_first).dt.to_string("%Y%m%d").fill_null(_squashed(texts))
+    return _unless(digits, f"^(?:{'|'.join(_NO_DATES)})$"), None
+
+
+def number(texts: pl.Series) -> Spelling:
+    bare = texts.str.replace_all(r"[^0-9.,-]", "").str.replace_all(",", ".", literal=True)
+    return _unless(bare.str.replace(r"\.0+$|(\.[0-9]*[1-9])0+$", "$1"), "^0?$"), None
+
+
+@cache
+def _countries() -> dict[str, str]:
+    names, codes = zip(*sure_names("iso3166-1"), strict=True)
+    return dict(zip(_squashed(folded(pl.Series(names))), map(str.lower, codes), strict=True))
+
+
+def _without_accents(texts: pl.Series) -> pl.Series:
+    bare = texts.str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "")
+    return bare.str.replace_many(_LETTERS).str.normalize("NFC").str.to_lowercase()
+
+
+def _without_umlauts(texts: pl.Series) -> pl.Series:
+    """Let `Mueller` equal `Müller`, whose accent is gone by now."""
+    return texts.str.replace_many({"ae": "a", "oe": "o", "ue": "u"})
+
+
+def _words(texts: pl.Series) -> pl.Series:
+    texts = texts.str.replace_many({"'": "", "\u2019": "", "`": "", "\xb4": ""})
+    return _trimmed(texts.str.replace_all(_NO_WORD, " "))
+
+
+def _trimmed(texts: pl.Series) -> pl.Series:
+    return texts.str.replace_all("  +", " ").str.strip_chars(" ").replace("", None)
+
+
+def _squashed(texts: pl.Series) -> pl.Series:
+    return texts.str.replace_all(r"[^\p{L}\p{N}\p{M}]+", "").replace("", None)
+
+
+def _unless(texts: pl.Series, pattern: str) -> pl.Series:
+    return texts.set(texts.str.contains(pattern).fill_null(False), None)  # type: ignore[arg-type]
+
+
+def _without(words: pl.Series, pattern: str) -> pl.Series:
+    """Drop these words, unless the value is nothing else."""
+    return _trimmed(words.str.replace_all(pattern, "")).fill_null(words)
+
+
+def _apart(words: pl.Series, meanings: dict[str, str], pattern: str) -> Spelling:
+    """Take out the words of a pattern, and give what they mean as the qualifier."""
+
+    def meaning(found: str) -> str | None:
+        meant = {meanings.get(re.sub(" ", "", each)) for each in found.split(",")}
+        return " ".join(sorted(filter(None, meant))) or None
+
+    found = words.str.extract_all(pattern).list.join(",")
+    return _without(words, pattern), map_distinct(found, meaning, pl.String())
