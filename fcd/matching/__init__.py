@@ -16,6 +16,9 @@ from fcd.matching.rarity import ROW, Counts
 from fcd.matching.records import FORM, Records, forms_of
 from fcd.rules.match import MatchSettings
 
+VERSION = 1
+"""This rises when spellings or keys change, so that stored ones are made again."""
+
 
 @dataclass(frozen=True)
 class Matching:
