@@ -56,16 +56,29 @@ def candidate_keys(
 
 def candidate_pairs(forms: pl.DataFrame, settings: MatchSettings) -> tuple[Rows, Rows]:
     """Pair the forms of a whole table. The lower row of each pair comes first."""
-    most = _PAIRS_FOR_ANY + _PAIRS_FOR_EACH * forms.height
     found = np.empty(0, np.int64)
     for rule in settings.candidates:
         keys = in_groups(candidate_keys(forms, rule, settings), rule.at_most)
-        sizes = keys[KEY].rle().struct.field("len").cast(pl.Int64)
-        if (count := len(found) + int((sizes * (sizes - 1) // 2).sum())) > most:
-            cause = f"the candidate rules up to this one make {count:,} pairs, and {most:,} are"
-            raise RuleError(f"{cause} the limit; add a term to it, or lower 'at_most'", rule.place)
+        refuse_too_many(len(found) + count_pairs(keys), forms.height, rule)
         found = united([found, pairs_in(keys)])
     return unpacked(found)
+
+
+def most_pairs(forms: int) -> int:
+    return _PAIRS_FOR_ANY + _PAIRS_FOR_EACH * forms
+
+
+def refuse_too_many(count: int, forms: int, rule: CandidateRule) -> None:
+    """Take the count of this rule's pairs, and of the distinct ones of the rules before it."""
+    if count > (most := most_pairs(forms)):
+        cause = f"the candidate rules up to this one make {count:,} pairs, and {most:,} are"
+        raise RuleError(f"{cause} the limit; add a term to it, or lower 'at_most'", rule.place)
+
+
+def count_pairs(groups: pl.DataFrame) -> int:
+    """Count what `pairs_in` would give."""
+    sizes = groups[KEY].rle().struct.field("len").cast(pl.Int64)
+    return int((sizes * (sizes - 1) // 2).sum())
 
 
 def in_groups(keys: pl.DataFrame, at_most: int) -> pl.DataFrame:

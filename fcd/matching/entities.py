@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fcd.matching.candidates import Rows, pairs_within, unpacked
-from fcd.matching.pairs import Comparer, Scored
+from fcd.matching.pairs import Comparer, Points, Scored
 from fcd.matching.records import FORM
 
 Pair = tuple[int, int]
@@ -50,8 +51,7 @@ def entities_of(comparer: Comparer, likely: Scored, decisions: Decisions | None 
     """Join the forms by the likely pairs. The order of forms and pairs makes no difference."""
     decisions = decisions or Decisions()
     forms = comparer.forms[FORM].to_numpy()
-    ends = forms[likely.left], forms[likely.right]
-    likely = likely.take(np.lexsort((np.maximum(*ends), np.minimum(*ends), -likely.total)))
+    likely = likely.take(strongest_first(likely.total, forms[likely.left], forms[likely.right]))
     joiner = _Joiner(comparer, likely, decisions)
     same = np.flatnonzero(likely.is_same)
     pairs = zip(likely.left[same].tolist(), likely.right[same].tolist(), strict=True)
@@ -59,13 +59,23 @@ def entities_of(comparer: Comparer, likely: Scored, decisions: Decisions | None 
     entity = np.arange(len(forms))
     entity[list(joiner.entity)] = list(joiner.entity.values())
 
-    between = likely.take(entity[likely.left] != entity[likely.right])
-    one, other = entity[between.left], entity[between.right]
-    _, best = np.unique(np.minimum(one, other) << 32 | np.maximum(one, other), return_index=True)
+    one, other = entity[likely.left], entity[likely.right]
+    best = first_between(one, other)
     settled = {frozenset(entity[list(pair)].tolist()) for pair in decisions.different}
-    best = np.sort(best)
     is_open = [frozenset((int(one[at]), int(other[at]))) not in settled for at in best]
-    return Entities(entity, links, between.take(best[is_open]))
+    return Entities(entity, links, likely.take(best[is_open]))
+
+
+def strongest_first(total: Points, one: NDArray[np.uint64], other: NDArray[np.uint64]) -> Rows:
+    """Order pairs by their points, and equal ones by the `FORM` of their two ends."""
+    return np.lexsort((np.maximum(one, other), np.minimum(one, other), -total))
+
+
+def first_between(one: Rows, other: Rows) -> Rows:
+    """Of pairs whose ends are in these entities, give the first between each two, in order."""
+    between = np.flatnonzero(one != other)
+    packed = np.minimum(one, other) << 32 | np.maximum(one, other)
+    return np.sort(between[np.unique(packed[between], return_index=True)[1]])
 
 
 class _Joiner:

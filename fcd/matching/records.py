@@ -46,11 +46,16 @@ class Records:
 
 def with_identities(frame: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
     """Give records that have no key an identity by their content. Copies are numbered in turn."""
-    content = frame.select(pl.struct(SOURCE, *columns).hash()).to_series()
+    content = contents_of(frame, columns)
     if content.n_unique() < len(content):
         turn = pl.int_range(pl.len(), dtype=pl.UInt64).over(IDENTITY)
         content += content.to_frame(IDENTITY).select(turn).to_series()
     return frame.with_columns(content.alias(IDENTITY))
+
+
+def contents_of(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
+    """Give the identity that the first copy of each record has."""
+    return frame.select(pl.struct(SOURCE, *columns).hash()).to_series()
 
 
 def value_key(position: int) -> str:
