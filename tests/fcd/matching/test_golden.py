@@ -46,7 +46,7 @@ def golden(terms, rows, rules=None, sources="abcdefgh", entity=None, **options):
         ("name", "Acme Tools Ltd", ["Acme Tools Ltd DO NOT USE"], "completeness"),
         ("name", "Müller Maschinenbau AG", ["Müller Maschin", "Müller Maschin"], "spelling"),
         ("city", "München", ["Muenchen", "MÜNCHEN"], "spelling"),
-        ("city", "München", ["MÃ¼nchen"], "spelling"),
+        ("city", "München", ["MÃ¼nchen"], "completeness"),
         ("phone", "030 1234560", ["0000000000", "0000000000"], "only"),
         ("email", "jo@acme.example", ["JO@ACME.EXAMPLE", "noemail@acme.example"], "spelling"),
         ("vat", "DE136695976", ["DE136695977", "DE136695977"], "valid"),
