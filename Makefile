@@ -46,6 +46,7 @@ bench: install
 	$(BIN)/python bench/check_variations.py
 	$(BIN)/python bench/check_xml.py
 	$(BIN)/python bench/cleaning.py
+	$(BIN)/python bench/match.py
 	$(BIN)/python bench/exchange.py
 	$(BIN)/python bench/delivery.py
 	$(BIN)/python bench/history.py

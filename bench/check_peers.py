@@ -3,25 +3,22 @@
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from measure import BENCH, check_command, compare, machine, make_workload, print_ratios
+from measure import (
+    BENCH,
+    check_command,
+    compare,
+    machine,
+    make_workload,
+    peers_python,
+    print_ratios,
+)
 
 PEERS = ("dataframely", "pandera", "great_expectations")
 NO_TELEMETRY = {"GX_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
-
-
-def peers_python():
-    folder = BENCH.parent / "build" / "peers"
-    python = folder / "bin" / "python"
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    requirements = BENCH / "peers" / "requirements.txt"
-    subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", requirements], check=True)
-    return python
 
 
 def main():

@@ -52,6 +52,16 @@ def compare(commands, repeats):
     }
 
 
+def peers_python():
+    folder = BENCH.parent / "build" / "peers"
+    python = folder / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    requirements = BENCH / "peers" / "requirements.txt"
+    subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", requirements], check=True)
+    return python
+
+
 def make_workload(rows, folder):
     subprocess.run([sys.executable, BENCH / "workload.py", str(rows), folder], check=True)
 
