@@ -80,6 +80,7 @@ _IN_MATCH: dict[str, tuple[Schema, str]] = {
     "format": (TEXT, "Two different identifiers that are valid in this format are two things."),
     "bonus": (COUNT, "Equal values get these points beside their rarity."),
     "penalty": (COUNT, "Different values lose these points."),
+    "strict": (FLAG, "With false, a difference only costs points, and raises no doubt."),
     "equal": (TEXTS, "The two records are equal in these terms."),
     "word": (TEXTS, "They share a word of this term."),
     "two_words": (TEXTS, "They share two words of this term."),

@@ -7,12 +7,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from fcd.matching.candidates import Rows, candidate_pairs
 from fcd.matching.entities import Decisions, Entities, entities_of
 from fcd.matching.pairs import Comparer
-from fcd.matching.rarity import ROW, Counts
+from fcd.matching.rarity import Counts
 from fcd.matching.records import FORM, Records, forms_of
 from fcd.rules.match import MatchSettings
 

@@ -13,6 +13,9 @@ Verdict = tuple[Agreement, float]
 
 _RARE = 10.0
 """A word of so many bits, which one record in a thousand has, is as telling as any."""
+_MINOR = 0.25
+"""Words of less weight, such as `of the`, may be missing from a name."""
+_LONG_TITLE = 8
 
 
 @dataclass(slots=True)
@@ -68,11 +71,18 @@ def postcodes(one: str, other: str, _rarity: float, scale: Scale) -> Verdict:
 def spellings(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
     """Allow typing errors, and an addition such as a city's district."""
     short, long = (one, other) if len(one) <= len(other) else (other, one)
-    if OSA.distance(one, other, score_cutoff=2) <= min(len(long) // 4, 2):
+    errors = OSA.distance(one, other, score_cutoff=2)
+    if errors <= min(len(long) // 4, 2) and words.digits_in(one) == words.digits_in(other):
         return Agreement.ALIKE, max(rarity - 2, 0)
     if len(short) >= 4 and short in long:
         return Agreement.CONTAINED, max(rarity - 4, 0)
     return Agreement.DIFFERENT, -scale.penalty
+
+
+def features(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
+    """Take sizes and other short values exactly."""
+    is_exact = min(len(one), len(other)) < 5 or words.has_digit(one + other)
+    return (exactly if is_exact else spellings)(one, other, rarity, scale)
 
 
 def emails(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
@@ -99,6 +109,8 @@ def organizations(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
     less, more = sorted((scale.weight(found.left), scale.weight(found.right)))
     shared = min(found.shared, rarity) - 4 * found.slips
     contained = shared + scale.bonus - min(1 + 5 * more, 9)
+    if more < _MINOR:
+        return Agreement.ALIKE, contained
     if not less:
         return Agreement.CONTAINED, contained
     # A rare word in place of another one speaks against, whatever else is shared.
@@ -121,7 +133,9 @@ def people(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
         # A family shares its name, so that alone says little.
         return Agreement.CONTAINED, shared - 2 if min(len(first), len(second)) > 1 else shared / 3
     is_relative = first[0] in found.left and second[0] in found.right
-    return Agreement.PARTLY, -scale.penalty * (0.8 if is_relative else 0.4)
+    if is_relative:
+        return Agreement.DIFFERENT, -0.8 * scale.penalty
+    return Agreement.DOUBTFUL, -0.4 * scale.penalty
 
 
 def addresses(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
@@ -134,7 +148,7 @@ def addresses(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
     less = min(scale.weight(found.left), scale.weight(found.right))
     points = shared - 8 * less
     if points <= -scale.penalty / 2 or found.shared < _RARE * less / 2:
-        return Agreement.DIFFERENT, -scale.penalty
+        return Agreement.DOUBTFUL, -scale.penalty
     return Agreement.PARTLY, points
 
 
@@ -149,15 +163,16 @@ def titles(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
     less, more = sorted((scale.weight(found.left), scale.weight(found.right)))
     likeness = found.shared / (found.shared + _RARE * (less + 0.35 * more + found.slips / 2))
     points = (rarity + scale.bonus + scale.penalty) * likeness**1.5 - scale.penalty
-    models = [
-        scale.bits[word]
-        for word in first
-        if len(word) >= 5 and words.has_digit(word) and word not in found.left
-    ]
+    models = [scale.bits[w] for w in first if w not in found.left and words.is_model_code(w)]
     if models and max(models) >= scale.enough - 1.7:
         return Agreement.PARTLY, max(points, scale.enough + 1 + 3 * likeness)
     if any(map(words.is_numeral, found.left)) and any(map(words.is_numeral, found.right)):
-        return Agreement.DOUBTFUL, min(points, 0) - 3
+        return Agreement.DIFFERENT, min(points, 0) - 3
+    if MINOR_WORDS.issuperset(found.left + found.right):
+        return Agreement.ALIKE, points
+    # In a short title, any word may be what tells two variants apart.
+    if min(len(first), len(second)) < _LONG_TITLE:
+        return Agreement.DOUBTFUL, points
     return Agreement.PARTLY if less else Agreement.CONTAINED, points
 
 

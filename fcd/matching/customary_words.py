@@ -53,53 +53,44 @@ STREET_TYPES = _meanings(
 SHORT_FORMS = _meanings(
     "n north, s south, e east, w west, ne northeast, nw northwest, se southeast, sw southwest,"
     "st saint sankt, mt mount, ft fort, ste suite, apt apartment, bros brothers, gebr gebruder,"
-    "intl international, natl national, mfg manufacturing, ctr center centre, dept department,"
-    "svc svcs service services, mgmt management, assn association, grp group, hldg holding holdings,"
-    "1 first one, 2 second two, 3 third three, 4 fourth four, 5 fifth five"
+    "intl int international, natl national, mfg manufacturing, ctr center centre, dept department,"
+    "svc svcs service services, mgmt management, assn association, grp group,"
+    "hldg holding holdings, 1 first one, 2 second two, 3 third three, 4 fourth four, 5 fifth five"
 )
 MINOR_WORDS = frozenset(
-    [
-        "the",
-        "of",
-        "and",
-        "for",
-        "in",
-        "at",
-        "on",
-        "with",
-        "by",
-        "de",
-        "la",
-        "le",
-        "les",
-        "du",
-        "des",
-        "del",
-        "di",
-        "der",
-        "die",
-        "das",
-        "den",
-        "von",
-        "van",
-        "und",
-        "fur",
-        "et",
-        "en",
-        "no",
-        "nr",
-    ]
+    _meanings(
+        "the of and for in at on with by, de la le les du des et en, del di,"
+        "der die das den von van und fur, no nr"
+    )
 )
-_NICKNAMES = (
-    "william bill billy will liam, robert bob bobby rob bert, richard dick rick ricky, james jim "
-    "jimmy jamie, john jack johnny jon, joseph jo joey, michal mike mick, thomas tom tommy, charles "
-    "chuck charlie, edward ed eddie ted, anthony tony, andrew andy drew, david dave, stephen steven "
-    "steve, nicholas nick, henry harry hank, lawrence larry, gerald jerry, elizabeth liz beth betty "
-    "lizzie, margaret maggie peggy meg, katherine catherine kathryn kate katie kathy cathy, susan su "
-    "susie, jennifer jenny, patricia patty trish, rebecca becky, deborah debbie, victoria vicky, "
-    "johannes johann hans, josef sepp, francisco paco, jose pepe, alexander sasha, jacob jake"
+NICKNAMES = _meanings(
+    "william bill billy will liam, robert bob bobby rob bert, richard dick rick ricky,"
+    "james jim jimmy jamie, john jack johnny jon, joseph jo joey, michal mike mick,"
+    "thomas tom tommy, charles chuck charlie, edward ed eddie ted, anthony tony, andrew andy drew,"
+    "david dave, stephen steven steve, nicholas nick, henry harry hank, lawrence larry,"
+    "gerald jerry, elizabeth liz beth betty lizzie, margaret maggie peggy meg,"
+    "katherine catherine kathryn kate katie kathy cathy, susan su susie, jennifer jenny,"
+    "patricia patty trish, rebecca becky, deborah debbie, victoria vicky, johannes johann hans,"
+    "josef sepp, francisco paco, jose pepe, alexander sasha, jacob jake"
 )
-NICKNAMES = _meanings(_NICKNAMES)
+GIVEN_NAMES = frozenset(NICKNAMES).union(
+    _meanings(
+        "mary maria marie anna anne sarah laura emma emily julia linda lisa sophie paul peter mark "
+        "daniel matthew joshua christopher benjamin martin andreas stefan klaus jurgen wolfgang "
+        "ursula monika petra sabine jean pierre michel philippe nathalie isabelle jan juan carlos "
+        "antonio luis ana carmen giuseppe marco giovanni francesca piotr mohammed ahmed ali olga"
+    )
+)
+"""A column in which these are frequent has people's names."""
+SEXES = _meanings("m male man mannlich homme, f w female woman weiblich femme")
+
+MARK = "\u02cc"
+"""This letter stands for a number's decimal mark, so that the number stays one word."""
+UNITS = "mm|cm|ml|cl|kg|mg|kw|gb|tb|mb|oz|lb|bar|[mlgvwa]"
+MULTIPLES = {
+    **{"kg": (1000, "g"), "l": (1000, "ml"), "cl": (10, "ml")},
+    **{"m": (1000, "mm"), "cm": (10, "mm"), "kw": (1000, "w")},
+}
 
 _EDGE = r"(?-u:\b)"
 

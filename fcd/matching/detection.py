@@ -1,196 +1,224 @@
-"""A column's kind is told from its name, in several languages and SAP's, and from its values."""
+"""A column's kind is told from its name, from its values, and from the columns beside it."""
 
-import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import polars as pl
 
+from fcd.matching import column_names as names
 from fcd.matching import spelling
-from fcd.matching.customary_words import NICKNAMES
+from fcd.matching.customary_words import GIVEN_NAMES
 from fcd.matching.kinds import TREATMENTS, Role
 from fcd.matching.records import Records
 from fcd.rules.match import MOST_TERMS, Kind, MatchTerm
 from fcd.values.dates import read_dates
 from fcd.values.identifiers import FORMATS
-from fcd.values.text import words_of_name
 
-_PROBED = 500
-_FORMATS = {
-    "eu_vat": Kind.IDENTIFIER,
-    "lei": Kind.IDENTIFIER,
-    "gtin": Kind.IDENTIFIER,
-    "iban": Kind.ACCOUNT,
-}
-
-_GIVEN = r"(?:first|given|fore|christian|middle|f|m) ?name|vorname|pr[eé]nom|voornaam|namev|^first$"
-_FAMILY = (
-    r"(?:last|family|sur|l|nach|familien|zu|maiden) ?name|apellidos?|cognome|achternaam|^last$"
-)
-_HOUSE = r"(?:house|street|building|haus) ?(?:no|nr|num|number|nummer)|hsnm1"
-_OWN_ID = (
-    r"(?:^| )(?:id|key|pk|uuid|guid|index|row|no|nr|num|number|nummer|num[eé]ro|ref|code)$"
-    r"|^(?:lifnr|kunnr|matnr|partner|sku|id .*|.*(?:nummer|nr))$"
-)
-_BOOKKEEPING = (
-    r"created?|creation|changed?|updated?|modified|timestamp|loaded|erdat|ernam|aedat|laeda|ersda"
-    r"|ge[aä]ndert|angelegt|source|system|mandt|status|comments?|notes?|remarks?|bemerkung"
-)
-# The first pattern that a column's name has as whole words gives its kind.
-_NAMED = {
-    Kind.BIRTH_DATE: r"dob|birth ?(?:date|day)|date of birth|born|geburts(?:datum|tag)|gbdat"
-    r"|(?:date (?:de )?)?naissance|geboortedatum|nacimiento",
-    Kind.EMAIL: r"e ?mail|mail|courriel|smtp addr",
-    Kind.WEBSITE: r"web ?site|url|homepage|www|domain",
-    Kind.PHONE: r"(?:tele|cell)?phone[0-9]?|tel|telefon\w*|t[eé]l[eé](?:phone|fono)|mobile?|fax"
-    r"|telf[12x]|handy",
-    Kind.ACCOUNT: r"iban|bank account|bankn|kontonummer",
-    Kind.IDENTIFIER: r"vat\w*|tax (?:id|no|number|code)|taxid|ust ?id\w*|stceg|stcd[1-4]|tva|btw|iva"
-    r"|steuernummer|lei|duns|gtin\w*|ean\w*|upc|barcode|isbn|ein|tin|abn|sire[nt]|kvk|ssn|nino|npi"
-    r"|soc(?:ial)? sec\w*|passport|national id|(?:registration|company) (?:no|number)",
-    Kind.CODE: r"mpn|mfrpn|part (?:no|nr|number)|model ?(?:no|number)?|serial|teilenummer",
-    Kind.POSTCODE: r"post(?:al)? ?code|zip\w*|plz|pstlz|postleitzahl|code postal|cp|cap",
-    Kind.COUNTRY: r"country|land1?|pays|pa[ií]s",
-    Kind.CITY: r"city|town|suburb|locality|ort|ort01|wohnort|stadt|ville|commune|ciudad|plaats",
-    Kind.CATEGORY: r"state|province|region|regio|county|gender|sex|type|category|group|class|unit|uom"
-    r"|meins|matkl|currency|brand|manufacturer|mfr|hersteller|salutation|anrede|job title",
-    Kind.ADDRESS: rf"{_HOUSE}|addr(?:ess)?[0-9]?|street[0-9]?|stra(?:ss|ß)e|stras|adress?e|anschrift"
-    r"|rue|straat|adres|calle|direcci[oó]n|indirizzo",
-    Kind.NUMBER: r"price|preis|prix|amount|weight|quantity|year|age",
-    Kind.PERSON: rf"{_GIVEN}|{_FAMILY}|full ?name|person|contact(?: name)?$|ansprechpartner|patient",
-    Kind.TITLE: r"title|titel|titre|product|item|material|artikel\w*|maktx|short text|kurztext"
-    r"|bezeichnung|d[eé]signation|libell[eé]",
-    Kind.ORGANIZATION: r"company|organi[sz]ation|org|firma|firmenname|vendor|supplier|lieferant"
-    r"|raison sociale|soci[eé]t[eé]|employer|business|name[1-4]?|nom|naam|nombre",
-    Kind.TEXT: r"description|desc|beschreibung|text|authors?",
-}
+_PROBED, _VALIDATED = 500, 100
+_FORMATS = {**dict.fromkeys(("eu_vat", "lei", "gtin"), Kind.IDENTIFIER), "iban": Kind.ACCOUNT}
+_JOINED = (Kind.PERSON, Kind.ORGANIZATION, Kind.ADDRESS, Kind.BIRTH_DATE)
+"""All columns of such a kind are read as one text, as a first and a last name are."""
+_GUESSED = (Kind.CODE, Kind.NUMBER, Kind.DATE, Kind.CATEGORY, Kind.POSTCODE)
 
 
 @dataclass
 class Column:
     name: str
-    kind: Kind | None
+    probe: pl.Series
+    """These are some of its values, folded and without blanks."""
+    distinct: float
+    kind: Kind | None = None
     """A column that is not compared has none."""
     format: str | None = None
-    is_guess: bool = False
-    """The column may be a row's own id, or hold anything, so the records must confirm it."""
+    is_named: bool = False
+    """Its name has told its kind."""
+    rank: int = 1
+    """Columns that are read as one text stand in this order."""
 
-    def is_named(self, pattern: str) -> bool:
-        return re.search(f"(?:^| )(?:{pattern})(?: |$)", words_of_name(self.name)) is not None
+    def share(self, pattern: str) -> float:
+        return float(self.probe.str.contains(pattern).sum()) / len(self.probe)
+
+    def qualified(self, spell: Callable[[pl.Series], spelling.Spelling]) -> float:
+        qualifiers = spell(self.probe)[1]
+        return 0 if qualifiers is None else qualifiers.count() / len(self.probe)
+
+    def says(self, pattern: str) -> bool:
+        return names.says(self.name, pattern)
+
+    @property
+    def is_name(self) -> bool:
+        return _is_name(self.kind)
 
 
-def detect_terms(records: Records, names: list[str]) -> tuple[list[MatchTerm], set[str]]:
-    """Give the terms to compare among these, and the names of those that are only a guess."""
-    columns = [_detect(name, records.column(name)) for name in names]
-    _settle_names(columns)
-    terms: list[MatchTerm] = []
-    joined: set[Kind] = set()
+def detect_terms(records: Records, terms: list[str]) -> tuple[list[MatchTerm], set[str]]:
+    """Give what to compare among these terms, and the names of those that are only a guess."""
+    columns = list(_columns(records, terms))
     for column in columns:
-        if column.kind in (Kind.PERSON, Kind.ORGANIZATION, Kind.ADDRESS):
-            if column.kind not in joined:
-                parts = [each for each in columns if each.kind is column.kind]
-                parts.sort(key=lambda each: not each.is_named(_GIVEN))
-                terms.append(MatchTerm(tuple(each.name for each in parts), column.kind))
-                joined.add(column.kind)
+        _detect(column)
+    _settle_by_neighbours(columns)
+    if _settle_subject(columns) is Kind.PERSON:
+        _settle_for_people(columns)
+    found: dict[object, MatchTerm] = {}
+    for column in columns:
+        if column.kind in _JOINED:
+            parts = sorted((c for c in columns if c.kind is column.kind), key=lambda c: c.rank)
+            found[column.kind] = MatchTerm(tuple(each.name for each in parts), column.kind)
         elif column.kind:
-            terms.append(MatchTerm((column.name,), column.kind, column.format))
-    terms.sort(key=lambda term: TREATMENTS[term.kind].role.value)
-    return terms[:MOST_TERMS], {column.name for column in columns if column.is_guess}
+            found[column.name, None] = MatchTerm((column.name,), column.kind, column.format)
+    ordered = sorted(found.values(), key=lambda term: TREATMENTS[term.kind].role.value)
+    return ordered[:MOST_TERMS], {c.name for c in columns if not c.is_named and c.kind in _GUESSED}
 
 
-def _detect(name: str, texts: pl.Series) -> Column:
-    column = Column(name, None)
-    values = spelling.folded(texts).drop_nulls()
-    probe = values.head(_PROBED)
-    if values.is_empty():
-        return column
-    named = next((kind for kind, pattern in _NAMED.items() if column.is_named(pattern)), None)
-    if named in (None, Kind.IDENTIFIER, Kind.ACCOUNT, Kind.CODE) or _share(probe, "[0-9]{6}") > 0.8:
-        for key, kind in _FORMATS.items():
-            valid = FORMATS[key].test(probe.head(100).str.to_uppercase()).sum()
-            # One number in ten has the check digit of a GTIN by chance.
-            least = 0.3 if named is kind else 0.7 if len(probe) >= 5 else 1
-            if valid >= least * min(len(probe), 100) and named not in (Kind.PHONE, Kind.BIRTH_DATE):
-                return Column(name, kind, key)
-    is_wordless = named is None or TREATMENTS[named].role is Role.NAME
-    if is_wordless and column.is_named(_BOOKKEEPING):
-        return column
-    if is_wordless and re.search(_OWN_ID, words_of_name(name)):
-        named = None
-    seen = _by_values(probe, values.n_unique() / len(values))
-    if named is Kind.ORGANIZATION and column.is_named("name|nom|naam|nombre"):
-        named = seen if seen in (Kind.PERSON, Kind.TITLE) else named
-    if named and TREATMENTS[named].role is Role.NAME and seen in (Kind.CODE, Kind.NUMBER):
-        named = None
-    if named is Kind.TITLE and seen is Kind.CATEGORY:
-        named = seen
-    column.kind = named or seen
-    column.format = "duns" if column.is_named("duns") else None
-    column.is_guess = not named and seen in (Kind.CODE, Kind.NUMBER, Kind.DATE, Kind.CATEGORY)
-    return column
+def _columns(records: Records, terms: list[str]) -> Iterator[Column]:
+    for name in terms:
+        texts = records.column(name).drop_nulls()
+        probe = spelling.folded(texts.filter(texts != "").head(2 * _PROBED)).drop_nulls()
+        if len(probe):
+            yield Column(name, probe.head(_PROBED), texts.n_unique() / len(texts))
 
 
-def _by_values(probe: pl.Series, distinct: float) -> Kind:
-    if _share(probe, r"^\S+@\S+\.\S+$") > 0.7:
-        return Kind.EMAIL
-    if _share(probe, r"^(?:https?://|www\.)") > 0.7:
-        return Kind.WEBSITE
-    day_first, month_first = read_dates(probe.str.to_uppercase(), None)
-    if day_first.fill_null(month_first).count() > 0.8 * len(probe):
-        return Kind.DATE
-    if _share(probe, r"^[+(0-9][0-9 ()/.-]{7,}$") > 0.8 and _share(probe, "[+ ()/]") > 0.4:
-        return Kind.PHONE
-    if _share(probe, r"^\W?-?[0-9,.]*[.,][0-9]+ ?\W?$|^[0-9]{1,3}$") > 0.8:
-        return Kind.NUMBER
-    if _share(probe, r"^\S*[0-9]\S*$|^[0-9]{4} [a-z]{2}$") > 0.8:
-        return Kind.CODE if distinct > 0.3 else Kind.CATEGORY
-    if distinct < 0.1:
-        return Kind.CATEGORY
-    if _share(probe, r"^(?:\S+\s+){16}") > 0.3:
-        return Kind.TEXT
-    if _has_qualifier(spelling.organization(probe)) > 0.2:
-        return Kind.ORGANIZATION
-    if _share(probe, "[0-9]") > 0.5:
-        is_numbered = _share(probe, r"^[0-9]+\w?,? \D|\D [0-9]+ ?\w?$") > 0.7
-        has_streets = _has_qualifier(spelling.address(probe)) > 0.15
-        return Kind.ADDRESS if is_numbered and has_streets else Kind.TITLE
-    words = spelling.person(probe)[0].str.split(" ")
-    has_given_name = words.list.eval(pl.element().is_in(list(NICKNAMES))).list.any()
-    if has_given_name.sum() > 0.04 * len(probe) and (words.list.len() <= 3).sum() > 0.9 * len(
-        probe
-    ):
-        return Kind.PERSON
-    return Kind.TEXT
+def _detect(column: Column) -> None:
+    named = names.kind_by_name(column.name)
+    if column.says("duns"):
+        column.format = "duns"
+    if key := _format_of(column, named):
+        column.kind, column.format, column.is_named = _FORMATS[key], key, True
+        return
+    # A name such as `vendor_id` or `changed_by_name` does not hold what its first word says.
+    if named is None or _is_name(named):
+        if column.says(names.BOOKKEEPING):
+            return
+        named = None if column.says(names.OWN_ID) else named
+    if named is None or _is_name(named):
+        seen = next(_kinds_by_values(column))
+        is_open = column.says(names.JUST_A_NAME) and named is Kind.ORGANIZATION
+        if (
+            named is None
+            or seen in (Kind.CODE, Kind.NUMBER, Kind.POSTCODE, Kind.EMAIL)
+            or (is_open and seen in (Kind.PERSON, Kind.TITLE))
+            or (named is Kind.TITLE and seen is Kind.CATEGORY)
+        ):
+            column.kind = seen
+            return
+    column.kind, column.is_named = named, True
+    column.rank = 0 if column.says(names.GIVEN) else 1
 
 
-def _settle_names(columns: list[Column]) -> None:
+def _format_of(column: Column, named: Kind | None) -> str | None:
+    if named in (Kind.PHONE, Kind.BIRTH_DATE) or column.share("[0-9]") < 0.5:
+        return None
+    probe = column.probe.head(_VALIDATED).str.to_uppercase()
+    for key, kind in _FORMATS.items():
+        # One number in ten has the check digit of a GTIN by chance.
+        least = 0.3 if named is kind else 0.7 if key == "gtin" else 0.5
+        if FORMATS[key].test(probe).sum() >= max(least * len(probe), 1 if named is kind else 2):
+            return key
+    return None
+
+
+def _kinds_by_values(column: Column) -> Iterator[Kind]:
+    """Yield the kinds that the values may be of, the likeliest first."""
+    share = column.share
+    yield from _kinds_by_form(column)
+    if column.distinct < 0.1:
+        yield Kind.CATEGORY
+    if share(r"^(?:\S+\s+){16}") > 0.3:
+        yield Kind.TEXT
+    if column.qualified(spelling.organization) > 0.2:
+        yield Kind.ORGANIZATION
+    is_numbered = share(r"^[0-9]+\w?,? \D|\D [0-9]+ ?\w?(?:,|$)") > 0.7
+    if column.qualified(spelling.address) > (0.15 if is_numbered else 0.5):
+        yield Kind.ADDRESS
+    if share("[0-9]") > 0.5:
+        yield Kind.TITLE
+    words = [each.split() for each in spelling.person(column.probe)[0].drop_nulls()]
+    with_given_name = sum(not GIVEN_NAMES.isdisjoint(each) for each in words)
+    if with_given_name > 0.08 * len(words) and share(r"^(?:\S+\s+){4}") < 0.1:
+        yield Kind.PERSON
+    yield Kind.TEXT
+
+
+def _kinds_by_form(column: Column) -> Iterator[Kind]:
+    share = column.share
+    if share(r"^\S+@\S+\.\S+$") > 0.7:
+        yield Kind.EMAIL
+    if share(r"^(?:https?://|www\.)") > 0.7:
+        yield Kind.WEBSITE
+    if share("[0-9]") < 0.8:
+        return
+    day_first, month_first = read_dates(column.probe.str.to_uppercase(), None)
+    if day_first.fill_null(month_first).count() > 0.8 * len(column.probe):
+        yield Kind.DATE
+    if share(r"^[+(0-9][0-9 ()/.-]{7,}$") > 0.8 and share("[+ ()/]") > 0.4:
+        yield Kind.PHONE
+    if share(r"^\W?-?[0-9,.]*[.,][0-9]+ ?\W?$|^[0-9]{1,3}$") > 0.8:
+        yield Kind.NUMBER
+    if share(r"^(?:[0-9]{4,5}|[0-9]{4} ?[a-z]{2}|[a-z]{1,2}[0-9]\w? ?[0-9][a-z]{2})$") > 0.8:
+        yield Kind.POSTCODE
+    if share(r"^\S*[0-9]\S*$") > 0.8:
+        yield Kind.CODE if column.distinct > 0.3 else Kind.CATEGORY
+
+
+def _settle_by_neighbours(columns: list[Column]) -> None:
+    """Complete a name and an address from the unnamed columns next to them."""
+    has_family_name = any(each.says(names.FAMILY) for each in columns)
+    if any(each.says(names.GIVEN) for each in columns) and not has_family_name:
+        for each in columns:
+            if each.says(f"^(?:{names.JUST_A_NAME})$"):
+                each.kind = Kind.PERSON
+    for one, other in (*pairwise(columns), *pairwise(reversed(columns))):
+        if other.is_named:
+            continue
+        is_word = other.kind in (Kind.TEXT, Kind.CATEGORY) and other.share(r"^\D{4,}$") > 0.7
+        if one.kind is Kind.PERSON and not one.is_named and one.share(" ") < 0.2 and is_word:
+            if sum(each.kind is Kind.PERSON for each in columns) == 1:
+                other.kind, other.rank = Kind.PERSON, 2
+        elif one.kind is Kind.ADDRESS and other.kind is Kind.NUMBER and other.share(r"\D") < 0.1:
+            other.kind = Kind.ADDRESS
+        elif one.kind is Kind.POSTCODE and is_word and _has(columns, Kind.ADDRESS):
+            other.kind = other.kind if _has(columns, Kind.CITY) else Kind.CITY
+
+
+def _settle_subject(columns: list[Column]) -> Kind | None:
     """Let one kind of name say what the records are. Other names are then only details."""
-    if any(each.is_named(_GIVEN) for each in columns):
-        for each in columns:
-            if words_of_name(each.name) in ("name", "nom", "naam") and each.kind:
-                if not any(other.is_named(_FAMILY) for other in columns):
-                    each.kind = Kind.PERSON
-    named = [c for c in columns if c.kind and TREATMENTS[c.kind].role is Role.NAME]
+    named = [each for each in columns if each.is_name]
     if not named:
-        named = [each for each in columns if each.kind is Kind.TEXT][:1]
-        for each in named:
-            each.kind = Kind.TITLE if each.is_named(_NAMED[Kind.TEXT]) else Kind.ORGANIZATION
-    first = next((c for c in named if not c.is_named("contact|ansprechpartner")), None)
-    subject = (first or named[0]) if named else None
+        texts = [each for each in columns if each.kind is Kind.TEXT]
+        for each in texts[:1]:
+            each.kind = Kind.TITLE if each.says(names.DESCRIPTION) else Kind.ORGANIZATION
+        return texts[0].kind if texts else None
+    subject = min(named, key=lambda each: each.says(names.CONTACT))
     for each in named:
-        is_further = each.kind is Kind.PERSON or each.is_named("name ?[2-4]")
-        if subject and each is not subject and not (each.kind is subject.kind and is_further):
+        is_further = each.kind is Kind.PERSON or each.says("name ?[2-4]")
+        if each is not subject and not (each.kind is subject.kind and is_further):
             each.kind = Kind.TEXT
-    if subject and subject.kind is Kind.PERSON:
-        for each in columns:
-            # People's numbers are often mistyped, and a name with a birth date says more.
-            if each.kind is Kind.IDENTIFIER and not each.format:
-                each.kind = Kind.CODE
+    return subject.kind
 
 
-def _share(values: pl.Series, pattern: str) -> float:
-    return float(values.str.contains(pattern).sum()) / len(values)
+def _settle_for_people(columns: list[Column]) -> None:
+    for each in columns:
+        # People's numbers are often mistyped, and a name with a birth date says more.
+        if each.kind is Kind.IDENTIFIER and not each.format:
+            each.kind = Kind.CODE
+    if _has(columns, Kind.BIRTH_DATE):
+        return
+    for each in columns:
+        if each.kind is Kind.DATE and each.share("(?:^|[^0-9])19[2-8][0-9]") > 0.3:
+            each.kind = Kind.BIRTH_DATE
+            return
+    parts = "(?:19|20)[0-9]{2}", "0?[1-9]|1[0-2]", "[0-2]?[0-9]|3[01]"
+    for three in zip(columns, columns[1:], columns[2:], strict=False):
+        for order in (three, three[::-1]):
+            if all(c.share(f"^(?:{part})$") > 0.9 for c, part in zip(order, parts, strict=True)):
+                for rank, each in enumerate(order):
+                    each.kind, each.rank = Kind.BIRTH_DATE, rank
+                return
 
 
-def _has_qualifier(spelt: spelling.Spelling) -> float:
-    values, qualifiers = spelt
-    return 0 if qualifiers is None else qualifiers.count() / len(values)
+def _has(columns: list[Column], kind: Kind) -> bool:
+    return any(each.kind is kind for each in columns)
+
+
+def _is_name(kind: Kind | None) -> bool:
+    return kind is not None and TREATMENTS[kind].role is Role.NAME

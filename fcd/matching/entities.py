@@ -1,21 +1,21 @@
-"""Links are joined into entities, the strongest first, as long as all the records fit each other."""
+"""Links are joined into entities, the strongest first, as long as their records fit each other."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fcd.matching.candidates import Rows, pairs_within, unpacked
-from fcd.matching.pairs import Comparer, Points, Scored
+from fcd.matching.candidates import Rows, pairs_within
+from fcd.matching.joining import Joiner, Pair
+from fcd.matching.pairs import Comparer, Scored
 from fcd.matching.records import FORM
-
-Pair = tuple[int, int]
-"""These are two rows of the forms."""
+from fcd.matching.term_points import Flags, Points
 
 _COMPARED_AT_ONCE = 40
 """Among so many linked forms, all pairs are compared in advance."""
+_JUST_AS_GOOD = 1.0
+"""Links that differ by fewer points are equally strong."""
 
 
 @dataclass(frozen=True)
@@ -52,12 +52,24 @@ def entities_of(comparer: Comparer, likely: Scored, decisions: Decisions | None 
     decisions = decisions or Decisions()
     forms = comparer.forms[FORM].to_numpy()
     likely = likely.take(strongest_first(likely.total, forms[likely.left], forms[likely.right]))
-    joiner = _Joiner(comparer, likely, decisions)
-    same = np.flatnonzero(likely.is_same)
-    pairs = zip(likely.left[same].tolist(), likely.right[same].tolist(), strict=True)
-    links = likely.take(same[[joiner.join(*pair) for pair in pairs]])
-    entity = np.arange(len(forms))
-    entity[list(joiner.entity)] = list(joiner.entity.values())
+    same = likely.take(likely.is_same)
+    groups = components(len(forms), same.left, same.right)
+    # Two forms that are linked to nothing else need no thought, and most are such.
+    is_plain = np.bincount(groups)[groups[same.left]] == 2
+    decided = [row for pair in (*decisions.same, *decisions.different) for row in pair]
+    is_plain &= ~np.isin(groups[same.left], groups[decided])
+    plain, rest = same.take(is_plain), same.take(~is_plain)
+    joiner = Joiner(comparer, decisions.different)
+    joiner.learn(rest)
+    within = pairs_within(groups, _COMPARED_AT_ONCE)
+    joiner.compare(within[np.bincount(groups)[groups[within >> 32]] > 2].tolist())
+    is_needed = _joined(joiner, rest, decisions)
+    if torn := _undecidable(joiner, rest, len(forms)):
+        rest = rest.take(~np.isin(rest.left, torn) & ~np.isin(rest.right, torn))
+        is_needed = _joined(joiner, rest, decisions)
+    entity = _entity_of_each(joiner, len(forms))
+    entity[plain.right] = plain.left
+    links = Scored.joined([plain, rest.take(is_needed)])
 
     one, other = entity[likely.left], entity[likely.right]
     best = first_between(one, other)
@@ -78,55 +90,34 @@ def first_between(one: Rows, other: Rows) -> Rows:
     return np.sort(between[np.unique(packed[between], return_index=True)[1]])
 
 
-class _Joiner:
-    def __init__(self, comparer: Comparer, likely: Scored, decisions: Decisions) -> None:
-        self._comparer = comparer
-        self.entity: dict[int, int] = {}
-        self._members: dict[int, list[int]] = {}
-        self._refused: set[Pair] = set()
-        self._fits: dict[int, float] = {}
-        self._learn(likely)
-        same = likely.take(likely.is_same)
-        groups = components(comparer.forms.height, same.left, same.right)
-        self._compare(pairs_within(groups, _COMPARED_AT_ONCE))
-        for pair in decisions.different:
-            self._fits[min(pair) << 32 | max(pair)] = -np.inf
-        for one, other in decisions.same:
-            self._merge(self.entity.get(one, one), self.entity.get(other, other))
-
-    def join(self, left: int, right: int) -> bool:
-        one, other = self.entity.get(left, left), self.entity.get(right, right)
-        if one == other or (one, other) in self._refused:
-            return False
-        across = [
-            a << 32 | b if a < b else b << 32 | a
-            for a, b in product(self._members.get(one, (one,)), self._members.get(other, (other,)))
-        ]
-        if len(across) > 1:
-            self._compare(np.array(across))
-        fits = [self._fits[pair] for pair in across]
-        if sum(fits) / len(fits) < FIT or min(fits) < WORST:
-            self._refused.update([(one, other), (other, one)])
-            return False
-        self._merge(one, other)
-        return True
-
-    def _merge(self, one: int, other: int) -> None:
-        if one != other:
-            moved = self._members.pop(other, [other])
-            self._members.setdefault(one, [one]).extend(moved)
-            self.entity.update(dict.fromkeys(moved, one))
-
-    def _compare(self, packed: Rows) -> None:
-        if unknown := [pair for pair in packed.tolist() if pair not in self._fits]:
-            self._learn(self._comparer.score(*unpacked(np.array(unknown))))
-
-    def _learn(self, scored: Scored) -> None:
-        margins = np.where(
-            scored.is_apart, -np.inf, np.minimum(scored.total - self._comparer.enough, CLIP)
-        )
-        packed = np.minimum(scored.left, scored.right) << 32 | np.maximum(scored.left, scored.right)
-        self._fits.update(zip(packed.tolist(), margins.tolist(), strict=True))
+def _joined(joiner: Joiner, links: Scored, decisions: Decisions) -> Flags:
+    """Join by the decisions and then by the links in turn, and tell which links were needed."""
+    joiner.forget_groups()
+    for one, other in decisions.same:
+        joiner.join(one, other, is_decided=True)
+    pairs = zip(links.left.tolist(), links.right.tolist(), strict=True)
+    return np.array([joiner.join(*pair) for pair in pairs], np.bool_)
 
 
-FIT, WORST, CLIP = -2, -1000, 8
+def _entity_of_each(joiner: Joiner, count: int) -> Rows:
+    entity = np.arange(count)
+    entity[list(joiner.entity)] = list(joiner.entity.values())
+    return entity
+
+
+def _undecidable(joiner: Joiner, links: Scored, count: int) -> list[int]:
+    """Find the forms that another entity could claim just as well, as a bare name may be."""
+    entity = _entity_of_each(joiner, count)
+    is_inner = entity[links.left] == entity[links.right]
+    best = np.full(count, np.inf)
+    for ends in (links.left, links.right):
+        best[ends[is_inner]] = -np.inf
+    for ends in (links.left, links.right):
+        np.maximum.at(best, ends[is_inner], links.total[is_inner])
+    return [
+        row
+        for ends, others in ((links.left, links.right), (links.right, links.left))
+        for is_rival in [~is_inner & (links.total > best[ends] - _JUST_AS_GOOD)]
+        for row, other in zip(ends[is_rival].tolist(), others[is_rival].tolist(), strict=True)
+        if joiner.would_fit(row, other)
+    ]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 
 import polars as pl
 
@@ -14,6 +15,7 @@ class Role(Enum):
     NAME = auto()
     IDENTIFIER = auto()
     """Equal values name the thing itself."""
+    BIRTH = auto()
     CONTACT = auto()
     """Several things may share these, as a household does. So it is with the next two."""
     PLACE = auto()
@@ -31,37 +33,62 @@ class Treatment:
     qualifier_penalty: float = 0
     is_coarse: bool = False
     """Many things have one value by nature, so its rarity in a small table proves nothing."""
+    settled_by: tuple[Kind, ...] = ()
+    """Agreement in such a term settles a doubt that this one raises, as an identifier's does."""
+
+    @property
+    def turn(self) -> tuple[bool, int]:
+        """Order the terms, so that cheap and telling ones rule most pairs out."""
+        return self.role not in (Role.NAME, Role.IDENTIFIER), self.has_words
 
 
-_NAME, _IDENTIFIER, _CONTACT, _PLACE, _DETAIL = Role
+_NAME, _IDENTIFIER, _BIRTH, _CONTACT, _PLACE, _DETAIL = Role
+_with_words, _coarse = partial(Treatment, has_words=True), partial(Treatment, is_coarse=True)
 
 TREATMENTS = {
-    Kind.ORGANIZATION: Treatment(
-        _NAME, spelling.organization, comparisons.organizations, 4, 7, True, qualifier_penalty=2
+    Kind.ORGANIZATION: _with_words(
+        _NAME,
+        spelling.organization,
+        comparisons.organizations,
+        5,
+        7,
+        qualifier_penalty=2,
+        settled_by=(Kind.ACCOUNT,),
     ),
-    Kind.PERSON: Treatment(
-        _NAME, spelling.person, comparisons.people, 1, 9, True, qualifier_penalty=12
+    Kind.PERSON: _with_words(
+        _NAME,
+        spelling.person,
+        comparisons.people,
+        1,
+        9,
+        qualifier_penalty=6,
+        settled_by=(Kind.BIRTH_DATE,),
     ),
-    Kind.TITLE: Treatment(_NAME, spelling.title, comparisons.titles, 4, 8, True),
+    Kind.TITLE: _with_words(_NAME, spelling.title, comparisons.titles, 5, 8),
     Kind.IDENTIFIER: Treatment(_IDENTIFIER, spelling.code, comparisons.codes, 6, 6),
     Kind.CODE: Treatment(_IDENTIFIER, spelling.code, comparisons.codes, 2, 4),
-    Kind.BIRTH_DATE: Treatment(_CONTACT, spelling.date, comparisons.birth_dates, 0, 5),
-    Kind.ACCOUNT: Treatment(_CONTACT, spelling.code, comparisons.codes, 3, 2),
-    Kind.EMAIL: Treatment(_CONTACT, spelling.email, comparisons.emails, 3, 2),
+    Kind.BIRTH_DATE: Treatment(
+        _BIRTH, spelling.date, comparisons.birth_dates, 0, 5, settled_by=(Kind.EMAIL, Kind.ACCOUNT)
+    ),
+    Kind.ACCOUNT: Treatment(_CONTACT, spelling.code, comparisons.codes, 4, 2),
+    Kind.EMAIL: Treatment(_CONTACT, spelling.email, comparisons.emails, 4, 2),
     Kind.WEBSITE: Treatment(_CONTACT, spelling.website, comparisons.exactly, 0, 2),
     Kind.PHONE: Treatment(_CONTACT, spelling.phone, comparisons.phones, 0, 2),
-    Kind.ADDRESS: Treatment(
-        _PLACE, spelling.address, comparisons.addresses, 0, 5, True, qualifier_penalty=2
+    Kind.ADDRESS: _with_words(
+        _PLACE,
+        spelling.address,
+        comparisons.addresses,
+        0,
+        5,
+        qualifier_penalty=2,
+        settled_by=(Kind.BIRTH_DATE, Kind.ACCOUNT, Kind.EMAIL, Kind.WEBSITE, Kind.PHONE),
     ),
-    Kind.POSTCODE: Treatment(
-        _PLACE, spelling.postcode, comparisons.postcodes, 0, 2, is_coarse=True
-    ),
-    Kind.CITY: Treatment(_PLACE, spelling.city, comparisons.spellings, 0, 3, is_coarse=True),
-    Kind.COUNTRY: Treatment(_PLACE, spelling.country, comparisons.exactly, 0, 4, is_coarse=True),
-    Kind.DATE: Treatment(_DETAIL, spelling.date, comparisons.exactly, 0, 1, is_coarse=True),
-    Kind.NUMBER: Treatment(_DETAIL, spelling.number, comparisons.exactly, 0, 1, is_coarse=True),
-    Kind.CATEGORY: Treatment(
-        _DETAIL, spelling.category, comparisons.spellings, 0, 2, is_coarse=True
-    ),
-    Kind.TEXT: Treatment(_DETAIL, spelling.text, comparisons.texts, 0, 1, True, is_coarse=True),
+    Kind.POSTCODE: _coarse(_PLACE, spelling.postcode, comparisons.postcodes, 0, 2),
+    Kind.CITY: _coarse(_PLACE, spelling.city, comparisons.spellings, 0, 3),
+    Kind.COUNTRY: _coarse(_PLACE, spelling.country, comparisons.exactly, 0, 4),
+    Kind.DATE: _coarse(_DETAIL, spelling.date, comparisons.exactly, 0, 1),
+    Kind.NUMBER: _coarse(_DETAIL, spelling.number, comparisons.exactly, 0, 1),
+    Kind.FEATURE: _coarse(_DETAIL, spelling.feature, comparisons.features, 0, 3),
+    Kind.CATEGORY: _coarse(_DETAIL, spelling.category, comparisons.spellings, 0, 1),
+    Kind.TEXT: _coarse(_DETAIL, spelling.text, comparisons.texts, 0, 1, has_words=True),
 }

@@ -8,7 +8,15 @@ import numpy as np
 import polars as pl
 
 from fcd.errors import InputError
-from fcd.matching.candidates import Rows, candidate_keys, in_groups, pairs_in, united, unpacked
+from fcd.matching.candidates import (
+    Rows,
+    candidate_keys,
+    candidate_pairs,
+    in_groups,
+    pairs_in,
+    united,
+    unpacked,
+)
 from fcd.matching.detection import detect_terms
 from fcd.matching.kinds import TREATMENTS, Role
 from fcd.matching.pairs import Comparer
@@ -32,6 +40,8 @@ _MOST_RULES, _MOST_RULES_FOR_MANY = 20, 10
 _SPARE_PAIRS, _SPARE_SHARE = 40_000, 0.25
 """So many pairs may be compared in vain: in any table, or for each record."""
 _TRIED = 100
+_FEWEST_PAIRS, _UNRELIABLE = 50, 0.03
+"""A term is unreliable if so many pairs with one identifier show that it differs so often."""
 
 
 def learn_settings(
@@ -54,11 +64,12 @@ def _with_terms(sample: Records, settings: MatchSettings) -> MatchSettings:
     open_ = [name for name in sample.terms if name_key(name) not in ignored]
     terms, guesses = detect_terms(sample, open_)
     sure = [term for term in terms if term.names[0] not in guesses]
-    terms = [term for term in terms if term in sure or _is_borne_out(term, sure, sample)]
+    names = spelt(sample, sure[0])[0] if sure else None
+    tried = (term if term in sure else _as_borne_out(term, names, sample) for term in terms)
+    terms = _by_reliability([term for term in tried if term], sample)
     if not terms:
-        raise InputError(
-            "no column tells what a record is; list the terms to compare under 'match' in a rule file"
-        )
+        cause = "no column tells what a record is"
+        raise InputError(f"{cause}; list the terms to compare under 'match' in a rule file")
     compared = {name for term in terms for name in term.names}
     ignore = (*settings.ignore, *(name for name in open_ if name not in compared))
     chosen = {name_key(name) for each in settings.golden.choices for name in each.names}
@@ -72,16 +83,50 @@ def _with_terms(sample: Records, settings: MatchSettings) -> MatchSettings:
     return replace(settings, terms=tuple(terms), ignore=ignore, golden=golden)
 
 
-def _is_borne_out(term: MatchTerm, sure: list[MatchTerm], sample: Records) -> bool:
-    """Tell whether records of one name mostly agree in a term, as they do not in a row's own id."""
+def _as_borne_out(term: MatchTerm, names: pl.Series | None, sample: Records) -> MatchTerm | None:
+    """Keep a term in which records of one name agree, as they do not in a row's own id."""
     values = spelt(sample, term)[0]
-    if not sure:
-        return values.n_unique() < len(values)
-    both = pl.DataFrame({"name": spelt(sample, sure[0])[0], "value": values}).drop_nulls()
-    named = both.group_by("name").agg(pl.len(), distinct=pl.col("value").n_unique())
-    named = named.filter(pl.col("len").is_between(2, 10))
-    agreeing = int((named["len"] - named["distinct"]).sum())
-    return agreeing >= max(0.3 * int((named["len"] - 1).sum()), 2)
+    if names is None:
+        return term if values.n_unique() < len(values) else None
+    agreeing, pairs = _agreement(names, values)
+    if agreeing < max(0.3 * pairs, 2):
+        return None
+    # A code that things of many names share, such as a parent's, identifies nothing.
+    agreeing, pairs = _agreement(values, names.str.head(3))
+    return (
+        replace(term, kind=Kind.CATEGORY)
+        if term.kind is Kind.CODE and agreeing < pairs / 2
+        else term
+    )
+
+
+def _agreement(keys: pl.Series, values: pl.Series) -> tuple[int, int]:
+    """Count how often a further record with a key repeats a value, and how often it could."""
+    both = pl.DataFrame({"key": keys, "value": values}).drop_nulls()
+    groups = both.group_by("key").agg(pl.len(), distinct=pl.col("value").n_unique())
+    groups = groups.filter(pl.col("len").is_between(2, 10))
+    return int((groups["len"] - groups["distinct"]).sum()), int((groups["len"] - 1).sum())
+
+
+def _by_reliability(terms: list[MatchTerm], sample: Records) -> list[MatchTerm]:
+    """Go easy on names and birth dates that often differ between records with one identifier."""
+    roles = [TREATMENTS[term.kind].role for term in terms]
+    if Role.IDENTIFIER not in roles or all(term.kind is not Kind.PERSON for term in terms):
+        return terms
+    rule = CandidateRule(((Part.EQUAL, terms[roles.index(Role.IDENTIFIER)].names[0]),), at_most=6)
+    settings = MatchSettings(terms=tuple(terms), candidates=(rule,))
+    forms = forms_of(sample, settings).unique(FORM, maintain_order=True)
+    left, right = candidate_pairs(forms, settings)
+    if len(left) < _FEWEST_PAIRS:
+        return terms
+    scored = Comparer(forms, settings, Counts.of(forms, settings)).score(left[:2000], right[:2000])
+    shares = (scored.points < 0).mean(1)
+    return [
+        replace(term, strict=False, penalty=round(-np.log2(share)))
+        if term.kind in (Kind.PERSON, Kind.BIRTH_DATE) and _UNRELIABLE < share < 0.25
+        else term
+        for term, share in zip(terms, shares, strict=True)
+    ]
 
 
 def _candidate_rules(
@@ -103,9 +148,7 @@ def _candidate_rules(
             if wasted > spare / 4:
                 tried = new[:: len(new) // _TRIED + 1]
                 wasted *= 1 - comparer.score(*unpacked(tried)).is_same.mean()
-            if wasted <= spare / 3 or (
-                not rules and at_most in (4, USUAL_GROUP) and wasted < 8 * spare
-            ):
+            if wasted <= spare / 3:
                 rules.append(replace(rule, at_most=at_most))
                 found, spare = united([found, new]), max(spare - wasted, spare / 2)
                 break
@@ -130,7 +173,7 @@ def _possible_rules(settings: MatchSettings) -> Iterator[CandidateRule]:
 
     names, addresses = of(Role.NAME), of(Kind.ADDRESS)
     near = of(Kind.BIRTH_DATE, Kind.POSTCODE, Kind.CITY)
-    for name in of(Role.NAME, Role.IDENTIFIER, Role.CONTACT):
+    for name in of(Role.NAME, Role.IDENTIFIER, Role.BIRTH, Role.CONTACT):
         yield rule((Part.EQUAL, name))
     for other in near[:2]:
         yield from (rule((Part.EQUAL, other), (Part.WORD, name)) for name in names)

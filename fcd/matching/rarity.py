@@ -1,5 +1,6 @@
 """A value or a word is evidence as far as it is rare among the distinct forms."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,6 +13,9 @@ from fcd.matching.records import value_key
 from fcd.rules.match import MatchSettings
 
 KEY, ROW = "key", "row"
+
+_FEWEST = 1000
+"""A small table is taken as a sample of so many things."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,11 @@ class Counts:
         keys.sort()
         repeated, further = np.unique(keys[1:][keys[1:] == keys[:-1]], return_counts=True)
         return cls(forms.height, repeated, further + 1)
+
+    @property
+    def enough(self) -> float:
+        """Give the bits that single out one form of all."""
+        return math.log2(max(self.total, _FEWEST))
 
     def of_keys(self, keys: pl.Series) -> NDArray[np.int64]:
         wanted = keys.to_numpy()

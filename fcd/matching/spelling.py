@@ -21,20 +21,22 @@ Spelling = tuple[pl.Series, pl.Series | None]
 LONGEST = 400
 """Characters past these are not compared."""
 
+_RETIRED = "do not use|nicht verwenden|deleted|obsolete|duplicate|blocked"
 _NO_VALUE = (
     PLACEHOLDER.removesuffix(")$")
     + r"|\\N|[\W_]*|x{3,}|z{3,}|test|dummy|tba|todo|n\.? ?n\.?|unbekannt|keine?|inconnu|onbekend"
-    r"|no ?name|anonymous|not (?:provided|given)|\W*(?:do not use|nicht verwenden|deleted"
-    r"|obsolete|duplicate|blocked)\W*|cash (?:sales?|customer)|walk.?in(?: customer)?"
-    r"|one.?time (?:vendor|supplier|customer))$"
+    rf"|no ?name|anonymous|not (?:provided|given)|\W*(?:{_RETIRED})\W*|cash (?:sales?|customer)"
+    r"|walk.?in(?: customer)?|one.?time (?:vendor|supplier|customer))$"
 )
 _REPEATED_DIGIT = "|".join(f"{digit}+" for digit in range(10))
 _NO_CODE = rf"^(?:[a-z]{{0,3}}(?:0+|9{{6,}}|1{{6,}})|{_REPEATED_DIGIT}|0?123456789?0?)$"
 _NO_MAILBOX = r"^(?:no[-_.]?(?:e?mail|reply|ne)?|n/?a|unknown|test|dummy|x+)@"
 _NO_DATES = ("00010101", "18991230", "19000101", "19700101", "99991231")
-_LETTERS = dict(
-    zip("ßæœøłđðþıς", ["ss", "ae", "oe", "o", "l", "d", "d", "th", "i", "σ"], strict=True)
-)  # noqa: RUF001
+_LETTERS = {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "\u0131": "i"}
+_REMARK = (
+    r"( (?:[bn]\.? ?v|gmbh|a\.?g|inc|ltd|llc|plc|s\.?a|s\.?p\.?a|s\.?r\.?l)\.?), \D{2,}$"
+    rf"|[(*\[-]+ ?(?:old|alt|gesperrt|{_RETIRED})\W*$"
+)
 _EDGE = r"(?-u:\b)"
 _NO_WORD = r"[^\p{L}\p{N}\p{M} ]+"
 
@@ -49,18 +51,19 @@ def folded(texts: pl.Series) -> pl.Series:
 
 
 def organization(texts: pl.Series) -> Spelling:
-    words = _words(_without_umlauts(texts))
+    """Take out the legal form, a seat that follows it, and a remark such as `(old)`."""
+    words = _words(_without_umlauts(texts).str.replace(_REMARK, "$1"))
     return _apart(words.str.strip_prefix("the "), customary.LEGAL_FORMS, customary.legal_forms())
 
 
 def person(texts: pl.Series) -> Spelling:
-    words = _words(_without_umlauts(texts).str.replace_all(".", " ", literal=True))
+    words = _words(_without_umlauts(texts))
     words = _without(words, customary.any_of(customary.TITLES))
     return _apart(words, customary.GENERATIONS, customary.any_of(customary.GENERATIONS))
 
 
 def address(texts: pl.Series) -> Spelling:
-    words = _words(_without_umlauts(texts).str.replace_all(".", " ", literal=True))
+    words = _words(_without_umlauts(texts))
     words = words.str.replace_all(rf"([a-z]{{3}})(?:strasse|str|straat){_EDGE}", "$1 st")
     words = words.str.replace_all(rf"([0-9])(?:st|nd|rd|th){_EDGE}", "$1")
     return _apart(words, customary.STREET_TYPES, customary.any_of(customary.STREET_TYPES))
@@ -68,10 +71,12 @@ def address(texts: pl.Series) -> Spelling:
 
 def title(texts: pl.Series) -> Spelling:
     """Keep a model's code in one word, and a measure's decimal mark."""
-    marked = texts.str.replace_all(r"([0-9])[.,/]([0-9])", "${1}\u02cc${2}")
-    joined = marked.str.replace_all(r"([0-9]\p{L}*)-(\w)", "$1$2")
-    joined = joined.str.replace_all(r"(\w)-(\p{L}*[0-9])", "$1$2")
-    return _words(joined.str.replace_all(".", " ", literal=True)), None
+    marked = texts.str.replace_all(r"([0-9])[.,/]([0-9])", f"${{1}}{customary.MARK}${{2}}")
+    for _ in range(2):  # the second and third of three dimensions overlap
+        marked = marked.str.replace_all(r"([0-9]) ?[x\xd7*] ?([0-9])", "${1}x${2}")
+    joined = marked.str.replace_all(rf"([0-9]) ((?:{customary.UNITS}){_EDGE})", "$1$2")
+    joined = joined.str.replace_all(r"([0-9]\p{L}*)-(\w)", "$1$2")
+    return _words(joined.str.replace_all(r"(\w)-(\p{L}*[0-9])", "$1$2")), None
 
 
 def text(texts: pl.Series) -> Spelling:
@@ -84,6 +89,11 @@ def city(texts: pl.Series) -> Spelling:
 
 def category(texts: pl.Series) -> Spelling:
     return _squashed(texts), None
+
+
+def feature(texts: pl.Series) -> Spelling:
+    """Spell a brand without its legal form, and a sex by one letter."""
+    return _squashed(organization(texts)[0]).replace(customary.SEXES), None
 
 
 def code(texts: pl.Series) -> Spelling:
@@ -113,13 +123,15 @@ def website(texts: pl.Series) -> Spelling:
 
 
 def country(texts: pl.Series) -> Spelling:
-    return map_distinct(
-        _squashed(texts), lambda name: _countries().get(name, name), pl.String()
-    ), None
+    def as_code(name: str) -> str:
+        return name if len(name) == 2 and name != "uk" else _countries().get(name, name)
+
+    return map_distinct(_squashed(texts), as_code, pl.String()), None
 
 
 def date(texts: pl.Series) -> Spelling:
     """Write a date as eight digits. Where day and month are open, the comparison allows both."""
+    texts = texts.str.replace(r"^([0-9]{4}) ([0-9]{1,2}) ([0-9]{1,2})$", "$1-$2-$3")
     day_first, month_first = read_dates(texts.str.to_uppercase(), None)
     digits = day_first.fill_null(month_first).dt.to_string("%Y%m%d").fill_null(_squashed(texts))
     return _unless(digits, f"^(?:{'|'.join(_NO_DATES)})$"), None

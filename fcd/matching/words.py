@@ -3,13 +3,16 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 
 from rapidfuzz.distance import OSA, LCSseq
 
-from fcd.matching.customary_words import NICKNAMES, SHORT_FORMS
+from fcd.matching.customary_words import MARK, MULTIPLES, NICKNAMES, SHORT_FORMS, UNITS
 
 _DIGITS = re.compile("[0-9]+")
 _ROMAN = re.compile("x{0,3}(?:ix|iv|v?i{0,3})")
+_MEASURE = re.compile(rf"[a-z]{{0,2}}[0-9{MARK}]+(?:x[0-9{MARK}]+)+[a-z]*|[0-9{MARK}]+(?:{UNITS})")
+_QUANTITY = re.compile(f"([0-9]{{1,9}}(?:{MARK}[0-9]{{1,9}})?)({UNITS})")
 _FIRST_IDEOGRAPH = "\u2e80"
 _MOST_LEFT_OVER = 100
 """If the words that are left make more pairs than these, slips are not looked for."""
@@ -45,6 +48,15 @@ def align(first: list[str], second: list[str], bits: Mapping[str, float], slip: 
     return found
 
 
+def digits_in(word: str) -> list[str]:
+    return _DIGITS.findall(word)
+
+
+def is_model_code(word: str) -> bool:
+    """Tell a code that names a product from a measure, which many products have."""
+    return len(word) >= 5 and has_digit(word) and _MEASURE.fullmatch(word) is None
+
+
 def has_digit(word: str) -> bool:
     return not word.isalpha() and _DIGITS.search(word) is not None
 
@@ -62,7 +74,7 @@ def slip_in_words(one: str, other: str) -> float | None:
         return None
     errors = OSA.distance(short, long, score_cutoff=2)
     if errors == 1 and len(long) >= 4:
-        return 0.2 if len(long) >= 8 or long == short + "s" else 0.4 if len(long) >= 6 else 0.6
+        return 0.2 if len(long) >= 8 or long == short + "s" else 0.4 if len(long) >= 5 else 0.6
     if errors == 2 and len(long) >= 7:
         return 0.5 if len(long) >= 10 else 0.8
     if short[0] != long[0] or _ROMAN.fullmatch(long):
@@ -86,9 +98,22 @@ def slip_in_names(one: str, other: str) -> float | None:
 def slip_in_titles(one: str, other: str) -> float | None:
     """Allow a model's code with letters before or after it, such as those of its colour."""
     short, long = (one, other) if len(one) <= len(other) else (other, one)
-    if len(short) >= 5 and short in long and has_digit(short):
-        return 0.8 if _DIGITS.findall(short) == _DIGITS.findall(long) else None
-    return slip_in_words(one, other)
+    if not has_digit(short):
+        return slip_in_words(one, other)
+    if _quantity(one) == _quantity(other):
+        return 0.0
+    if long.startswith(short) and long[len(short) :] in UNITS.split("|"):
+        return 0.2
+    is_within = is_model_code(short) and short in long and digits_in(short) == digits_in(long)
+    return 0.8 if is_within else None
+
+
+def _quantity(word: str) -> tuple[Decimal, str] | str:
+    """Give a quantity in its smallest unit, and any other word as it is."""
+    if (found := _QUANTITY.fullmatch(word)) is None:
+        return word
+    times, unit = MULTIPLES.get(found[2], (1, found[2]))
+    return Decimal(found[1].replace(MARK, ".")) * times, unit
 
 
 def _pair_runs(
@@ -135,7 +160,7 @@ def _pair_rest(found: Alignment, bits: Mapping[str, float]) -> None:
     if min(len(one), len(other)) < 6 or one[0] >= _FIRST_IDEOGRAPH:
         return
     errors = OSA.distance(one, other, score_cutoff=1)
-    if errors <= 1 and _DIGITS.findall(one) == _DIGITS.findall(other):
+    if errors <= 1 and digits_in(one) == digits_in(other):
         found.shared += min(max(bits[word] for word in each) for each in (found.left, found.right))
         found.slips += 0.5 * errors
         found.left, found.right = [], []

@@ -14,7 +14,7 @@ USUAL_GROUP, LARGEST_GROUP = 100, 1000
 """So many records may share a candidate rule's values: by default, and at most."""
 
 MATCH_KEYS = ("same", "unsure", "terms", "ignore", "candidates", "duplicate_free", "golden")
-TERM_KEYS = ("term", "kind", "format", "bonus", "penalty")
+TERM_KEYS = ("term", "kind", "format", "bonus", "penalty", "strict")
 GOLDEN_KEYS = ("by", "sources", "recency_term", "terms")
 CHOICE_KEYS = ("term", "by", "sources")
 
@@ -41,6 +41,7 @@ class Kind(StrEnum):
     COUNTRY = "country"
     DATE = "date"
     NUMBER = "number"
+    FEATURE = "feature"
     CATEGORY = "category"
     TEXT = "text"
 
@@ -78,6 +79,8 @@ class MatchTerm:
     """Equal values get these points beside their rarity, in place of the kind's."""
     penalty: int | None = None
     """Different values lose these points, in place of the kind's."""
+    strict: bool = True
+    """A difference may leave a pair to a steward, whatever its points."""
     place: Place = field(default=NOWHERE, compare=False)
 
 
@@ -186,6 +189,7 @@ def _term(item: Node) -> MatchTerm:
         parts["format"].text().strip().lower() if "format" in parts else None,
         _points(parts.get("bonus")),
         _points(parts.get("penalty")),
+        "strict" not in parts or parts["strict"].flag(),
         item.place,
     )
 
@@ -269,7 +273,8 @@ def _one(names: tuple[str, ...]) -> str | tuple[str, ...]:
 
 def _term_document(term: MatchTerm) -> dict[str, Any]:
     options = {"format": term.format, "bonus": term.bonus, "penalty": term.penalty}
-    return {"term": _one(term.names), "kind": term.kind, **options}
+    strict = None if term.strict else False
+    return {"term": _one(term.names), "kind": term.kind, **options, "strict": strict}
 
 
 def _candidate_document(rule: CandidateRule) -> dict[str, Any]:

@@ -1,0 +1,141 @@
+"""Two groups of forms are joined only if their records fit each other, so links form no chains.
+
+Two records clash in a term that leaves a doubt, or that speaks against a pair which is different.
+A clash is borne only if one group has that term's two values already, as after a move, and the
+groups agree in it elsewhere.
+"""
+
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fcd.matching.candidates import Rows, unpacked
+from fcd.matching.evidence import Agreement
+from fcd.matching.kinds import TREATMENTS, Role
+from fcd.matching.pairs import Comparer, Scored
+from fcd.matching.records import FORM, ONLY_ONE, value_key
+from fcd.matching.term_points import Flags
+
+Pair = tuple[int, int]
+"""These are two rows of the forms."""
+
+_ENOUGH_TO_STAND_FOR = 20
+"""A larger group is compared by so many forms, and by those that bring something new."""
+
+
+class _Fit(NamedTuple):
+    """The numbers have a bit for each term."""
+
+    is_apart: bool
+    clashes: int
+    differs: int
+    agrees: int
+
+
+@dataclass(slots=True)
+class _Group:
+    members: list[int]
+    compared: list[int]
+    differs: int = 0
+
+
+class Joiner:
+    def __init__(self, comparer: Comparer, different: Collection[Pair]) -> None:
+        self._comparer = comparer
+        self._forms = comparer.forms[FORM].to_numpy()
+        self.entity: dict[int, int] = {}
+        self._groups: dict[int, _Group] = {}
+        self._fits: dict[int, _Fit] = {}
+        self._different = {packed(*pair) for pair in different}
+        self._decided = {row for pair in different for row in pair}
+        self._traits: dict[int, Hashable] = {}
+
+    def forget_groups(self) -> None:
+        self.entity, self._groups = {}, {}
+
+    def learn(self, scored: Scored) -> None:
+        """Keep what these pairs say of fitting, so that they need not be compared one by one."""
+        agreements = scored.agreements
+        is_different = ~scored.is_same & ~scored.is_unsure
+        differs = (scored.points < 0) | (agreements == Agreement.DOUBTFUL)
+        clashes = self._comparer.doubts(agreements, scored.shared_by) | (differs & is_different)
+        agrees = (agreements != Agreement.BLANK) & ~differs
+        fits = map(_Fit, scored.is_apart.tolist(), *map(_bits, (clashes, differs, agrees)))
+        pairs = np.minimum(scored.left, scored.right) << 32 | np.maximum(scored.left, scored.right)
+        self._fits.update(zip(pairs.tolist(), fits, strict=True))
+
+    def compare(self, pairs: Collection[int]) -> None:
+        if unknown := [pair for pair in pairs if pair not in self._fits]:
+            self.learn(self._comparer.score(*unpacked(np.array(unknown))))
+
+    def join(self, left: int, right: int, *, is_decided: bool = False) -> bool:
+        """Join the groups of two forms if they fit, and tell whether they were two until now."""
+        one, other = self.entity.get(left, left), self.entity.get(right, right)
+        if one == other:
+            return False
+        first, second = self._group(one), self._group(other)
+        fits, differs = self._fit(first, second)
+        if not fits and not is_decided:
+            return False
+        if len(first.members) < len(second.members):
+            one, other, first, second = other, one, second, first
+        del self._groups[other]
+        self.entity.update(dict.fromkeys(second.members, one))
+        first.members += second.members
+        first.compared = self._standing_for(first.compared + second.compared)
+        first.differs |= second.differs | differs
+        return True
+
+    def would_fit(self, row: int, other: int) -> bool:
+        """Tell whether a form alone fits the group of another one."""
+        return self._fit(_Group([row], [row]), self._group(self.entity.get(other, other)))[0]
+
+    def _group(self, entity: int) -> _Group:
+        if entity not in self._groups:
+            self._groups[entity] = _Group([entity], [entity])
+        return self._groups[entity]
+
+    def _fit(self, first: _Group, second: _Group) -> tuple[bool, int]:
+        across = [packed(a, b) for a in first.compared for b in second.compared]
+        self.compare(across)
+        is_apart = not self._different.isdisjoint(across)
+        clashes = differs = agrees = 0
+        for pair in across:
+            fit = self._fits[pair]
+            is_apart |= fit.is_apart
+            clashes |= fit.clashes
+            differs |= fit.differs
+            agrees |= fit.agrees
+        borne = (first.differs | second.differs) & agrees
+        return not is_apart and not clashes & ~borne, differs
+
+    def _standing_for(self, rows: list[int]) -> list[int]:
+        if len(rows) <= _ENOUGH_TO_STAND_FOR:
+            return rows
+        rows.sort(key=self._forms.__getitem__)  # whichever order the records came in
+        seen = set(map(self._trait, rows[:_ENOUGH_TO_STAND_FOR]))
+        new = {self._trait(row): row for row in rows if self._trait(row) not in seen}
+        return [*rows[:_ENOUGH_TO_STAND_FOR], *new.values()]
+
+    def _trait(self, row: int) -> Hashable:
+        """Give what can hold a form apart from others, and which of its terms are filled."""
+        if row not in self._traits:
+            form, terms = self._comparer.forms.row(row, named=True), self._comparer.settings.terms
+            values = [form[value_key(position)] for position in range(len(terms))]
+            held = [
+                value if TREATMENTS[term.kind].role is Role.IDENTIFIER else value is None
+                for term, value in zip(terms, values, strict=True)
+            ]
+            self._traits[row] = (row in self._decided and row + 1, form[ONLY_ONE], *held)
+        return self._traits[row]
+
+
+def packed(one: int, other: int) -> int:
+    return one << 32 | other if one < other else other << 32 | one
+
+
+def _bits(matrix: Flags) -> list[int]:
+    places: Rows = np.arange(len(matrix))[:, None]
+    return (matrix.astype(np.int64) << places).sum(0).tolist()  # type: ignore[no-any-return]
