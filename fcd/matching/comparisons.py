@@ -163,11 +163,12 @@ def titles(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
     less, more = sorted((scale.weight(found.left), scale.weight(found.right)))
     likeness = found.shared / (found.shared + _RARE * (less + 0.35 * more + found.slips / 2))
     points = (rarity + scale.bonus + scale.penalty) * likeness**1.5 - scale.penalty
-    models = [scale.bits[w] for w in first if w not in found.left and words.is_model_code(w)]
-    if models and max(models) >= scale.enough - 1.7:
-        return Agreement.PARTLY, max(points, scale.enough + 1 + 3 * likeness)
     if any(map(words.is_numeral, found.left)) and any(map(words.is_numeral, found.right)):
         return Agreement.DIFFERENT, min(points, 0) - 3
+    models = [scale.bits[w] for w in first if w not in found.left and words.is_model_code(w)]
+    is_variant = all(map(words.has_digit, found.left + found.right))
+    if models and max(models) >= scale.enough - 1.7 and not is_variant:
+        return Agreement.PARTLY, max(points, scale.enough + 1 + 3 * likeness)
     if MINOR_WORDS.issuperset(found.left + found.right):
         return Agreement.ALIKE, points
     # In a short title, any word may be what tells two variants apart.

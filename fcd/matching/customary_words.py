@@ -35,7 +35,7 @@ _LAST_FORMS = _meanings(
     "sa, sas, spa, snc, sl, slu, lda, se, ug, ek, ev, eg, cv, ab aktiebolag, oy, as, asa, kk, lp,"
     "doo, pllc, pc"
 )
-_FILLERS = ("and", "und", "et", "co", "company", "cie", "haftungsbeschrankt")
+_FILLERS = ("and", "und", "u co", "et", "co", "company", "cie", "haftungsbeschrankt")
 LEGAL_FORMS = {
     **_SURE_FORMS,
     **_LAST_FORMS,

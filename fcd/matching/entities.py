@@ -119,5 +119,5 @@ def _undecidable(joiner: Joiner, links: Scored, count: int) -> list[int]:
         for ends, others in ((links.left, links.right), (links.right, links.left))
         for is_rival in [~is_inner & (links.total > best[ends] - _JUST_AS_GOOD)]
         for row, other in zip(ends[is_rival].tolist(), others[is_rival].tolist(), strict=True)
-        if joiner.would_fit(row, other)
+        if joiner.is_open(row, other)
     ]

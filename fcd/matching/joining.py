@@ -17,6 +17,7 @@ from fcd.matching.kinds import TREATMENTS, Role
 from fcd.matching.pairs import Comparer, Scored
 from fcd.matching.records import FORM, ONLY_ONE, value_key
 from fcd.matching.term_points import Flags
+from fcd.rules.match import Kind
 
 Pair = tuple[int, int]
 """These are two rows of the forms."""
@@ -32,6 +33,10 @@ class _Fit(NamedTuple):
     clashes: int
     differs: int
     agrees: int
+
+    @property
+    def holds(self) -> bool:
+        return not self.is_apart and not self.clashes
 
 
 @dataclass(slots=True)
@@ -76,8 +81,8 @@ class Joiner:
         if one == other:
             return False
         first, second = self._group(one), self._group(other)
-        fits, differs = self._fit(first, second)
-        if not fits and not is_decided:
+        fit = self._fit(first, second)
+        if not fit.holds and not is_decided:
             return False
         if len(first.members) < len(second.members):
             one, other, first, second = other, one, second, first
@@ -85,19 +90,26 @@ class Joiner:
         self.entity.update(dict.fromkeys(second.members, one))
         first.members += second.members
         first.compared = self._standing_for(first.compared + second.compared)
-        first.differs |= second.differs | differs
+        first.differs |= second.differs | fit.differs
         return True
 
-    def would_fit(self, row: int, other: int) -> bool:
-        """Tell whether a form alone fits the group of another one."""
-        return self._fit(_Group([row], [row]), self._group(self.entity.get(other, other)))[0]
+    def is_open(self, row: int, rival: int) -> bool:
+        """Tell whether a form fits a rival's group too, since it lacks what sets that apart."""
+        own, other = (self._group(self.entity.get(each, each)) for each in (row, rival))
+        alone, between = self._fit(_Group([row], [row]), other), self._fit(own, other)
+        form, terms = self._comparer.forms.row(row, named=True), self._comparer.settings.terms
+        lacks = sum(
+            (form[value_key(position)] is None or term.kind is Kind.PERSON) << position
+            for position, term in enumerate(terms)
+        )
+        return alone.holds and bool(between.is_apart or between.clashes & lacks)
 
     def _group(self, entity: int) -> _Group:
         if entity not in self._groups:
             self._groups[entity] = _Group([entity], [entity])
         return self._groups[entity]
 
-    def _fit(self, first: _Group, second: _Group) -> tuple[bool, int]:
+    def _fit(self, first: _Group, second: _Group) -> _Fit:
         across = [packed(a, b) for a in first.compared for b in second.compared]
         self.compare(across)
         is_apart = not self._different.isdisjoint(across)
@@ -109,7 +121,7 @@ class Joiner:
             differs |= fit.differs
             agrees |= fit.agrees
         borne = (first.differs | second.differs) & agrees
-        return not is_apart and not clashes & ~borne, differs
+        return _Fit(is_apart, clashes & ~borne, differs, agrees)
 
     def _standing_for(self, rows: list[int]) -> list[int]:
         if len(rows) <= _ENOUGH_TO_STAND_FOR:

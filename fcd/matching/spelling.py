@@ -21,7 +21,7 @@ Spelling = tuple[pl.Series, pl.Series | None]
 LONGEST = 400
 """Characters past these are not compared."""
 
-_RETIRED = "do not use|nicht verwenden|deleted|obsolete|duplicate|blocked"
+_RETIRED = "do not use|nicht verwenden|deleted|obsolete|duplicate|blocked|gesperrt"
 _NO_VALUE = (
     PLACEHOLDER.removesuffix(")$")
     + r"|\\N|[\W_]*|x{3,}|z{3,}|test|dummy|tba|todo|n\.? ?n\.?|unbekannt|keine?|inconnu|onbekend"
@@ -34,8 +34,8 @@ _NO_MAILBOX = r"^(?:no[-_.]?(?:e?mail|reply|ne)?|n/?a|unknown|test|dummy|x+)@"
 _NO_DATES = ("00010101", "18991230", "19000101", "19700101", "99991231")
 _LETTERS = {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "\u0131": "i"}
 _REMARK = (
-    r"( (?:[bn]\.? ?v|gmbh|a\.?g|inc|ltd|llc|plc|s\.?a|s\.?p\.?a|s\.?r\.?l)\.?), \D{2,}$"
-    rf"|[(*\[-]+ ?(?:old|alt|gesperrt|{_RETIRED})\W*$"
+    r"( (?:[bn]\.? ?v|gmbh|a\.?g|inc|ltd|llc|plc|s\.?a|s\.?p\.?a|s\.?r\.?l)\.?), ?\D{2,}$"
+    rf"|[(*\[-]+ ?(?:old|alt)\W*$|^\W*(?:{_RETIRED})\W|\W(?:{_RETIRED})\W*$"
 )
 _EDGE = r"(?-u:\b)"
 _NO_WORD = r"[^\p{L}\p{N}\p{M} ]+"

@@ -43,6 +43,8 @@ def align(first: list[str], second: list[str], bits: Mapping[str, float], slip: 
     if found.left and found.right and len(found.left) * len(found.right) <= _MOST_LEFT_OVER:
         _pair_runs(found, found.left, found.right, bits)
         _pair_runs(found, found.right, found.left, bits)
+        if len(found.left) != len(found.right):
+            _pair_rest(found, bits)
         _pair_words(found, bits, slip)
         _pair_rest(found, bits)
     return found
@@ -72,11 +74,13 @@ def slip_in_words(one: str, other: str) -> float | None:
     short, long = (one, other) if len(one) <= len(other) else (other, one)
     if not (short.isalpha() and long.isalpha()) or long[0] >= _FIRST_IDEOGRAPH:
         return None
-    errors = OSA.distance(short, long, score_cutoff=2)
+    errors = OSA.distance(short, long, score_cutoff=3)
     if errors == 1 and len(long) >= 4:
         return 0.2 if len(long) >= 8 or long == short + "s" else 0.4 if len(long) >= 5 else 0.6
     if errors == 2 and len(long) >= 7:
         return 0.5 if len(long) >= 10 else 0.8
+    if errors == 3 and len(short) >= 9:
+        return 1.0
     if short[0] != long[0] or _ROMAN.fullmatch(long):
         return None
     if long.startswith(short):
@@ -150,7 +154,8 @@ def _pair_words(found: Alignment, bits: Mapping[str, float], slip: Slip) -> None
         if one in found.left and other in found.right:
             found.left.remove(one)
             found.right.remove(other)
-            found.slips += cost
+            # A rare word beside a far commoner one is the likelier to be its misspelling.
+            found.slips += cost / 3 if abs(bits[one] - bits[other]) >= 3 and cost < 0.9 else cost
             found.shared += min(bits[one], bits[other], 3 * min(len(one), len(other)))
 
 
