@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fcd.errors import RuleError, suggest
+from fcd.matching.kinds import TREATMENTS
 from fcd.matching.rarity import KEY, ROW
 from fcd.matching.records import value_key
 from fcd.rules.match import CandidateRule, MatchSettings, Part
@@ -15,7 +16,7 @@ from fcd.values.text import name_key
 Rows = NDArray[np.int64]
 """These are positions in a frame of forms."""
 
-_EDGE = 6
+_EDGE, _EDGE_OF_CODE = 6, 8
 """A value's start or end has so many characters."""
 _FIRST_WORDS, _FIRST_PAIRED_WORDS = 20, 5
 _PAIRS_FOR_EACH, _PAIRS_FOR_ANY = 30, 3_000_000
@@ -37,8 +38,9 @@ def candidate_keys(
             worded = part, values, seed
             continue
         if part is not Part.EQUAL:
-            values = values.str.replace_all(" ", "", literal=True)
-            values = values.str.head(_EDGE) if part is Part.START else values.str.tail(_EDGE)
+            has_words = TREATMENTS[settings.terms[position].kind].has_words
+            edge = _EDGE if has_words else _EDGE_OF_CODE
+            values = values.str.head(edge) if part is Part.START else values.str.tail(edge)
         keys += values.hash(seed).to_numpy()
     rows = np.flatnonzero(is_filled)
     if worded is None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rapidfuzz.distance import OSA
 
 from fcd.matching import words
-from fcd.matching.customary_words import MINOR_WORDS
+from fcd.matching.customary_words import MAIL_PROVIDER, MINOR_WORDS
 from fcd.matching.evidence import Agreement
 
 Verdict = tuple[Agreement, float]
@@ -46,7 +46,7 @@ def exactly(_one: str, _other: str, _rarity: float, scale: Scale) -> Verdict:
 def codes(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
     """Allow one wrong character, and a prefix such as a country's."""
     short, long = (one, other) if len(one) <= len(other) else (other, one)
-    if len(short) >= 6 and long.endswith(short) and long[: -len(short)].isalpha():
+    if len(short) >= 6 and long.endswith(short) and long[: -len(short)].rstrip("0").isalpha():
         return Agreement.ALIKE, rarity
     if len(long) >= 6 and OSA.distance(one, other, score_cutoff=1) == 1:
         # Numbers that are given out in turn are near each other by chance.
@@ -72,7 +72,7 @@ def spellings(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
     """Allow typing errors, and an addition such as a city's district."""
     short, long = (one, other) if len(one) <= len(other) else (other, one)
     errors = OSA.distance(one, other, score_cutoff=2)
-    if errors <= min(len(long) // 4, 2) and words.digits_in(one) == words.digits_in(other):
+    if errors <= min(len(long) // 4, 2) and words.has_same_digits(one, other):
         return Agreement.ALIKE, max(rarity - 2, 0)
     if len(short) >= 4 and short in long:
         return Agreement.CONTAINED, max(rarity - 4, 0)
@@ -86,8 +86,13 @@ def features(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
 
 
 def emails(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
-    if OSA.distance(one, other, score_cutoff=2) <= 2:
-        return Agreement.ALIKE, max(rarity - 5, 0)
+    """Compare addresses whose two words are the mailbox and the domain."""
+    if OSA.distance(one, other, score_cutoff=1) == 1 and words.has_same_digits(one, other):
+        return Agreement.ALIKE, max(rarity - 3, 0)
+    domain = one.rpartition(" ")[2]
+    is_own = scale.bits[domain] >= scale.enough - 2 and not MAIL_PROVIDER.match(domain)
+    if is_own and domain == other.rpartition(" ")[2]:
+        return Agreement.ONE_DOMAIN, scale.enough / 2
     return Agreement.DIFFERENT, -scale.penalty
 
 

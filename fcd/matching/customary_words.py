@@ -3,6 +3,7 @@
 All are spelt as `spelling` leaves them: without accents and dots, and with `u` for `ue`.
 """
 
+import re
 from collections.abc import Iterable
 from functools import cache
 
@@ -14,6 +15,7 @@ def _meanings(groups: str) -> dict[str, str]:
 
 _PHRASES = {
     "gesellschaft mit beschrankter haftung": "gmbh",
+    "gesellschaft mbh": "gmbh",
     "limited liability company": "llc",
     "public limited company": "plc",
     "societe anonyme": "sa",
@@ -47,7 +49,8 @@ GENERATIONS = _meanings("jr junior jnr, sr senior snr, ii, iii, iv")
 STREET_TYPES = _meanings(
     "st street str strasse straat saint, rd road, ave avenu av avenida, blvd boulevard bd bld,"
     "dr drive, ln lane, pl place platz plaza, ct court, cres crescent, sq square, hwy highway,"
-    "pkwy parkway, ter terrace, cir circle, cct circuit, ru"
+    "pkwy parkway, ter terrace, cir circle, cct circuit, ru, via, viale, piazza pza,"
+    "calle, weg, gasse, laan, alle allee"
 )
 
 SHORT_FORMS = _meanings(
@@ -82,6 +85,11 @@ GIVEN_NAMES = frozenset(NICKNAMES).union(
     )
 )
 """A column in which these are frequent has people's names."""
+MAIL_PROVIDER = re.compile(
+    r"(?:gmail|googlemail|yahoo|hotmail|outlook|live|icloud|aol|gmx|web|t-online|orange|free"
+    r"|proton(?:mail)?|mail|yandex|qq|example)\."
+)
+"""A small table cannot show that these are common."""
 SEXES = _meanings("m male man mannlich homme, f w female woman weiblich femme")
 
 MARK = "\u02cc"

@@ -29,6 +29,7 @@ class Agreement(IntEnum):
     LIMIT = 10
     """This is no term's: it takes back what the circumstances have earned past their limit."""
     ONE_SOURCE = 11
+    ONE_DOMAIN = 12
 
 
 _WORDS = {
@@ -38,6 +39,7 @@ _WORDS = {
     Agreement.ALIKE: "equal but for spelling",
     Agreement.CONTAINED: "one has more words than the other",
     Agreement.PARTLY: "partly equal",
+    Agreement.ONE_DOMAIN: "at one domain, which few records have",
     Agreement.DIFFERENT: "different",
     Agreement.OTHER_QUALIFIER: "alike, but of another legal form, generation or type of street",
     Agreement.DOUBTFUL: "different, so these may be two",

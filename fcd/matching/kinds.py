@@ -71,7 +71,7 @@ TREATMENTS = {
         _BIRTH, spelling.date, comparisons.birth_dates, 0, 5, settled_by=(Kind.EMAIL, Kind.ACCOUNT)
     ),
     Kind.ACCOUNT: Treatment(_CONTACT, spelling.code, comparisons.codes, 4, 2),
-    Kind.EMAIL: Treatment(_CONTACT, spelling.email, comparisons.emails, 4, 2),
+    Kind.EMAIL: _with_words(_CONTACT, spelling.email, comparisons.emails, 4, 2),
     Kind.WEBSITE: Treatment(_CONTACT, spelling.website, comparisons.exactly, 0, 2),
     Kind.PHONE: Treatment(_CONTACT, spelling.phone, comparisons.phones, 0, 2),
     Kind.ADDRESS: _with_words(

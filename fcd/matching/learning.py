@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -36,10 +36,11 @@ from fcd.values.text import name_key
 SAMPLE = 30_000
 """Settings are learnt from so many records, which are those with the lowest identities."""
 
-_MOST_RULES, _MOST_RULES_FOR_MANY = 20, 10
-_SPARE_PAIRS, _SPARE_SHARE = 40_000, 0.25
+_MOST_RULES, _MOST_RULES_FOR_MANY = 20, 14
+_SPARE_PAIRS, _SPARE_SHARE = 40_000, 0.15
 """So many pairs may be compared in vain: in any table, or for each record."""
 _TRIED = 100
+_WHOLE_CONTACTS = (Kind.EMAIL, Kind.ACCOUNT, Kind.WEBSITE)
 _FEWEST_PAIRS, _UNRELIABLE = 50, 0.03
 """A term is unreliable if so many pairs with one identifier show that it differs so often."""
 
@@ -168,24 +169,28 @@ def _possible_rules(settings: MatchSettings) -> Iterator[CandidateRule]:
             if kind in (term.kind, TREATMENTS[term.kind].role)
         ]
 
-    def rule(*parts: tuple[Part, str]) -> CandidateRule:
-        return CandidateRule(tuple(sorted(parts, key=lambda each: list(Part).index(each[0]))))
+    def rules(*parts: tuple[Part, list[str]]) -> Iterator[CandidateRule]:
+        ordered = sorted(parts, key=lambda each: list(Part).index(each[0]))
+        for chosen in product(*(terms for _, terms in ordered)):
+            yield CandidateRule(tuple(zip((part for part, _ in ordered), chosen, strict=True)))
 
+    equal, word, two_words, start, end = Part
     names, addresses = of(Role.NAME), of(Kind.ADDRESS)
     near = of(Kind.BIRTH_DATE, Kind.POSTCODE, Kind.CITY)
-    for name in of(Role.NAME, Role.IDENTIFIER, Role.BIRTH, Role.CONTACT):
-        yield rule((Part.EQUAL, name))
-    for other in near[:2]:
-        yield from (rule((Part.EQUAL, other), (Part.WORD, name)) for name in names)
-        yield from (rule((Part.EQUAL, other), (Part.EQUAL, name)) for name in addresses)
-    for name in names:
-        yield from (rule((Part.EQUAL, name), (Part.EQUAL, other)) for other in near[:2] + addresses)
-    yield from (rule((Part.EQUAL, name)) for name in addresses)
-    for part in (Part.TWO_WORDS, Part.WORD, Part.START, Part.END):
-        yield from (rule((part, name)) for name in names)
-        if part is Part.TWO_WORDS:
-            yield from (rule((part, name)) for name in addresses)
-    for one, other in combinations(near, 2):
-        yield rule((Part.EQUAL, one), (Part.EQUAL, other))
+    yield from rules((equal, of(Role.NAME, Role.IDENTIFIER, Role.BIRTH, *_WHOLE_CONTACTS)))
+    yield from rules((end, of(Kind.PHONE, Kind.IDENTIFIER)))  # whatever prefix they have
+    yield from rules((equal, addresses))
+    yield from rules((equal, near[1:2]), (equal, addresses))
+    for other in (near[:1], near[1:2]):
+        yield from rules((equal, other), (word, names))
+        yield from rules((equal, other), (start, names + addresses))
+        yield from rules((equal, other), (end, addresses))
+    yield from rules((start, names), (start, addresses))
+    yield from rules((equal, near[:1]), (end, names))
+    yield from rules((equal, names), (equal, near[1:] + addresses))
+    yield from rules((two_words, names + addresses))
+    for part in (word, start, end):
+        yield from rules((part, names))
+    yield from rules((equal, near[:1]), (equal, near[1:]))
     if not names:
-        yield rule(*((Part.EQUAL, term.names[0]) for term in settings.terms))
+        yield from rules(*((equal, [term.names[0]]) for term in settings.terms))

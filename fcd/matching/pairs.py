@@ -97,19 +97,23 @@ class Comparer:
 
     def doubts(self, agreements: NDArray[np.int8], shared_by: NDArray[np.int32]) -> Flags:
         """Tell for each term and pair whether it raises a doubt that no other term settles."""
+        kinds = np.array([each.term.kind for each in self._terms])
+        is_different = agreements == Agreement.DIFFERENT
         raised = agreements == Agreement.DOUBTFUL
         agrees = (agreements == Agreement.EQUAL) | (agreements == Agreement.ALIKE)
-        is_rare = agrees & (shared_by <= _FEW)
+        settles = agrees & ((shared_by <= _FEW) | (kinds == Kind.BIRTH_DATE)[:, None])
         identifiers = [each.treatment.role is Role.IDENTIFIER for each in self._terms]
-        is_identified = is_rare[identifiers].any(0) & ~raised[identifiers].any(0)
+        is_identified = settles[identifiers].any(0) & ~raised[identifiers].any(0)
         for position, each in enumerate(self._terms):
-            for other, term in enumerate(self.settings.terms):
-                if term.kind in each.treatment.settled_by:
-                    raised[position] &= ~(agrees if term.kind is Kind.BIRTH_DATE else is_rare)[
-                        other
-                    ]
+            if each.term.kind is Kind.ADDRESS:
+                towns = (kinds == Kind.POSTCODE) | (kinds == Kind.CITY)
+                is_elsewhere = is_different[towns].any(0) & ~agrees[towns].any(0)
+                raised[position] |= is_elsewhere & (agreements[position] == Agreement.PARTLY)
+                raised[position] &= ~(agreements == Agreement.ONE_DOMAIN).any(0)
+            if each.treatment.settled_by:
+                raised[position] &= ~settles[np.isin(kinds, each.treatment.settled_by)].any(0)
             if each.term.kind in (Kind.PERSON, Kind.TITLE, Kind.FEATURE):
-                raised[position] |= agreements[position] == Agreement.DIFFERENT
+                raised[position] |= is_different[position]
             raised[position] &= each.term.strict
         return np.asarray(raised & ~is_identified)
 

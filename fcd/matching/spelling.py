@@ -5,6 +5,7 @@ It may come with a qualifier, such as a legal form, which counts only where two 
 """
 
 import re
+from collections.abc import Callable
 from functools import cache
 
 import polars as pl
@@ -32,40 +33,47 @@ _REPEATED_DIGIT = "|".join(f"{digit}+" for digit in range(10))
 _NO_CODE = rf"^(?:[a-z]{{0,3}}(?:0+|9{{6,}}|1{{6,}})|{_REPEATED_DIGIT}|0?123456789?0?)$"
 _NO_MAILBOX = r"^(?:no[-_.]?(?:e?mail|reply|ne)?|n/?a|unknown|test|dummy|x+)@"
 _NO_DATES = ("00010101", "18991230", "19000101", "19700101", "99991231")
-_LETTERS = {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "\u0131": "i"}
+_LETTERS = {
+    **dict(zip("àáâãäåçèéêëìíîïñòóôõöùúûüøłđð", "aaaaaaceeeeiiiinooooouuuuoldd", strict=True)),
+    **{"ß": "ss", "æ": "ae", "œ": "oe", "\u0131": "i", "\xb4": "'"},
+}
+"""The usual accents are here because that is quicker than decomposing, which the others need."""
 _REMARK = (
     r"( (?:[bn]\.? ?v|gmbh|a\.?g|inc|ltd|llc|plc|s\.?a|s\.?p\.?a|s\.?r\.?l)\.?), ?\D{2,}$"
     rf"|[(*\[-]+ ?(?:old|alt)\W*$|^\W*(?:{_RETIRED})\W|\W(?:{_RETIRED})\W*$"
 )
 _EDGE = r"(?-u:\b)"
-_NO_WORD = r"[^\p{L}\p{N}\p{M} ]+"
+_NO_WORD = r"[^\p{L}\p{N}\p{M}]{2,}|[^\p{L}\p{N}\p{M} ]"
+_STREET_ENDINGS = {
+    **dict.fromkeys(("strasse ", "straat ", "str "), " st "),
+    **{f"{digit}{end} ": f"{digit} " for digit in range(10) for end in ("st", "nd", "rd", "th")},
+}
+_APOSTROPHES = dict.fromkeys("'`\u2019", "")
+_UMLAUTS = {"ae": "a", "oe": "o", "ue": "u", **_APOSTROPHES}
+"""With these `Mueller` equals `Müller`, whose accent is gone by then."""
 
 
 def folded(texts: pl.Series) -> pl.Series:
     """Give the texts in lower case and without accents, and null for blanks and placeholders."""
-    texts = clean_texts(texts).str.head(LONGEST).str.to_lowercase()
-    is_wide = texts.str.len_bytes() != texts.str.len_chars()
-    if is_wide.any():
-        texts = map_where(texts, is_wide, _without_accents).fill_null(texts)
-    return _unless(texts, _NO_VALUE)
+    texts = texts.str.strip_chars().str.head(LONGEST).str.to_lowercase()
+    return _unless(_where_wide(texts, _without_accents), _NO_VALUE)
 
 
 def organization(texts: pl.Series) -> Spelling:
     """Take out the legal form, a seat that follows it, and a remark such as `(old)`."""
-    words = _words(_without_umlauts(texts).str.replace(_REMARK, "$1"))
+    words = _words(texts.str.replace(_REMARK, "$1"), _UMLAUTS)
     return _apart(words.str.strip_prefix("the "), customary.LEGAL_FORMS, customary.legal_forms())
 
 
 def person(texts: pl.Series) -> Spelling:
-    words = _words(_without_umlauts(texts))
+    words = _words(texts, _UMLAUTS)
     words = _without(words, customary.any_of(customary.TITLES))
     return _apart(words, customary.GENERATIONS, customary.any_of(customary.GENERATIONS))
 
 
 def address(texts: pl.Series) -> Spelling:
-    words = _words(_without_umlauts(texts))
-    words = words.str.replace_all(rf"([a-z]{{3}})(?:strasse|str|straat){_EDGE}", "$1 st")
-    words = words.str.replace_all(rf"([0-9])(?:st|nd|rd|th){_EDGE}", "$1")
+    words = _words(texts, _UMLAUTS)
+    words = (words + " ").str.replace_many(_STREET_ENDINGS).str.strip_chars(" ")
     return _apart(words, customary.STREET_TYPES, customary.any_of(customary.STREET_TYPES))
 
 
@@ -84,7 +92,7 @@ def text(texts: pl.Series) -> Spelling:
 
 
 def city(texts: pl.Series) -> Spelling:
-    return _squashed(_without_umlauts(texts)), None
+    return _squashed(texts.str.replace_many(_UMLAUTS)), None
 
 
 def category(texts: pl.Series) -> Spelling:
@@ -115,7 +123,8 @@ def phone(texts: pl.Series) -> Spelling:
 
 
 def email(texts: pl.Series) -> Spelling:
-    return _unless(texts.str.strip_prefix("mailto:"), rf"{_NO_MAILBOX}|^[^@]*$"), None
+    addresses = _unless(texts.str.strip_prefix("mailto:"), rf"{_NO_MAILBOX}|^[^@]*$|^@|@$")
+    return addresses.str.replace_many({" ": "", "@": " "}), None
 
 
 def website(texts: pl.Series) -> Spelling:
@@ -149,22 +158,22 @@ def _countries() -> dict[str, str]:
 
 
 def _without_accents(texts: pl.Series) -> pl.Series:
-    bare = texts.str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "")
-    return bare.str.replace_many(_LETTERS).str.normalize("NFC").str.to_lowercase()
+    def thoroughly(rest: pl.Series) -> pl.Series:
+        bare = clean_texts(rest).str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "")
+        return bare.str.replace_many(_LETTERS).str.normalize("NFC").str.to_lowercase()
+
+    return _where_wide(texts.str.replace_many(_LETTERS), thoroughly)
 
 
-def _without_umlauts(texts: pl.Series) -> pl.Series:
-    """Let `Mueller` equal `Müller`, whose accent is gone by now."""
-    return texts.str.replace_many({"ae": "a", "oe": "o", "ue": "u"})
+def _where_wide(texts: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Change the texts that are not ASCII."""
+    is_wide = texts.str.len_bytes() != texts.str.len_chars()
+    return map_where(texts, is_wide, change).fill_null(texts) if is_wide.any() else texts
 
 
-def _words(texts: pl.Series) -> pl.Series:
-    texts = texts.str.replace_many({"'": "", "\u2019": "", "`": "", "\xb4": ""})
-    return _trimmed(texts.str.replace_all(_NO_WORD, " "))
-
-
-def _trimmed(texts: pl.Series) -> pl.Series:
-    return texts.str.replace_all("  +", " ").str.strip_chars(" ").replace("", None)
+def _words(texts: pl.Series, respelt: dict[str, str] = _APOSTROPHES) -> pl.Series:
+    spaced = texts.str.replace_many(respelt).str.replace_all(_NO_WORD, " ")
+    return spaced.str.strip_chars(" ").replace("", None)
 
 
 def _squashed(texts: pl.Series) -> pl.Series:
@@ -177,7 +186,8 @@ def _unless(texts: pl.Series, pattern: str) -> pl.Series:
 
 def _without(words: pl.Series, pattern: str) -> pl.Series:
     """Drop these words, unless the value is nothing else."""
-    return _trimmed(words.str.replace_all(pattern, "")).fill_null(words)
+    left = words.str.replace_all(pattern, "").str.strip_chars(" ").replace("", None)
+    return left.fill_null(words).str.replace_all("  +", " ")
 
 
 def _apart(words: pl.Series, meanings: dict[str, str], pattern: str) -> Spelling:

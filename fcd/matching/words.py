@@ -14,6 +14,8 @@ _ROMAN = re.compile("x{0,3}(?:ix|iv|v?i{0,3})")
 _MEASURE = re.compile(rf"[a-z]{{0,2}}[0-9{MARK}]+(?:x[0-9{MARK}]+)+[a-z]*|[0-9{MARK}]+(?:{UNITS})")
 _QUANTITY = re.compile(f"([0-9]{{1,9}}(?:{MARK}[0-9]{{1,9}})?)({UNITS})")
 _FIRST_IDEOGRAPH = "\u2e80"
+_HAVE_FORMS = frozenset([*SHORT_FORMS, *NICKNAMES])
+_FAR_COMMONER = 3
 _MOST_LEFT_OVER = 100
 """If the words that are left make more pairs than these, slips are not looked for."""
 
@@ -33,13 +35,13 @@ class Alignment:
 
 def align(first: list[str], second: list[str], bits: Mapping[str, float], slip: Slip) -> Alignment:
     """Pair the words of two texts. `bits` has each word's rarity."""
-    both = set(first).intersection(second)
-    found = Alignment(
-        sum([bits[word] for word in sorted(both)]),
-        0.0,
-        [word for word in first if word not in both],
-        [word for word in second if word not in both],
-    )
+    found = Alignment(0.0, 0.0, [], second[:])
+    for word in first:
+        if word in found.right:
+            found.right.remove(word)
+            found.shared += bits[word]
+        else:
+            found.left.append(word)
     if found.left and found.right and len(found.left) * len(found.right) <= _MOST_LEFT_OVER:
         _pair_runs(found, found.left, found.right, bits)
         _pair_runs(found, found.right, found.left, bits)
@@ -50,8 +52,8 @@ def align(first: list[str], second: list[str], bits: Mapping[str, float], slip: 
     return found
 
 
-def digits_in(word: str) -> list[str]:
-    return _DIGITS.findall(word)
+def has_same_digits(one: str, other: str) -> bool:
+    return _DIGITS.findall(one) == _DIGITS.findall(other)
 
 
 def is_model_code(word: str) -> bool:
@@ -108,7 +110,7 @@ def slip_in_titles(one: str, other: str) -> float | None:
         return 0.0
     if long.startswith(short) and long[len(short) :] in UNITS.split("|"):
         return 0.2
-    is_within = is_model_code(short) and short in long and digits_in(short) == digits_in(long)
+    is_within = is_model_code(short) and short in long and has_same_digits(short, long)
     return 0.8 if is_within else None
 
 
@@ -123,49 +125,81 @@ def _quantity(word: str) -> tuple[Decimal, str] | str:
 def _pair_runs(
     found: Alignment, wholes: list[str], pieces: list[str], bits: Mapping[str, float]
 ) -> None:
-    """Pair a word with the neighbouring words that spell it, or whose initials it is."""
+    """Pair a word with the neighbouring words that spell it."""
     for whole in wholes[:] if len(pieces) > 1 else ():
         for start, piece in enumerate(pieces):
-            if piece[0] != whole[0]:
-                continue
-            end, spelt = start + 1, piece
-            while end < len(pieces) and len(spelt) < len(whole):
-                end, spelt = end + 1, spelt + pieces[end]
-            if spelt != whole or (whole.isdigit() and len(whole) < 5):
-                end = start + len(whole)
-                initials = "".join([each[0] for each in pieces[start:end]])
-                if len(whole) < 3 or initials != whole or not whole.isalpha():
-                    continue
-                found.slips += 1
-            found.shared += bits[whole]
-            wholes.remove(whole)
-            del pieces[start:end]
-            break
+            if piece[0] == whole[0] and (run := _run(whole, pieces[start:])):
+                found.shared += bits[whole]
+                found.slips += run[1]
+                wholes.remove(whole)
+                del pieces[start : start + run[0]]
+                break
+
+
+def _run(whole: str, pieces: list[str]) -> tuple[int, float] | None:
+    """Tell how many of the first pieces stand for a word, and with what slip."""
+    count, spelt = 1, pieces[0]
+    while count < len(pieces) and len(spelt) < len(whole):
+        count, spelt = count + 1, spelt + pieces[count]
+    if spelt == whole:
+        return None if whole.isdigit() and len(whole) < 5 else (count, 0)
+    if len(whole) < 3 or len(pieces) < 2 or not whole.isalpha():
+        return None
+    if "".join([each[0] for each in pieces[: len(whole)]]) == whole:
+        return len(whole), 1
+    start, end = pieces[:2]
+    is_shortened = min(len(start), len(end)) >= 3 and len(start + end) < len(whole)
+    return (2, 0.6) if is_shortened and whole.startswith(start) and whole.endswith(end) else None
 
 
 def _pair_words(found: Alignment, bits: Mapping[str, float], slip: Slip) -> None:
-    near = [
-        (cost, one, other)
-        for one in found.left
-        for other in found.right
-        if (cost := slip(one, other)) is not None
-    ]
+    near = []
+    for one in found.left:
+        for other in found.right:
+            if one[0] != other[0] and one[-1] != other[-1] and _is_plain(one, other):
+                continue  # most pairs end here, which saves much time
+            cost = slip(one, other)
+            # A rare word beside a far commoner one is the likelier to be its misspelling.
+            if cost is not None:
+                is_misspelt = cost < 0.9 and abs(bits[one] - bits[other]) >= _FAR_COMMONER
+                near.append((cost / 3 if is_misspelt else cost, one, other))
+            elif abs(gap := bits[one] - bits[other]) >= 2 * _FAR_COMMONER and (
+                _is_garbled(one, other) if gap > 0 else _is_garbled(other, one)
+            ):
+                near.append((1.0, one, other))
     for cost, one, other in sorted(near):
         if one in found.left and other in found.right:
             found.left.remove(one)
             found.right.remove(other)
-            # A rare word beside a far commoner one is the likelier to be its misspelling.
-            found.slips += cost / 3 if abs(bits[one] - bits[other]) >= 3 and cost < 0.9 else cost
+            found.slips += cost
             found.shared += min(bits[one], bits[other], 3 * min(len(one), len(other)))
+
+
+def _is_plain(one: str, other: str) -> bool:
+    """Tell whether two words can be one only by their letters."""
+    return (one + other).isalpha() and not (one in _HAVE_FORMS and other in _HAVE_FORMS)
+
+
+def _is_garbled(rare: str, common: str) -> bool:
+    """Tell whether a word is a badly typed or shortened form of another."""
+    if not (rare + common).isalpha() or rare[0] >= _FIRST_IDEOGRAPH:
+        return False
+    models = common, SHORT_FORMS.get(common, common), common[: max(len(rare), 3)]
+    return any(OSA.normalized_similarity(rare, model) >= 0.65 for model in models)
 
 
 def _pair_rest(found: Alignment, bits: Mapping[str, float]) -> None:
     """Pair all that is left if it differs by little more than where its spaces are."""
     one, other = "".join(found.left), "".join(found.right)
-    if min(len(one), len(other)) < 6 or one[0] >= _FIRST_IDEOGRAPH:
+    if (
+        min(len(one), len(other)) < 6
+        or abs(len(one) - len(other)) > 4
+        or one[0] >= _FIRST_IDEOGRAPH
+    ):
         return
-    errors = OSA.distance(one, other, score_cutoff=1)
-    if errors <= 1 and digits_in(one) == digits_in(other):
+    most = 1 if len(found.left) == len(found.right) else max(len(one) // 6, 1)
+    errors = OSA.distance(one, other, score_cutoff=most)
+    if errors <= most and has_same_digits(one, other):
         found.shared += min(max(bits[word] for word in each) for each in (found.left, found.right))
         found.slips += 0.5 * errors
         found.left, found.right = [], []
