@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,7 +47,10 @@ def match_records(
     is_first[first] = True
     form = (np.cumsum(is_first) - 1)[first][form]
     forms = forms.filter(is_first)
-    comparer = Comparer(forms, settings, Counts.of(forms, settings))
-    likely = comparer.likely(*candidate_pairs(forms, settings))
+    with ThreadPoolExecutor(1) as pool:
+        counting = pool.submit(Counts.of, forms, settings)
+        pairs = candidate_pairs(forms, settings)
+    comparer = Comparer(forms, settings, counting.result())
+    likely = comparer.likely(*pairs)
     decided = ([(int(form[a]), int(form[b])) for a, b in each] for each in (same, different))
     return Matching(form, comparer, entities_of(comparer, likely, Decisions(*decided)))

@@ -40,6 +40,7 @@ def candidate_keys(
         if part is not Part.EQUAL:
             has_words = TREATMENTS[settings.terms[position].kind].has_words
             edge = _EDGE if has_words else _EDGE_OF_CODE
+            values = values.str.replace_all(" ", "", literal=True) if has_words else values
             values = values.str.head(edge) if part is Part.START else values.str.tail(edge)
         keys += values.hash(seed).to_numpy()
     rows = np.flatnonzero(is_filled)

@@ -2,7 +2,7 @@
 
 Two records clash in a term that leaves a doubt, or that speaks against a pair which is different.
 A clash is borne only if one group has that term's two values already, as after a move, and the
-groups agree in it elsewhere.
+groups agree in it elsewhere; or if it is between a few of an organization's many spellings.
 """
 
 from collections.abc import Collection, Hashable
@@ -24,6 +24,7 @@ Pair = tuple[int, int]
 
 _ENOUGH_TO_STAND_FOR = 20
 """A larger group is compared by so many forms, and by those that bring something new."""
+_STRAYS = 0.2
 
 
 class _Fit(NamedTuple):
@@ -55,6 +56,8 @@ class Joiner:
         self._fits: dict[int, _Fit] = {}
         self._different = {packed(*pair) for pair in different}
         self._decided = {row for pair in different for row in pair}
+        kinds = [term.kind for term in comparer.settings.terms]
+        self._spelt_freely = sum((kind is Kind.ORGANIZATION) << at for at, kind in enumerate(kinds))
         self._traits: dict[int, Hashable] = {}
 
     def forget_groups(self) -> None:
@@ -113,14 +116,17 @@ class Joiner:
         across = [packed(a, b) for a in first.compared for b in second.compared]
         self.compare(across)
         is_apart = not self._different.isdisjoint(across)
-        clashes = differs = agrees = 0
+        clashes = differs = agrees = strays = 0
         for pair in across:
             fit = self._fits[pair]
             is_apart |= fit.is_apart
             clashes |= fit.clashes
             differs |= fit.differs
             agrees |= fit.agrees
+            strays += bool(fit.clashes & self._spelt_freely)
         borne = (first.differs | second.differs) & agrees
+        if strays < _STRAYS * len(across):
+            borne |= self._spelt_freely
         return _Fit(is_apart, clashes & ~borne, differs, agrees)
 
     def _standing_for(self, rows: list[int]) -> list[int]:

@@ -37,7 +37,7 @@ SAMPLE = 30_000
 """Settings are learnt from so many records, which are those with the lowest identities."""
 
 _MOST_RULES, _MOST_RULES_FOR_MANY = 20, 14
-_SPARE_PAIRS, _SPARE_SHARE = 40_000, 0.15
+_SPARE_PAIRS, _SPARE_SHARE = 40_000, 0.25
 """So many pairs may be compared in vain: in any table, or for each record."""
 _TRIED = 100
 _WHOLE_CONTACTS = (Kind.EMAIL, Kind.ACCOUNT, Kind.WEBSITE)

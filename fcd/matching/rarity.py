@@ -44,7 +44,9 @@ class Counts:
         wanted = keys.to_numpy()
         if not len(self.keys):
             return np.ones(len(wanted), np.int64)
-        places = np.minimum(self.keys.searchsorted(wanted), len(self.keys) - 1)
+        order = wanted.argsort()  # a search in order stays in the processor's cache
+        places = np.empty(len(wanted), np.int64)
+        places[order] = np.minimum(self.keys.searchsorted(wanted[order]), len(self.keys) - 1)
         return np.where(self.keys[places] == wanted, self.counts[places], 1)
 
 

@@ -49,6 +49,9 @@ def align(first: list[str], second: list[str], bits: Mapping[str, float], slip: 
             _pair_rest(found, bits)
         _pair_words(found, bits, slip)
         _pair_rest(found, bits)
+    # A word that one text repeats is no difference.
+    found.left = [word for word in found.left if word not in second]
+    found.right = [word for word in found.right if word not in first]
     return found
 
 
@@ -76,9 +79,11 @@ def slip_in_words(one: str, other: str) -> float | None:
     short, long = (one, other) if len(one) <= len(other) else (other, one)
     if not (short.isalpha() and long.isalpha()) or long[0] >= _FIRST_IDEOGRAPH:
         return None
+    if long in (short + "s", short.removesuffix("y") + "ies") and len(short) >= 3:
+        return 0.2
     errors = OSA.distance(short, long, score_cutoff=3)
     if errors == 1 and len(long) >= 4:
-        return 0.2 if len(long) >= 8 or long == short + "s" else 0.4 if len(long) >= 5 else 0.6
+        return 0.2 if len(long) >= 8 else 0.4 if len(long) >= 5 else 0.6
     if errors == 2 and len(long) >= 7:
         return 0.5 if len(long) >= 10 else 0.8
     if errors == 3 and len(short) >= 9:
@@ -86,7 +91,7 @@ def slip_in_words(one: str, other: str) -> float | None:
     if short[0] != long[0] or _ROMAN.fullmatch(long):
         return None
     if long.startswith(short):
-        return 0.6 if len(short) >= 3 else 0.9
+        return 0.3 if len(short) >= 7 else 0.6 if len(short) >= 3 else 0.9
     is_contraction = 2 <= len(short) <= 5 and not set(short[1:]).intersection("aeiou")
     return 0.6 if is_contraction and LCSseq.similarity(short, long) == len(short) else None
 
