@@ -155,6 +155,9 @@ def _match() -> Schema:
     known["golden"] = _object(match.GOLDEN_KEYS, known), "How golden records are made."
     known["terms"] = entries(match.TERM_KEYS, "term", "kind"), "What is compared, and how."
     known["candidates"] = entries(match.CANDIDATE_KEYS), "Which pairs of records are compared."
+    columns = {"type": ["object", "null"], "additionalProperties": known["ignore"][0]}
+    by_source = {"type": ["object", "null"], "additionalProperties": columns}
+    known["columns"] = by_source, "For each source, the columns that each term is made of."
     return _object(match.MATCH_KEYS, known)
 
 

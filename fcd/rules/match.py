@@ -1,7 +1,7 @@
 """A rule file's `match` says how records are compared, and how a golden record is made."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -13,7 +13,16 @@ MOST_TERMS, MOST_CANDIDATE_RULES = 50, 50
 USUAL_GROUP, LARGEST_GROUP = 100, 1000
 """So many records may share a candidate rule's values: by default, and at most."""
 
-MATCH_KEYS = ("same", "unsure", "terms", "ignore", "candidates", "duplicate_free", "golden")
+MATCH_KEYS = (
+    "same",
+    "unsure",
+    "columns",
+    "terms",
+    "ignore",
+    "candidates",
+    "duplicate_free",
+    "golden",
+)
 TERM_KEYS = ("term", "kind", "format", "bonus", "penalty", "strict")
 GOLDEN_KEYS = ("by", "sources", "recency_term", "terms")
 CHOICE_KEYS = ("term", "by", "sources")
@@ -119,6 +128,15 @@ class GoldenSettings:
 
 
 @dataclass(frozen=True)
+class LinedColumns:
+    """A source has each of these terms in a column of another name, or split into several."""
+
+    source: str
+    terms: tuple[tuple[str, tuple[str, ...]], ...]
+    place: Place = field(default=NOWHERE, compare=False)
+
+
+@dataclass(frozen=True)
 class MatchSettings:
     """What these settings leave empty is worked out from the records."""
 
@@ -129,6 +147,37 @@ class MatchSettings:
     candidates: tuple[CandidateRule, ...] = ()
     duplicate_free: tuple[str, ...] = ()
     golden: GoldenSettings = GoldenSettings()
+    columns: tuple[LinedColumns, ...] = ()
+    place: Place = field(default=NOWHERE, compare=False)
+
+    @property
+    def names(self) -> list[str]:
+        """List every term that the settings compare, ignore or choose by."""
+        names = [name for each in (*self.terms, *self.golden.choices) for name in each.names]
+        names += [name for rule in self.candidates for _, name in rule.parts]
+        return list(dict.fromkeys(filter(None, [*names, *self.ignore, self.golden.recency_term])))
+
+    def renamed(self, new: Callable[[str], str]) -> "MatchSettings":
+        """Give the terms other names. The sources' own columns keep theirs."""
+        golden = self.golden
+        return replace(
+            self,
+            terms=tuple(replace(t, names=tuple(map(new, t.names))) for t in self.terms),
+            ignore=tuple(map(new, self.ignore)),
+            candidates=tuple(
+                replace(rule, parts=tuple((part, new(name)) for part, name in rule.parts))
+                for rule in self.candidates
+            ),
+            golden=replace(
+                golden,
+                recency_term=golden.recency_term and new(golden.recency_term),
+                choices=tuple(replace(c, names=tuple(map(new, c.names))) for c in golden.choices),
+            ),
+            columns=tuple(
+                replace(each, terms=tuple((new(term), parts) for term, parts in each.terms))
+                for each in self.columns
+            ),
+        )
 
     def to_document(self) -> Plain:
         golden = self.golden
@@ -136,9 +185,11 @@ class MatchSettings:
             {"term": _one(each.names), "by": each.by or None, "sources": each.sources or None}
             for each in golden.choices
         ]
+        columns = {c.source: {term: _one(parts) for term, parts in c.terms} for c in self.columns}
         parts = {
             "same": f"{self.same:.15g}",
             "unsure": f"{self.unsure:.15g}",
+            "columns": columns or None,
             "terms": [_term_document(term) for term in self.terms] or None,
             "ignore": self.ignore or None,
             "candidates": [_candidate_document(rule) for rule in self.candidates] or None,
@@ -171,9 +222,22 @@ def parse_match(node: Node) -> MatchSettings:
         tuple(map(_candidate, _limited(parts.get("candidates", _NOTHING), MOST_CANDIDATE_RULES))),
         _texts(parts.get("duplicate_free")),
         _golden(parts.get("golden", _NOTHING)),
+        tuple(_lined(*entry) for entry in parts.get("columns", _NOTHING).entries().items()),
+        node.place,
     )
     _refuse_repeats([*(each.entries()["term"] for each in terms), ignore or _NOTHING])
     return settings
+
+
+def _lined(source: str, node: Node) -> LinedColumns:
+    entries = node.entries()
+    for term, columns in entries.items():
+        if not (term.strip() and columns.items()):
+            raise columns.error("a source's term is written like name: [first_name, last_name]")
+    _refuse_repeats(entries.values())
+    _refuse_repeats(replace(each, value=term) for term, each in entries.items())
+    terms = tuple((term.strip(), _texts(each)) for term, each in entries.items())
+    return LinedColumns(source.strip(), terms, node.place)
 
 
 def _term(item: Node) -> MatchTerm:

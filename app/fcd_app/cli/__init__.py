@@ -25,6 +25,7 @@ from fcd_app.cli.tuning import tune_process
 _COMMANDS: dict[str, tuple[str, ...]] = {
     "check": ("check.check",),
     "clean": ("clean.clean",),
+    "match": ("match.match",),
     "profile": ("profile.profile",),
     "serve": ("serve.serve",),
     **{name: (f"exchange.{name}",) for name in ("publish", "request", "decline", "receive")},

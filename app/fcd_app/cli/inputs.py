@@ -1,7 +1,7 @@
 """A command opens what the user names: a file, a folder, a glob, standard input, or a database."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -81,14 +81,17 @@ def open_on_spark(location: str, options: ReadOptions, master: str | None) -> It
             blocks.release()
 
 
-def refuse_if_replaced(location: str, out: AnyPath) -> None:
-    """Refuse an input that the results would replace. One local file may be checked in place."""
+def refuse_if_replaced(location: str, out: AnyPath, names: Collection[str] = ()) -> None:
+    """Refuse an input that the results would replace. One local file may be checked in place.
+
+    `names` are the result's files, if it is not a check's.
+    """
     if is_database(location):
         return
     members = files_of(path_of(location), location)
-    for member in members if members[0].relative or is_hdfs(location) else ():
+    for member in members if names or members[0].relative or is_hdfs(location) else ():
         below = _normal(member.path).removeprefix(f"{_normal(out)}/")
-        if _RESULT_FILE.match(below):
+        if below in names if names else _RESULT_FILE.match(below):
             cause = "this input is where the results go; name another folder with --out"
             raise InputError(cause, Place(member.name))
 

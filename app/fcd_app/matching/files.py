@@ -1,0 +1,83 @@
+"""The result's tables are written as CSV, and the settings as a rule file."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from textwrap import indent
+from typing import IO, Any
+
+import polars as pl
+
+from fcd.rules.model import RuleSet
+from fcd.rules.yaml_writing import write_yaml, write_yaml_item
+from fcd.values.formulas import is_held_for_one, with_guard
+from fcd.values.spreadsheets import write_for_spreadsheets
+from fcd.writers.target import Folder
+from fcd_app.matching.layout import Layout
+
+ENTITIES, GOLDEN, ORIGINS, REVIEW = "entities.csv", "golden.csv", "origins.csv", "review.csv"
+SETTINGS = "match.yaml"
+FILES = (ENTITIES, GOLDEN, ORIGINS, REVIEW, SETTINGS)
+
+_COMMENTS = {
+    "same": "From this score on, two records are one thing.",
+    "unsure": "From this score on, a pair is left to a steward.",
+    "columns": "For each source: a term, and its columns there. The others keep their names.",
+    "terms": "These terms are compared, each by its kind. Several in one entry are one text.",
+    "ignore": "These terms are not compared.",
+    "candidates": "Two records are compared only if they meet one of these rules.",
+    "duplicate_free": "No two records of one of these sources are the same thing.",
+    "golden": "A value is chosen `by` these in turn. The terms of an entry come from one record.",
+}
+
+
+class TableWriter:
+    """The writer takes each table whole, or in parts that come in their order."""
+
+    def __init__(self, folder: Folder, layout: Layout) -> None:
+        self._folder, self._files = folder, dict[str, IO[bytes]]()
+        # A formula that is one value has failed its check. Joined values may make a new one.
+        joined = (layout.terms[layout.keys.index(key)] for key in layout.joined)
+        self._unchecked = {*joined, "dq_source", "dq_evidence", "dq_findings"}
+
+    def write(self, name: str, rows: pl.DataFrame) -> None:
+        if is_first := name not in self._files:
+            self._files[name] = self._folder.open(name)
+        is_held = is_held_for_one(rows.get_column("dq_findings", default=pl.Series([""])))
+        columns = rows.get_columns()
+        for at, column in enumerate(columns):
+            if column.dtype == pl.String and name != REVIEW:
+                if name == ORIGINS or column.name in self._unchecked:
+                    columns[at] = with_guard(column)
+                elif is_held.any():
+                    columns[at] = with_guard(column, is_held)
+        guarded = pl.DataFrame(columns)
+        guarded.columns = with_guard(pl.Series(rows.columns)).to_list()
+        if name == REVIEW:
+            write_for_spreadsheets(guarded, self._files[name], is_first=is_first)
+        else:
+            guarded.write_csv(self._files[name], include_header=is_first, batch_size=2**15)
+
+
+def rule_file(rules: RuleSet) -> str:
+    """Write the rules with their lists inline, so that the file works from any folder."""
+    document, usual = rules.to_document(), RuleSet().to_document()
+    match: Any = document.pop("match")
+    rest = {key: value for key, value in document.items() if value != usual.get(key)}
+    lines = ["# Edit these settings, and give this file to `fcd match` as --rules.", "match:"]
+    for key, value in match.items():
+        lines.append(indent("\n".join([f"# {_COMMENTS[key]}", *_lines(key, value)]), "  "))
+    return "\n".join(lines) + "\n" + ("\n" + write_yaml(rest) if rest else "")
+
+
+def _lines(key: str, value: Any) -> Iterator[str]:
+    if key in ("same", "unsure"):
+        yield f"{key}: {value}"
+    elif key == "columns":
+        yield write_yaml({key: value}).rstrip("\n")
+    elif isinstance(value, Mapping):
+        yield f"{key}:"
+        yield from (indent(line, "  ") for entry in value.items() for line in _lines(*entry))
+    elif isinstance(value, Sequence) and isinstance(value[0], Mapping):
+        yield f"{key}:"
+        yield from (indent(write_yaml_item(item), "  ") for item in value)
+    else:
+        yield write_yaml_item(value, key=key)
