@@ -68,6 +68,9 @@ class Joiner:
         agreements = scored.agreements
         is_different = ~scored.is_same & ~scored.is_unsure
         differs = (scored.points < 0) | (agreements == Agreement.DOUBTFUL)
+        # Where no blank explains why a pair is different, its unequal terms do.
+        is_whole = (agreements != Agreement.BLANK).all(0)
+        differs |= is_different & is_whole & (agreements != Agreement.EQUAL)
         clashes = self._comparer.doubts(agreements, scored.shared_by) | (differs & is_different)
         agrees = (agreements != Agreement.BLANK) & ~differs
         fits = map(_Fit, scored.is_apart.tolist(), *map(_bits, (clashes, differs, agrees)))
