@@ -101,7 +101,7 @@ def pairs_in(groups: pl.DataFrame) -> Rows:
 
 def united(packed: Iterable[Rows]) -> Rows:
     ordered = np.sort(np.concatenate(list(packed)))
-    return ordered[np.diff(ordered, prepend=-1) != 0]
+    return np.asarray(ordered[np.diff(ordered, prepend=-1) != 0])
 
 
 def unpacked(packed: Rows) -> tuple[Rows, Rows]:

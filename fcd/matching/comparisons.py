@@ -47,7 +47,7 @@ def codes(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
     """Allow one wrong character, and a prefix such as a country's."""
     short, long = (one, other) if len(one) <= len(other) else (other, one)
     if len(short) >= 6 and long.endswith(short) and long[: -len(short)].rstrip("0").isalpha():
-        return Agreement.ALIKE, rarity
+        return Agreement.ALIKE, rarity + scale.bonus - 1
     if len(long) >= 6 and OSA.distance(one, other, score_cutoff=1) == 1:
         # Numbers that are given out in turn are near each other by chance.
         return Agreement.ALIKE, min(rarity - 6, 6) if one[:-2] != other[:-2] else 1

@@ -65,7 +65,7 @@ def entities_of(comparer: Comparer, likely: Scored, decisions: Decisions | None 
     joiner.compare(within[np.bincount(groups)[groups[within >> 32]] > 2].tolist())
     is_needed = _joined(joiner, rest, decisions)
     if torn := _undecidable(joiner, rest, len(forms)):
-        rest = rest.take(~np.isin(rest.left, torn) & ~np.isin(rest.right, torn))
+        rest = rest.take(np.isin(rest.left, torn) == np.isin(rest.right, torn))
         is_needed = _joined(joiner, rest, decisions)
     entity = _entity_of_each(joiner, len(forms))
     entity[plain.right] = plain.left

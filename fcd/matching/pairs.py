@@ -127,8 +127,8 @@ class Comparer:
             agreements[at], points[at], shared_by[at] = each.compare(left, right)
             if least > -math.inf and len(left) > _WORTH_PRUNING:
                 may = self._total(points) >= least  # with the terms to come at their best
-                left, right = left[may], right[may]
-                points, agreements, shared_by = (m[:, may] for m in (points, agreements, shared_by))
+                left, right, points = left[may], right[may], points[:, may]
+                agreements, shared_by = agreements[:, may], shared_by[:, may]
         self._hold_apart(left, right, agreements, points)
         total = self._total(points)
         odds = np.exp2(np.clip((total - self.enough - _EVEN) / _POINTS_TO_DOUBLE, -40, 40))

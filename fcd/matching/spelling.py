@@ -181,7 +181,7 @@ def _squashed(texts: pl.Series) -> pl.Series:
 
 
 def _unless(texts: pl.Series, pattern: str) -> pl.Series:
-    return texts.set(texts.str.contains(pattern).fill_null(False), None)  # type: ignore[arg-type]
+    return texts.set(texts.str.contains(pattern).fill_null(False), None)
 
 
 def _without(words: pl.Series, pattern: str) -> pl.Series:

@@ -1,6 +1,5 @@
 """One term's values are compared for many pairs at once."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -84,7 +83,7 @@ class TermComparer:
         # A thing's own few records do not make its value common.
         lost = np.log2(np.maximum(shared_by - 2, 1))
         if self.treatment.is_coarse:
-            return np.maximum(math.log2(max(self.counts.total, 1)) - np.log2(shared_by), 0)
+            return np.log2(np.maximum(self.counts.total / shared_by, 1))
         # Whoever shares a contact with several others also shares much else with them.
         steepness = 2 if self.treatment.role is Role.CONTACT else 1
         return np.maximum(self.counts.enough - 1 - steepness * lost, 0)
