@@ -19,7 +19,7 @@ from fcd_runtime.storage.database import Database
 if TYPE_CHECKING:
     from alembic.config import Config
 
-LATEST = "0012"
+LATEST = "0013"
 SEEDED_TABLES = ("installation", "audit_head")
 """A migration gives each its one row."""
 

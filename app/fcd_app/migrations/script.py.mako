@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
-from fcd.storage import columns
+from fcd_runtime.storage import columns
 
 revision = ${repr(up_revision)}
 down_revision = ${repr(down_revision)}

@@ -5,6 +5,7 @@ from functools import partial
 from fcd_manager.corrections import changed_keys
 from fcd_manager.delivery import deadlines
 from fcd_manager.delivery.deliverer import deliver_ended
+from fcd_manager.entities.updating import follower as entity_follower
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
 from fcd_manager.history import lineage
@@ -38,6 +39,7 @@ def jobs_of(manager: Manager, bus: Bus) -> list[FollowerJob]:
         lineage.job(manager.database, manager.store, manager.lineage),
         ruling_ends.job(manager.logs),
         changed_keys.job(manager.logs),
+        entity_follower.job(manager.database, manager.store),
     ]
     if not manager.logs.announces:
         due = log.behind_delivery(Follower.ANNOUNCEMENTS)

@@ -42,6 +42,7 @@ class Follower(StrEnum):
     DEADLINES = "deadlines"
     DISCARDS = "discards"
     SPELLINGS = "spellings"
+    ENTITIES = "entities"
 
 
 class Tip(NamedTuple):

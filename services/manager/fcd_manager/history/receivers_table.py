@@ -78,6 +78,11 @@ class ReceiversTable:
             return revisions.of_all(session, feed)
         return revisions.with_copies(session, feed, {*keys, *fixed[KEY], *fixed["fixed key"]})
 
+    def buckets_with(self, buckets: Collection[int]) -> list[int]:
+        """Add to these buckets those that bear on their rows, since a fix has changed a key."""
+        fixed = self._fixed_keys
+        return sorted({*buckets, *revisions.buckets_of([*fixed[KEY], *fixed["fixed key"]])})
+
     def versions(self, keys: Collection[str] | None) -> pl.DataFrame:
         return self.versions_in(self.revisions_of(keys))
 

@@ -86,6 +86,27 @@ class Retraction(SQLModel, table=True):
     number: int = _number(primary_key=True)
 
 
+class Watcher(SQLModel, table=True):
+    """A watcher is told in which buckets a feed's history changes."""
+
+    __tablename__ = "history_watchers"
+
+    feed: str = _feed()
+    name: str = column(Name(64), primary_key=True)
+
+
+class BucketChange(SQLModel, table=True):
+    """A change waits here until its watcher has dealt with it. It holds no key."""
+
+    __tablename__ = "bucket_changes"
+
+    watcher: str = column(Name(64), primary_key=True)
+    id: str = column(Name(32), primary_key=True)
+    feed: str = _feed(primary_key=False)
+    buckets: list[int] | None = column(Document(), default=None)
+    """This is null if any bucket may have changed."""
+
+
 class Cause(StrEnum):
     """A revision is made for one of these causes."""
 

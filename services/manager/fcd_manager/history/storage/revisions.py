@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Sequence
 import polars as pl
 from sqlmodel import Session, delete, func, select
 
+from fcd_manager.history.storage import watchers
 from fcd_manager.history.tables import BucketRow, RecordState, Retraction
 from fcd_manager.results.identity import DIGEST, KEY, SHARED_KEY, shared_key
 from fcd_runtime.storage.bulk import among, insert_absent, insert_frame, read_frame
@@ -84,10 +85,16 @@ def has_any_fix(ids: Collection[str]) -> pl.Expr:
 def retract(session: Session, feed: str, revisions: pl.DataFrame) -> None:
     """Note that the receiver must not keep these revisions, although they have passed."""
     insert_absent(session, Retraction, revisions.select(*REVISION, feed=pl.lit(feed)).to_dicts())
+    if revisions.height:
+        watchers.tell(session, feed, buckets_of(revisions[KEY].to_list()))
 
 
 def append(session: Session, feed: str, version: int, revisions: pl.DataFrame) -> None:
     """Store the revisions. This can be done once for each version of the feed's history."""
+    watchers.tell(session, feed, _insert(session, feed, version, revisions))
+
+
+def _insert(session: Session, feed: str, version: int, revisions: pl.DataFrame) -> pl.Series:
     quoted = pl.format('"{}"', pl.col(KEY).str.replace_all('"', '""', literal=True))
     fields = [quoted, *(pl.col(name) for name in list(SCHEMA)[1:-1]), pl.col("fixes").fill_null("")]
     lines = revisions.select(
@@ -95,12 +102,15 @@ def append(session: Session, feed: str, version: int, revisions: pl.DataFrame) -
     )
     rows = lines.group_by("bucket").agg(pl.col("lines").str.join("\n")).sort("bucket")
     insert_frame(session, BucketRow, rows.with_columns(feed=pl.lit(feed), version=version))
+    return rows["bucket"]
 
 
 def remove(session: Session, feed: str, revisions: pl.DataFrame) -> None:
     buckets = buckets_of(revisions[KEY].to_list())
     others = _read(session, feed, buckets).join(revisions, on=REVISION, how="anti")
     _replace(session, feed, buckets, others)
+    if revisions.height:  # their fixes go too, which may have put them under any key
+        watchers.tell(session, feed, None)
 
 
 def crowded_buckets(session: Session, feed: str) -> pl.Series:
@@ -117,7 +127,7 @@ def merge(session: Session, feed: str, buckets: pl.Series) -> None:
 def _replace(session: Session, feed: str, buckets: pl.Series, revisions: pl.DataFrame) -> None:
     theirs = among(session, BucketRow.bucket, buckets.unique().to_list())
     changed(session, delete(BucketRow).filter_by(feed=feed).where(theirs))
-    append(session, feed, _MERGED, revisions)
+    _insert(session, feed, _MERGED, revisions)
 
 
 def _read(session: Session, feed: str, buckets: pl.Series | None) -> pl.DataFrame:

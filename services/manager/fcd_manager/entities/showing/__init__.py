@@ -1,0 +1,1 @@
+"""These modules show entities to a caller, with what is sensitive masked."""

@@ -1,0 +1,171 @@
+"""A set's people read its entities, its unsure pairs, its keys and its decisions."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import polars as pl
+from sqlmodel import col, select
+
+from fcd.errors import ForbiddenError, NotFoundError, suggest
+from fcd.matching.golden import Reason
+from fcd_manager.entities.showing import views
+from fcd_manager.entities.showing.masking import SetMasking, shown_to
+from fcd_manager.entities.showing.views import EntityView, GoldenView, PairView
+from fcd_manager.entities.storage import pairs, records, stored_decisions
+from fcd_manager.entities.storage.golden import GoldenEntities, golden_entities
+from fcd_manager.entities.storage.stored_decisions import DecidedPairs
+from fcd_manager.entities.storage.stored_sets import StoredSet, find_set
+from fcd_manager.entities.tables import EntityDecision, EntityEvent, EventKind, StoredPair
+from fcd_manager.entities.updating.follower import catch_up
+from fcd_manager.feeds.feed_logs import FeedLogs
+from fcd_manager.results.identity import spellings_of
+from fcd_runtime.callers import Caller, Right
+from fcd_runtime.storage.columns import moment_at
+from fcd_runtime.storage.pages import Page, Paging
+
+
+@contextmanager
+def caught_up(
+    logs: FeedLogs, caller: Caller, name: str, *, reveal: bool = False
+) -> Iterator[SetMasking]:
+    """Check the caller's access, bring the set up to date if that is quick, and read it."""
+    caller.require(Right.VIEWER)
+    with logs.database.read() as session:
+        find_set(session, caller, name)
+    catch_up(logs.database, logs.store, name, if_quick=True)
+    with shown_to(logs.database, logs.store, caller, name, reveal=reveal) as masking:
+        yield masking
+
+
+def list_entities(masking: SetMasking, paging: Paging) -> Page[GoldenView]:
+    stored = masking.stored
+
+    def following(start: Sequence[Any] | None) -> list[tuple[int]]:
+        after, most = start[0] if start else 0, paging.limit + 1
+        return [
+            (each,) for each in records.entities_after(stored.session, stored.name, after, most)
+        ]
+
+    page = paging.of_walk([int], following)
+    return Page(items=golden_views(masking, [each for (each,) in page.items]), next=page.next)
+
+
+def golden_views(masking: SetMasking, entities: Collection[int]) -> list[GoldenView]:
+    made = golden_entities(masking.stored, entities)
+    golden = masking.golden(made).items()
+    found = {entity: GoldenView(id=entity, golden=values, keys=[]) for entity, values in golden}
+    for row in made.rows.to_dicts():
+        found[row["entity"]].keys.append(masking.key(row))
+    return list(found.values())
+
+
+def entity_of_key(masking: SetMasking, feed: str, key: str) -> int:
+    """Give the id of the entity that a feed's record is in."""
+    stored = masking.stored
+    if feed not in stored.feeds:
+        cause = f"the feed '{feed}' is not in the set '{stored.name}'"
+        raise NotFoundError(cause + suggest(feed, stored.feeds))
+    if masking.has_sensitive_key(feed) and not masking.reveals:
+        raise ForbiddenError(f"the keys of '{feed}' are sensitive; a steward may ask with 'reveal'")
+    for spelling in spellings_of(key):
+        found = records.with_keys(stored.session, stored.name, feed, [spelling])
+        for entity in found["entity"].drop_nulls():
+            return int(entity)
+    raise NotFoundError(f"the set '{stored.name}' has no record of '{feed}' with this key")
+
+
+def present_id(stored: StoredSet, entity: int) -> int:
+    """Follow an id to the entity that has its records. An id that has ended leads to itself."""
+    own = select(EntityEvent).filter_by(entity_set=stored.name)
+    while 0 < entity <= stored.state.last_entity:
+        if records.entities_after(stored.session, stored.name, entity - 1, 1) == [entity]:
+            return entity
+        events = stored.session.exec(own.filter_by(entity=entity)).all()
+        if (last := next((e for e in events if e.kind != EventKind.SPLIT), None)) is None:
+            break
+        if last.other is None or last.record is None:
+            return entity
+        # The merge may have been undone since, so the record tells better than the other id.
+        entity = next(iter(stored.held("number", [last.record])["entity"]), last.other)
+    raise NotFoundError(f"the set '{stored.name}' has no entity {entity}")
+
+
+def show_entity(masking: SetMasking, entity: int) -> EntityView:
+    stored = masking.stored
+    made = golden_entities(stored, [entity := present_id(stored, entity)])
+    numbers = set(made.rows["number"])
+    own = pairs.of_records(stored.session, stored.name, numbers)
+    partners = DecidedPairs.of(stored.session, stored.name).partners(numbers)
+    decisions = stored_decisions.in_force_on(stored.session, stored.name, numbers | partners)
+    return EntityView(
+        id=entity,
+        golden=masking.golden(made).get(entity, {}),
+        origins=_origins(stored, made),
+        records=list(map(masking.record, made.rows.to_dicts())),
+        links=_links(made.rows, [p for p in own if p.is_link and {p.record, p.other} <= numbers]),
+        unsure=_pair_views(masking, [pair for pair in own if not pair.is_link]),
+        decisions=[masking.decision(d) for d in decisions if numbers & {d.record, *d.others}],
+        events=_events(stored, entity),
+    )
+
+
+def list_unsure(masking: SetMasking, paging: Paging) -> Page[PairView]:
+    """List the unsure pairs, the likeliest first."""
+    own = select(StoredPair).filter_by(entity_set=masking.stored.name, is_link=False)
+    keys = [col(StoredPair.tenths), col(StoredPair.record), col(StoredPair.other)]
+    page = paging.of(masking.stored.session, own, keys, lambda pair: pair, descending=True)
+    return Page(items=_pair_views(masking, page.items), next=page.next)
+
+
+def list_decisions(masking: SetMasking, paging: Paging) -> Page[views.DecisionView]:
+    """List the decisions, also those that are undone, the latest first."""
+    own = select(EntityDecision).filter_by(entity_set=masking.stored.name)
+    keys = [col(EntityDecision.number)]
+    return paging.of(masking.stored.session, own, keys, masking.decision, descending=True)
+
+
+def _pair_views(masking: SetMasking, found: Sequence[StoredPair]) -> list[PairView]:
+    ends = masking.stored.held("number", {n for pair in found for n in (pair.record, pair.other)})
+    shown = {row["number"]: masking.record(row) for row in ends.to_dicts()}
+    return [
+        PairView(record=shown[pair.record], other=shown[pair.other], **_judged(pair))
+        for pair in found
+        if pair.record in shown and pair.other in shown
+    ]
+
+
+def _judged(pair: StoredPair) -> dict[str, Any]:
+    evidence = list(map(views.EvidenceView.of, pairs.evidence_of(pair)))
+    return {"score": pair.tenths / 10, "evidence": evidence}
+
+
+def _links(rows: pl.DataFrame, found: Sequence[StoredPair]) -> list[views.LinkView]:
+    """Give the stored links, after one for each record that has the form of an older one."""
+    twins = rows.drop_nulls("form").select(pl.col("number").min().over("form"), other="number")
+    alike = [
+        views.LinkView(record=record, other=other, score=100, evidence=[])
+        for record, other in twins.rows()
+        if record != other
+    ]
+    return alike + [views.LinkView(record=p.record, other=p.other, **_judged(p)) for p in found]
+
+
+def _origins(stored: StoredSet, made: GoldenEntities) -> dict[str, views.OriginView]:
+    found = {}
+    for origins, reasons in zip(
+        made.golden.origins.rows(), made.golden.reasons.rows(), strict=True
+    ):
+        for name, origin, reason in zip(stored.terms.names, origins, reasons, strict=False):
+            if reason is not None:
+                record = None if origin is None else made.rows["number"][origin]
+                sentence = Reason(reason).sentence
+                found[name] = views.OriginView(record=record, reason=reason, sentence=sentence)
+    return found
+
+
+def _events(stored: StoredSet, entity: int) -> list[views.EventView]:
+    own = select(EntityEvent).filter_by(entity_set=stored.name)
+    ends = (own.filter_by(entity=entity), own.filter_by(other=entity))
+    found = sorted((e for end in ends for e in stored.session.exec(end)), key=lambda e: e.number)
+    return [views.EventView(**each.model_dump() | {"at": moment_at(each.at)}) for each in found]

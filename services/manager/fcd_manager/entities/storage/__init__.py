@@ -1,0 +1,1 @@
+"""These modules read and write what an entity set stores."""
