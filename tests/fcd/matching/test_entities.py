@@ -104,9 +104,6 @@ def test_pairs_that_are_left_unfinished_are_all_different():
     assert 0 < len(kept.left) < len(left)
     assert likely.left.tolist() == kept.left.tolist()
     assert likely.score.tolist() == kept.score.tolist()
-        kept.left.tolist(),
-        kept.score.tolist(),
-    )
     assert comparer.score(right, left).total.tolist() == whole.total.tolist()
 
 
