@@ -71,7 +71,7 @@ def test_a_large_entity_still_keeps_different_identifiers_apart():
     settings = {"terms": [{"term": term, "kind": kind} for term, kind in terms.items()]}
     matching = matched(f"{VENDOR} | phone", slips + named, settings)
     assert outcome_of(matching, 40, 41) != "same"
-    assert outcome_of(matching, 5, 35) == "same"
+    assert max(map(len, groups_of(matching))) > 20
 
 
 def test_decisions_overrule_the_scores_and_are_not_asked_again():

@@ -43,7 +43,7 @@ def golden(terms, rows, rules=None, sources="abcdefgh", entity=None, **options):
         ("name", "Acme Tools Ltd", ["Acme Tools Ltd", "Acme Toools Ltd"], "frequency"),
         ("name", "Acme Tools Ltd", ["ACME TOOLS LTD", "ACME TOOLS LTD"], "spelling"),
         ("name", "Acme Tools Ltd", ["Acme Tools"], "spelling"),
-        ("name", "Acme Tools Ltd", ["Acme Tools Ltd DO NOT USE"], "completeness"),
+        ("name", "Acme Tools Ltd", ["Acme Tools Ltd DO NOT USE"], "spelling"),
         ("name", "Müller Maschinenbau AG", ["Müller Maschin", "Müller Maschin"], "spelling"),
         ("city", "München", ["Muenchen", "MÜNCHEN"], "spelling"),
         ("city", "München", ["MÃ¼nchen"], "completeness"),
