@@ -92,6 +92,8 @@ def _detect(column: Column) -> None:
         named = None if column.says(names.OWN_ID) else named
     if named is None or _is_name(named):
         seen = next(_kinds_by_values(column))
+        if seen in (Kind.TITLE, Kind.TEXT) and column.says(names.OWN_ID) and not column.share(" "):
+            seen = Kind.CODE  # an id needs no digit
         is_open = column.says(names.JUST_A_NAME) and named is Kind.ORGANIZATION
         if (
             named is None

@@ -91,12 +91,26 @@ def first_between(one: Rows, other: Rows) -> Rows:
 
 
 def _joined(joiner: Joiner, links: Scored, decisions: Decisions) -> Flags:
-    """Join by the decisions and then by the links in turn, and tell which links were needed."""
-    joiner.forget_groups()
-    for one, other in decisions.same:
-        joiner.join(one, other, is_decided=True)
-    pairs = zip(links.left.tolist(), links.right.tolist(), strict=True)
-    return np.array([joiner.join(*pair) for pair in pairs], np.bool_)
+    """Join by the links in turn and then by the decisions, and tell which links were needed.
+
+    So a decision joins two whole entities. It comes first only if they have records that another
+    decision keeps apart.
+    """
+    first: list[Pair] = []
+    while True:
+        joiner.forget_groups()
+        for pair in first:
+            joiner.join(*pair, is_decided=True)
+        pairs = zip(links.left.tolist(), links.right.tolist(), strict=True)
+        is_needed = np.array([joiner.join(*pair) for pair in pairs], np.bool_)
+        count = len(first)
+        for pair in decisions.same:
+            if joiner.is_decided_against(*pair):
+                first.append(pair)
+            else:
+                joiner.join(*pair, is_decided=True)
+        if len(first) == count:
+            return is_needed
 
 
 def _entity_of_each(joiner: Joiner, count: int) -> Rows:

@@ -99,6 +99,12 @@ class Joiner:
         first.differs |= second.differs | fit.differs
         return True
 
+    def is_decided_against(self, left: int, right: int) -> bool:
+        """Tell whether a decision keeps the groups of two forms apart."""
+        first, second = (self._group(self.entity.get(each, each)) for each in (left, right))
+        across = (packed(a, b) for a in first.compared for b in second.compared)
+        return first is not second and not self._different.isdisjoint(across)
+
     def is_open(self, row: int, rival: int) -> bool:
         """Tell whether a form fits a rival's group too, since it lacks what sets that apart."""
         own, other = (self._group(self.entity.get(each, each)) for each in (row, rival))
