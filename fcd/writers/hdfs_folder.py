@@ -1,10 +1,13 @@
 """Results on HDFS are a Parquet file for each batch, which any executor can write."""
 
 import io
+import re
 import uuid
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Self
 
 import polars as pl
@@ -20,6 +23,7 @@ from fcd.writers.target import REMOVED, VERDICTS, ResultBatch, by_verdict, no_re
 
 _FINDINGS, _CHANGES = "findings", "changes"
 _FOLDERS = (*VERDICTS, _FINDINGS, _CHANGES)
+_PART = re.compile(r"part-[0-9]{12}\.parquet")
 
 
 @dataclass(frozen=True)
@@ -54,13 +58,41 @@ class PartWriter:
         self.writing.wait()
 
     def _write(self, folder: str, first: int, rows: pl.DataFrame) -> None:
-        encoded = io.BytesIO()
-        rows.write_parquet(encoded, compression="snappy")
-        path = self.staging / folder / f"part-{first:012}.parquet"
-        self.writing.write(path, encoded.getvalue())
+        _write_part(self.writing, self.staging / folder, first, rows)
 
 
-class HdfsFolder:
+@dataclass(frozen=True)
+class TableParts:
+    """Each table is a folder of numbered parts, which has the name of its file but no suffix."""
+
+    staging: HdfsPath
+    writing: BackgroundWriter
+
+    def __call__(self, name: str, rows: pl.DataFrame, number: int = 0) -> None:
+        _write_part(self.writing, self._folder(name), number, rows)
+
+    def write_part(self, number: int, tables: Mapping[str, pl.DataFrame]) -> None:
+        with self.writing:
+            for name, rows in tables.items():
+                self(name, rows, number)
+
+    def complete(self, empty: Mapping[str, pl.DataFrame]) -> None:
+        """Give each table that has no part one that tells its columns."""
+        self.write_part(0, {n: rows for n, rows in empty.items() if not self._folder(n).exists()})
+
+    def _folder(self, name: str) -> HdfsPath:
+        return self.staging / PurePath(name).stem
+
+
+def _write_part(
+    writing: BackgroundWriter, folder: HdfsPath, number: int, rows: pl.DataFrame
+) -> None:
+    encoded = io.BytesIO()
+    rows.write_parquet(encoded, compression="snappy")
+    writing.write(folder / f"part-{number:012}.parquet", encoded.getvalue())
+
+
+class _StagedFolder(ABC):
     """An HDFS folder gets all of a run's files or none, as an `OutputFolder` does."""
 
     def __init__(self, path: HdfsPath) -> None:
@@ -83,6 +115,20 @@ class HdfsFolder:
             self._scratch.remove()
         if isinstance(error, OSError):
             raise not_written(error, self.path) from error
+
+    @abstractmethod
+    def _not_ours(self) -> Iterable[str]:
+        """Name what a run may write, and no earlier run has."""
+
+    def _refuse_others_folders(self) -> None:
+        for name in self._not_ours():
+            if (self.path / name).exists():
+                cause = "this is no earlier result, and would be replaced; name another folder"
+                raise OutputError(cause, Place(str(self.path / name)))
+
+
+class HdfsFolder(_StagedFolder):
+    """The folder takes a check's results, which its report lists."""
 
     def start_writing(
         self,
@@ -108,9 +154,34 @@ class HdfsFolder:
         old = [name for name in names if (self.path / name).exists()]
         swap(self.path, old=old, aside=self._scratch, new=new, staging=self._staging)
 
-    def _refuse_others_folders(self) -> None:
+    def _not_ours(self) -> Iterable[str]:
         ours = listed_in(self.path, _FOLDERS)
-        for name in _FOLDERS:
-            if name not in ours and (self.path / name).exists():
-                cause = "this is no earlier result, and would be replaced; name another folder"
-                raise OutputError(cause, Place(str(self.path / name)))
+        return (name for name in _FOLDERS if name not in ours)
+
+
+class HdfsTables(_StagedFolder):
+    """The folder takes the same tables in every run, and files beside them."""
+
+    def __init__(self, path: HdfsPath, tables: Sequence[str]) -> None:
+        super().__init__(path)
+        self._tables = tables
+
+    def start_writing(self) -> TableParts:
+        self._staging = self._scratch / uuid.uuid4().hex
+        return TableParts(self._staging, self._writing)
+
+    def publish_with(self, files: Mapping[str, bytes]) -> None:
+        self._writing.wait()
+        for name, content in files.items():
+            (self._staging / name).write_whole(content)
+        self.path.mkdir()
+        new = [*self._tables, *files]
+        old = [name for name in new if (self.path / name).exists()]
+        swap(self.path, old=old, aside=self._scratch, new=new, staging=self._staging)
+
+    def _not_ours(self) -> Iterable[str]:
+        return (name for name in self._tables if not _holds_only_parts(self.path / name))
+
+
+def _holds_only_parts(folder: HdfsPath) -> bool:
+    return folder.is_dir() and all(_PART.fullmatch(each.name) for each in folder.iterdir())

@@ -92,7 +92,7 @@ and 3 if a dataset limit is broken.
     from fcd.scoring.program import verify
     from fcd.writers import writer_for
     from fcd_app.checking import Outputs, TableCheck, clock_of
-    from fcd_app.cli.inputs import open_input, open_on_spark, refuse_if_replaced
+    from fcd_app.cli.inputs import open_input, refuse_if_replaced
 
     checked_engine(engine)
     _refuse_odd_outputs(out, output_format, split_by, findings=findings)
@@ -116,7 +116,7 @@ and 3 if a dataset limit is broken.
         refuse_if_replaced(file, outputs.folder)
     with stoppable(), progress_bar() as progress, ExitStack() as held:
         if engine == SPARK:
-            opened = held.enter_context(open_on_spark(file, options, _spark_master()))
+            opened = held.enter_context(how_to_read.open_on_spark(file, terms))
         else:
             opened = open_input(
                 file,
@@ -168,9 +168,3 @@ def _emitter(file: str, job: str | None, *, is_wanted: bool) -> "Emitter | None"
     from fcd_app.checking.lineage import Emitter
 
     return Emitter(file, job)
-
-
-def _spark_master() -> str | None:
-    from fcd_app.settings import load_settings
-
-    return load_settings().spark_master

@@ -1,6 +1,7 @@
 """Every command that reads a file shares these options."""
 
 import csv
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -139,6 +140,16 @@ class InputOptions(FileOptions):
 
         options = ReadOptions(**self.given, expected_terms=expected_terms)
         return open_input(location, options, table=self.table, query=self.query, progress=progress)
+
+    def open_on_spark(
+        self, location: str, expected_terms: frozenset[str]
+    ) -> AbstractContextManager["Input"]:
+        from fcd.readers.options import ReadOptions
+        from fcd_app.cli.inputs import open_on_spark
+        from fcd_app.settings import load_settings
+
+        options = ReadOptions(**self.given, expected_terms=expected_terms)
+        return open_on_spark(location, options, load_settings().spark_master)
 
 
 def columns_of(option: str | None) -> tuple[str, ...]:

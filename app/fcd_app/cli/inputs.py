@@ -91,7 +91,7 @@ def refuse_if_replaced(location: str, out: AnyPath, names: Collection[str] = ())
     members = files_of(path_of(location), location)
     for member in members if names or members[0].relative or is_hdfs(location) else ():
         below = _normal(member.path).removeprefix(f"{_normal(out)}/")
-        if below in names if names else _RESULT_FILE.match(below):
+        if below.partition("/")[0] in names if names else _RESULT_FILE.match(below):
             cause = "this input is where the results go; name another folder with --out"
             raise InputError(cause, Place(member.name))
 

@@ -1,6 +1,7 @@
 """`fcd match` finds the records that are one thing, and writes a golden record for each thing."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fcd.errors import FcdError, count_of, some_of
-from fcd.files import is_hdfs
+from fcd.files import AnyPath, path_of
+from fcd.option_values import SPARK, checked_engine
 from fcd_app.cli.input_options import InputOptions
 from fcd_app.cli.options import with_option_groups
 from fcd_app.cli.terminal import AsJson, Exit, complain, progress_bar, show, stoppable
@@ -34,7 +36,9 @@ def match(
     ] = None,
     out: Annotated[
         str | None,
-        typer.Option(metavar="DIR", help="Write entities, golden records and settings here."),
+        typer.Option(
+            metavar="DIR", help="Write entities, golden records and settings here; or to hdfs://."
+        ),
     ] = None,
     senders: Annotated[
         list[str] | None,
@@ -47,6 +51,7 @@ def match(
     now: Annotated[
         str | None, typer.Option(metavar="TIME", help="Judge ages as of this ISO date or time.")
     ] = None,
+    engine: Annotated[str, typer.Option(help="What matches: local or spark.")] = "local",
     as_json: AsJson = False,
     *,
     how_to_read: InputOptions,
@@ -57,15 +62,12 @@ def match(
     """
     from fcd.rule_files import load_rules, split_choice
     from fcd.rules.model import RuleSet
-    from fcd.writers.folder import OutputFolder
     from fcd_app.checking import clock_of
     from fcd_app.cli.inputs import refuse_if_replaced
-    from fcd_app.matching.files import FILES, SETTINGS, TableWriter, rule_file
-    from fcd_app.matching.local import local_job, match_locally
+    from fcd_app.matching.destinations import match_into, names_in
     from fcd_app.matching.sources import Source, plan_of, source_names, without_own_columns
 
-    if is_hdfs(out):
-        raise FcdError("fcd match writes to a local folder")
+    checked_engine(engine)
     _refuse_odd_vocabularies(files, senders, receiver or language)
     find_list = None
     if senders:  # only vocabularies need the database, which is slow to load
@@ -73,34 +75,35 @@ def match(
 
         find_list = translating.registered_list
     given, clock = load_rules(rules, find_list) if rules else RuleSet(), clock_of(now)
-    plan, folder = plan_of(given), Path(out) if out else None
+    plan, folder = plan_of(given), path_of(out) if out else None
+    written = names_in(folder) if folder else []
     for file in files if folder else ():
-        refuse_if_replaced(file, Path(out or ""), FILES)
-    with stoppable(), progress_bar() as progress:
-        inputs = [how_to_read.open(file, plan.expected_terms, progress) for file in files]
+        refuse_if_replaced(file, path_of(out or ""), written)
+    with stoppable(), progress_bar() as progress, ExitStack() as held:
+        terms = plan.expected_terms
+        if engine == SPARK:
+            inputs = [held.enter_context(how_to_read.open_on_spark(file, terms)) for file in files]
+            from fcd_app.matching.spark import match_on_spark as match_with
+            from fcd_app.matching.spark import spark_job as job_of
+        else:
+            inputs = [how_to_read.open(file, terms, progress) for file in files]
+            from fcd_app.matching.local import local_job as job_of
+            from fcd_app.matching.local import match_locally as match_with
         inputs = [replace(each, table=without_own_columns(each.table)) for each in inputs]
         plans = [plan] * len(inputs)
         if senders:
             plans = _translated(given, inputs, senders, receiver, language)
         names = source_names([each.name for each in inputs])
-        job = local_job(list(map(Source, names, inputs, plans)), given, clock)
+        job = job_of(list(map(Source, names, inputs, plans)), given, clock)
         if folder is None:
-            _, report = match_locally(job, lambda _name, _rows: None, progress)
+            _, report = match_with(job, lambda _name, _rows: None, progress)
         else:
-            # Rules that were edited in place give this result, and keep their comments.
-            target, own = folder / SETTINGS, rules and Path(split_choice(rules)[0])
-            is_in_place = bool(own) and target.exists() and target.samefile(own or "")
-            with OutputFolder(folder) as staged:
-                settings, report = match_locally(
-                    job, TableWriter(staged, job.layout).write, progress
-                )
-                if not is_in_place:
-                    staged.open(SETTINGS).write(rule_file(job.with_settings(settings)).encode())
-                staged.publish()
+            own = Path(split_choice(rules)[0]) if rules else None
+            report = match_into(folder, job, lambda take: match_with(job, take, progress), own)
         if gaps := [gap for run in job.checks for gap in run.gaps]:
             translating.queue_for_stewards(gaps)
 
-    report["files"] = list(FILES) if folder else []
+    report["files"] = written
     for warning in report["warnings"]:
         complain("warning", warning)
     show(report, *_summary(report, folder), as_json=as_json)
@@ -133,7 +136,7 @@ def _translated(
     ]
 
 
-def _summary(report: dict[str, Any], folder: Path | None) -> Iterator[str]:
+def _summary(report: dict[str, Any], folder: AnyPath | None) -> Iterator[str]:
     for source in report["sources"]:
         yield f"{source['name']}: {count_of(source['records'], 'record')}"
         if lined := [

@@ -6,6 +6,7 @@ import random
 import re
 from datetime import date
 from decimal import Decimal
+from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
@@ -13,10 +14,13 @@ import pytest
 
 from fcd.checks import KINDS
 from fcd.errors import FcdError
+from fcd.matching import candidates
 from fcd.spark import blocks, files, job
+from fcd.spark.matching import buckets, components, ordering, sample
 from fcd_app import check_frame
 from tests.support.dictionaries import SUPPLIERS
 from tests.support.long_form import sized
+from tests.support.matching import made_up_words
 from tests.support.plugins import installed, write_plugin
 from tests.support.scoring import NOW
 from tests.test_cases import CASES, run_case
@@ -67,6 +71,10 @@ def many_partitions(monkeypatch):
     monkeypatch.setattr(job, "_KEYS_IN_A_TASK", 700)
     monkeypatch.setattr(blocks, "_RECORDS_IN_A_TASK", 700)
     monkeypatch.setattr(job, "_TALLIES_AT_ONCE", 3)
+    monkeypatch.setattr(buckets, "_RECORDS_IN_A_BUCKET", 700)
+    monkeypatch.setattr(ordering, "_ROWS_IN_A_PART", 700)
+    monkeypatch.setattr(ordering, "_RANKS_OF_A_PART", 4)
+    monkeypatch.setattr(sample, "_SAMPLES_AT_ONCE", 2)
 
 
 def on_both_engines(fcd, location, rules, *options):
@@ -301,3 +309,89 @@ READER = InputFormat(lambda *_: polars.DataFrame({"a": [1]}), (".odd",))"""
         refused = fcd.check("a\n1\n", rules, "--engine", "spark", file=file)
     assert refused.status == 2
     assert f"unknown {refusal}" in refused.stderr
+
+
+def suppliers_of(count):
+    """Copies, variants and namesakes lie far apart, and many share a phone and a word."""
+    chance, words = random.Random(1), iter(made_up_words(count * 2))
+    towns, rows = made_up_words(20, seed=2), []
+    for number in range(count):
+        name, street = f"{next(words)} Trading", f"{next(words)} Road {number % 90 + 1}"
+        phone = "+44 20 7946 0000" if number % 3 else f"+44 161 496 {number:04}"
+        town, email = chance.choice(towns), f"sales@{name.split()[0].lower()}.example"
+        variants = [
+            (f"{name} Ltd", street, town, phone, email),
+            (f"{name.upper()} LIMITED", street.replace("Road", "Rd"), town, None, "none@"),
+            (f"{name[:3]}{name[4:]} Ltd", street, town, phone, None),
+            (f"{name} Ltd", None, chance.choice(towns), None, None),
+            (name, None, None, None, None),
+        ]
+        rows += [variants[0], *chance.choices(variants, k=chance.choice([0, 0, 1, 3]))]
+    chance.shuffle(rows)
+    return pl.DataFrame(rows, ["name", "street", "city", "phone", "email"], orient="row")
+
+
+def test_matching_over_many_buckets(fcd):
+    rows = suppliers_of(900).with_row_index("id").with_columns(pl.col("id") // 1000, bucket=1)
+    rows[:1200].write_csv("erp.csv")
+    rows[1200:].select(pl.col("email").alias("E-Mail"), pl.exclude("email")).write_parquet(
+        "b.parquet"
+    )
+    rules = "sensitive: [phone]\nrules: [{term: email, format: email}]"
+    arguments = ["match", "erp.csv", "b.parquet", "--rules", fcd.write("r.yaml", rules), "--json"]
+    local = fcd(*arguments, "--out", "out")
+    spark = fcd(*arguments, "--out", "spark", "--engine", "spark")
+    assert (spark.status, spark.stderr, spark.json) == (1, local.stderr, local.json)
+    assert min(local.json[each] for each in ("duplicates", "unsure", "failed_values")) > 20
+    for name in local.json["files"]:
+        assert Path("spark", name).read_bytes() == Path("out", name).read_bytes(), name
+
+
+def test_too_many_candidate_pairs_get_one_message(fcd, monkeypatch):
+    monkeypatch.setattr(candidates, "_PAIRS_FOR_ANY", 450)
+    monkeypatch.setattr(candidates, "_PAIRS_FOR_EACH", 0)
+    names = enumerate(made_up_words(40))
+    text = "name,a,b\n" + "".join(f"{name},a{n // 10},b{n // 20}\n" for n, name in names)
+    terms = [{"term": term, "kind": "category"} for term in ("name", "a", "b")]
+    settings = {"terms": terms, "candidates": [{"equal": "a"}, {"start": "a"}, {"equal": "b"}]}
+    rules = fcd.write("r.json", json.dumps({"match": settings}))
+    arguments = ["match", fcd.write("in.csv", text), "--rules", rules]
+    refused = fcd(*arguments, "--engine", "spark")
+    # The first two rules make the same 4 * 45 pairs, and the third makes 2 * 190.
+    assert "make 560 pairs, and 450 are the limit" in refused.stderr
+    assert (refused.status, refused.stderr) == (2, fcd(*arguments).stderr)
+
+
+def test_chains_of_links_are_found_in_rounds(spark, monkeypatch):
+    monkeypatch.setattr(components, "_LINKS_IN_ONE_BUCKET", 0)
+    forms = random.Random(3).sample(range(1000), 36)
+    chains, both = (forms[:24], forms[24:34], forms[34:]), buckets.Buckets(2)
+    links = [pair for chain in chains for pair in pairwise(chain)]
+    frame = pl.DataFrame(links, dict.fromkeys(("left", "right"), pl.UInt64), orient="row")
+    sent = both.sent_to_both_ends(int(buckets.Rows.LINKS), frame)
+    with buckets.Storage() as storage:
+        given = spark.createDataFrame(list(sent), blocks.SCHEMA).coalesce(1)
+        found = components.lowest_linked(given, len(links), both, storage).collect()
+    assert {link for row in found for link in blocks.unpacked(bytes(row.data)).rows()} == {
+        (min(chain), form) for chain in chains for form in sorted(chain)[1:]
+    }
+
+
+def test_matching_from_hdfs_to_parts_on_hdfs(fcd, hdfs):
+    """Nothing is compared here, which spares the rounds, and leaves two tables without rows."""
+    (hdfs / "in.csv").write_whole(b"id\n" + b"".join(b"%d\n" % n for n in range(1400)))
+    (hdfs / "other/golden/mine.txt").write_whole(b"mine")
+    rules = fcd.write("r.yaml", "match: {ignore: [id]}")
+    found, heights = {}, {}
+    for engine in ("local", "spark"):
+        options = ["--rules", rules, "--out", hdfs / "out", "--engine", engine]
+        assert fcd("match", hdfs / "in.csv", *options).status == 0
+        for table in ("entities", "golden", "origins", "review"):
+            parts = sorted((hdfs / "out" / table).iterdir(), key=str)
+            rows = pl.concat(pl.read_parquet(io.BytesIO(part.read_bytes())) for part in parts)
+            assert found.setdefault(table, rows).equals(rows)
+            heights[table] = rows.height, len(parts) > 1
+    assert list(heights.values()) == [(1400, True), (1400, True), (0, False), (0, False)]
+    assert {entry.name for entry in (hdfs / "out").iterdir()} == {*found, "match.yaml"}
+    assert "where the results go" in fcd("match", hdfs / "out/golden", *options).stderr
+    assert "no earlier result" in fcd("match", hdfs / "in.csv", "--out", hdfs / "other").stderr
