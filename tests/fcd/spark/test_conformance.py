@@ -334,9 +334,7 @@ def suppliers_of(count):
 def test_matching_over_many_buckets(fcd):
     rows = suppliers_of(900).with_row_index("id").with_columns(pl.col("id") // 1000, bucket=1)
     rows[:1200].write_csv("erp.csv")
-    rows[1200:].select(pl.col("email").alias("E-Mail"), pl.exclude("email")).write_parquet(
-        "b.parquet"
-    )
+    rows[1200:, ::-1].rename({"email": "E-Mail"}).write_parquet("b.parquet")
     rules = "sensitive: [phone]\nrules: [{term: email, format: email}]"
     arguments = ["match", "erp.csv", "b.parquet", "--rules", fcd.write("r.yaml", rules), "--json"]
     local = fcd(*arguments, "--out", "out")
