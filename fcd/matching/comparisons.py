@@ -178,7 +178,7 @@ def titles(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
         return Agreement.ALIKE, points
     # In a short title, any word may be what tells two variants apart.
     if min(len(first), len(second)) < _LONG_TITLE:
-        return Agreement.DOUBTFUL, points
+        return Agreement.DOUBTFUL, min(points, points / 2) if less >= _MINOR else points
     return Agreement.PARTLY if less else Agreement.CONTAINED, points
 
 

@@ -60,7 +60,7 @@ TREATMENTS = {
         spelling.person,
         comparisons.people,
         1,
-        9,
+        13,
         qualifier_penalty=6,
         settled_by=(Kind.BIRTH_DATE,),
     ),
@@ -88,7 +88,7 @@ TREATMENTS = {
     Kind.COUNTRY: _coarse(_PLACE, spelling.country, comparisons.exactly, 0, 4),
     Kind.DATE: _coarse(_DETAIL, spelling.date, comparisons.exactly, 0, 1),
     Kind.NUMBER: _coarse(_DETAIL, spelling.number, comparisons.exactly, 0, 1),
-    Kind.FEATURE: _coarse(_DETAIL, spelling.feature, comparisons.features, 0, 3),
+    Kind.FEATURE: _coarse(_DETAIL, spelling.feature, comparisons.features, 0, 10),
     Kind.CATEGORY: _coarse(_DETAIL, spelling.category, comparisons.spellings, 0, 1),
     Kind.TEXT: _coarse(_DETAIL, spelling.text, comparisons.texts, 0, 1, has_words=True),
 }

@@ -167,6 +167,9 @@ class Comparer:
         sums = {role: np.zeros(points.shape[1]) for role in Role}
         for each, row in zip(self._terms, points, strict=True):
             sums[each.treatment.role] += row
+        for each, row in zip(self._terms, points, strict=True):
+            if each.term.kind is Kind.ADDRESS:  # at another address, one town says little
+                sums[Role.PLACE] = np.minimum(sums[Role.PLACE], np.where(row <= -4, row, np.inf))
         around = sums[Role.PLACE] + np.minimum(sums[Role.DETAIL], _MOST_FOR_DETAILS)
         around = np.clip(around, -_MOST_LOST_BY_MOVING, self.enough + _PLACE_LIMIT)
         around = np.clip(around + sums[Role.CONTACT], -_MOST_LOST_BY_MOVING, self.enough + _LIMIT)

@@ -83,21 +83,27 @@ def _agreement(keys: pl.Series, values: pl.Series) -> tuple[int, int]:
 
 
 def _by_reliability(terms: list[MatchTerm], sample: Records) -> list[MatchTerm]:
-    """Go easy on names and birth dates that often differ between records with one identifier."""
-    roles = [TREATMENTS[term.kind].role for term in terms]
-    if Role.IDENTIFIER not in roles or all(term.kind is not Kind.PERSON for term in terms):
+    """Go easy on names and birth dates that often differ between the records of one person."""
+    personal = [at for at, term in enumerate(terms) if term.kind in (Kind.PERSON, Kind.BIRTH_DATE)]
+    kinds = Kind.IDENTIFIER, Kind.CODE, Kind.ADDRESS
+    anchor = next((term for kind in kinds for term in terms if term.kind is kind), None)
+    if anchor is None or all(term.kind is not Kind.PERSON for term in terms):
         return terms
-    rule = CandidateRule(((Part.EQUAL, terms[roles.index(Role.IDENTIFIER)].names[0]),), at_most=6)
+    rule = CandidateRule(((Part.EQUAL, anchor.names[0]),), at_most=6)
     settings = MatchSettings(terms=tuple(terms), candidates=(rule,))
     forms = forms_of(sample, settings).unique(FORM, maintain_order=True)
     left, right = candidate_pairs(forms, settings)
     if len(left) < _FEWEST_PAIRS:
         return terms
     scored = Comparer(forms, settings, Counts.of(forms, settings)).score(left[:2000], right[:2000])
-    shares = (scored.points < 0).mean(1)
+    differs = scored.points < 0
+    # Where there are twins and namesakes at one address, there are far more other relatives.
+    in_all = differs[personal].all(0).sum()
+    if anchor.kind is Kind.ADDRESS and 4 * in_all >= differs[personal].any(0).sum():
+        return terms
     return [
         replace(term, strict=False, penalty=round(-np.log2(share)))
-        if term.kind in (Kind.PERSON, Kind.BIRTH_DATE) and _UNRELIABLE < share < 0.25
+        if at in personal and _UNRELIABLE < share < 0.25
         else term
-        for term, share in zip(terms, shares, strict=True)
+        for at, (term, share) in enumerate(zip(terms, differs.mean(1), strict=True))
     ]

@@ -153,7 +153,8 @@ class MatchSettings:
     @property
     def names(self) -> list[str]:
         """List every term that the settings compare, ignore or choose by."""
-        names = [name for each in (*self.terms, *self.golden.choices) for name in each.names]
+        names = [name for each in self.terms for name in each.names]
+        names += [name for each in self.golden.choices for name in each.names]
         names += [name for rule in self.candidates for _, name in rule.parts]
         return list(dict.fromkeys(filter(None, [*names, *self.ignore, self.golden.recency_term])))
 

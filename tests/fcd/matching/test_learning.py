@@ -109,3 +109,16 @@ def test_a_mistake_in_the_settings_is_named(settings, cause):
     with pytest.raises(RuleError) as refused:
         matched("name | city", ["Brio AG | Ulm"], settings)
     assert cause in str(refused.value)
+
+
+@pytest.mark.parametrize("relatives", [0, 40])
+def test_other_birth_dates_are_taken_for_errors_only_where_nobody_has_relatives(relatives):
+    def person(i, given=0, years=0):
+        name = f"{WORDS[100 + i + given]} | {WORDS[i]}"
+        return f"{name} | {1940 + i // 2 + years}-03-{10 + i % 9 + years // 2} | {WORDS[i]} Road 1"
+
+    lines = [person(i) for i in range(80)] + [f"X{person(i)}" for i in range(70)]
+    lines += [person(i, years=23) for i in range(70, 80)]
+    lines += [person(i, given=100, years=23) for i in range(relatives)]
+    matching = matched("first_name | last_name | birth_date | street", lines)
+    assert ([75, 155] in groups_of(matching)) == (relatives == 0)
