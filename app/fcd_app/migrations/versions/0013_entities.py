@@ -74,6 +74,14 @@ def upgrade() -> None:
     )
     op.create_index("ix_entity_members_feed", "entity_members", ["feed"])
     op.create_table(
+        "entity_origins",
+        sa.Column("entity_set", columns.Name(length=64), nullable=False),
+        sa.Column("entity", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("origins", columns.LongText(), nullable=False),
+        sa.PrimaryKeyConstraint("entity_set", "entity", name=op.f("pk_entity_origins")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "entity_pairs",
         sa.Column("entity_set", columns.Name(length=64), nullable=False),
         sa.Column("record", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -103,6 +111,7 @@ def upgrade() -> None:
         sa.Column("content", columns.LongText(), nullable=True),
         sa.Column("slipped", columns.LongText(), nullable=True),
         sa.Column("form", sa.BigInteger(), autoincrement=False, nullable=True),
+        sa.Column("spellings", columns.LongText(), nullable=True),
         sa.Column("entity", sa.BigInteger(), autoincrement=False, nullable=True),
         sa.PrimaryKeyConstraint("entity_set", "number", name=op.f("pk_entity_records")),
     )

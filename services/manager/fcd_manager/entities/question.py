@@ -3,6 +3,8 @@
 The record is compared as if it had come in a message.
 """
 
+import json
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -11,15 +13,16 @@ import polars as pl
 from pydantic import BaseModel
 
 from fcd.errors import BusyError, ConflictError, ForbiddenError, InputError, LimitError, some_of
+from fcd.lexicon import value_map
 from fcd.matching.evidence import Agreement, Outcome, in_words
 from fcd.matching.pairs import Comparer, Scored
-from fcd.matching.records import Records, forms_of
+from fcd.matching.records import forms_of
+from fcd.values.text import clean_text, json_array, name_key
 from fcd_manager.access.tables import Application
-from fcd_manager.entities.showing.entities import golden_views
+from fcd_manager.entities.showing.entities import views_of_records
 from fcd_manager.entities.showing.masking import SetMasking, shown_to
 from fcd_manager.entities.showing.views import EvidenceView, GoldenView
 from fcd_manager.entities.storage import records
-from fcd_manager.entities.storage.index import FormIndex
 from fcd_manager.entities.storage.stored_sets import StoredSet
 from fcd_manager.entities.storage.terms import Translation
 from fcd_manager.feeds.record_store import RecordStore
@@ -31,8 +34,7 @@ Value = str | int | float | bool | None
 Asked = Mapping[str, Value | list[str]]
 
 _MOST_TERMS, _LONGEST_VALUE = 2000, 10_000
-_UNSTORED = 2**32 - 1
-"""The record has this number in the index, for as long as the question takes."""
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Likeness(GoldenView):
@@ -72,7 +74,7 @@ def entities_like(
                 raise BusyError(f"the set '{name}' is being matched; try again", retry_after=5)
             return Answer(entities=[], ignored={})
         content, ignored = _in_sets_terms(masking, caller, record)
-        return Answer(entities=_Question(masking, content).likenesses(limit), ignored=ignored)
+        return Answer(entities=_likenesses(masking, content, limit), ignored=ignored)
 
 
 def _refuse_outsider(stored: StoredSet, caller: Caller) -> None:
@@ -91,15 +93,18 @@ def _in_sets_terms(
     stored, terms = masking.stored, masking.stored.terms
     if len(record) > _MOST_TERMS:
         raise LimitError(f"the record has more than {_MOST_TERMS:,} terms")
+    if any(map(_SURROGATE.search, record)):
+        raise InputError("a term of the record is no valid Unicode")
     is_application = caller.kind == "application"
     own = stored.session.get_one(Application, caller.name).vocabulary if is_application else None
     translation = Translation.of(stored.session, list(record), own, stored.given.vocabulary)
     compared: dict[int, str | None] = {}
     for term in stored.settings.terms:
-        positions = [at for at, name in enumerate(terms.names) if name in term.names]
+        keys = set(map(name_key, term.names))
+        positions = [at for at, name in enumerate(terms.names) if name_key(name) in keys]
         is_secret = not masking.reveals and any(f"c{at}" in masking.sensitive for at in positions)
         compared |= dict.fromkeys(positions, "it is sensitive" if is_secret else None)
-    values: dict[int, pl.Series] = {}
+    values: dict[int, str | None] = {}
     ignored = {}
     for name, value in record.items():
         concept = translation.concept_of(name)
@@ -110,66 +115,66 @@ def _in_sets_terms(
         elif reason := compared.get(at, "it is not compared"):
             ignored[name] = reason
         else:
-            values[at] = translation.texts(_as_cell(name, value), concept).alias(f"c{at}")
+            values[at] = _as_text(name, value, translation, concept)
     if not values:
         names = [terms.names[at] for at, reason in compared.items() if reason is None]
         raise InputError(f"the record has no term that is compared, such as {some_of(names, 5)}")
-    return records.as_content(pl.DataFrame(list(values.values())))[0], ignored
+    return json.dumps({f"c{at}": text for at, text in values.items()}), ignored
 
 
-def _as_cell(name: str, value: Value | list[str]) -> pl.Series:
-    if len(str(value)) > _LONGEST_VALUE:
+def _as_text(
+    name: str, value: Value | list[str], translation: Translation, concept: str | None
+) -> str | None:
+    texts = value if isinstance(value, list) else [value]
+    own = [
+        each if isinstance(each, str) else json.dumps(each) for each in texts if each is not None
+    ]
+    if len(whole := "".join(own)) > _LONGEST_VALUE:
         raise LimitError(f"the value of '{name}' has more than {_LONGEST_VALUE:,} characters")
-    try:
-        if isinstance(value, list):
-            return pl.Series([value], dtype=pl.List(pl.String))
-        text = str(value).lower() if isinstance(value, bool) else str(value)
-        return pl.Series([None if value is None else text], dtype=pl.String)
-    except (UnicodeError, TypeError) as error:
-        raise InputError(f"the value of '{name}' is no valid text") from error
+    if _SURROGATE.search(whole):
+        raise InputError(f"the value of '{name}' is no valid Unicode")
+    changes = value_map(translation.source, translation.target, concept)
+    own = [changes.get(clean_text(each), each) for each in own]
+    return json_array(own) if own[1:] else next(iter(own), None)
 
 
-class _Question:
-    def __init__(self, masking: SetMasking, content: str) -> None:
-        self._masking, self._stored = masking, masking.stored
-        self._index: FormIndex = self._stored.index()
-        own = {"number": _UNSTORED, "feed": "", "key": "", "content": content, "slipped": None}
-        self._form = self._forms_of(pl.DataFrame([own]))
-        self._index.change(self._form, pl.Series([_UNSTORED]), pl.Series([1]))
-
-    def likenesses(self, limit: int) -> list[Likeness]:
-        stored = self._stored
-        near = stored.held("number", self._index.candidates(self._form)["number"].to_list())
-        # All of an entity's records are compared, since any of them may rule the record out.
-        rows = stored.held("entity", near["entity"].to_list())
-        if (rows := rows.unique(["entity", "form"], keep="first", maintain_order=True)).is_empty():
-            return []
-        forms = pl.concat([self._forms_of(rows), self._form], how="vertical_relaxed")
-        counts = self._index.counts(forms, stored.state.forms + 1)
-        comparer = Comparer(forms, stored.settings, counts)
-        scored = comparer.score(np.arange(rows.height), np.full(rows.height, rows.height))
-        entity, best = rows["entity"].to_numpy(), dict[int, int]()
-        for place in np.argsort(-scored.total, kind="stable").tolist():
-            if (scored.is_same[place] or scored.is_unsure[place]) and len(best) < limit:
-                best.setdefault(int(entity[place]), place)
-        shown = {each.id: each for each in golden_views(self._masking, best)} if best else {}
-        return [
-            _likeness(shown[each], comparer, scored, place, rows) for each, place in best.items()
-        ]
-
-    def _forms_of(self, rows: pl.DataFrame) -> pl.DataFrame:
-        stored = self._stored
-        found = records.as_records(rows, stored.terms_for(stored.settings))
-        if rows["slipped"].count() and not self._masking.reveals:
-            found = _without_slipped(found, rows["slipped"])
-        return forms_of(found, stored.settings)
+def _likenesses(masking: SetMasking, content: str, limit: int) -> list[Likeness]:
+    stored, index = masking.stored, masking.stored.index()
+    form = _forms_of(stored, pl.DataFrame({"feed": [""], "key": [""], "content": [content]}))
+    near = index.candidates(form, is_new=True)["number"].to_list()
+    entities = records.entities_with(stored.session, stored.name, near)
+    # All of an entity's records are compared, since any of them may rule the record out.
+    if (whole := stored.held("entity", entities)).is_empty():
+        return []
+    rows = whole.unique("form", keep="first", maintain_order=True)
+    if rows["slipped"].count() and not masking.reveals:
+        theirs = _forms_of(stored, rows)
+    else:
+        theirs = records.forms_in(rows, stored.settings)
+    forms = pl.concat([theirs, form], how="diagonal_relaxed", rechunk=True)
+    counts = index.counts(forms, stored.state.forms, is_last_new=True)
+    comparer = Comparer(forms, stored.settings, counts)
+    scored = comparer.score(np.arange(rows.height), np.full(rows.height, rows.height))
+    entity, best = rows["entity"].to_list(), dict[int, int]()
+    for place in np.lexsort((-scored.total, -scored.score)).tolist():
+        if (scored.is_same[place] or scored.is_unsure[place]) and len(best) < limit:
+            best.setdefault(entity[place], place)
+    if not best:
+        return []
+    views = views_of_records(masking, whole.filter(pl.col("entity").is_in(list(best))))
+    shown = {each.id: each for each in views}
+    return [_likeness(shown[each], comparer, scored, at, rows) for each, at in best.items()]
 
 
-def _without_slipped(found: Records, slipped: pl.Series) -> Records:
-    names = slipped.fill_null("").str.split(" ")
-    columns = (name for name in names.explode().unique() if name)
-    blanked = (pl.when(~names.list.contains(name)).then(name).alias(name) for name in columns)
-    return replace(found, frame=found.frame.with_columns(blanked))
+def _forms_of(stored: StoredSet, rows: pl.DataFrame) -> pl.DataFrame:
+    """Spell records without the values that have slipped, so that none can be guessed."""
+    found = records.as_records(rows, stored.terms_for(stored.settings))
+    if "slipped" in rows:
+        names = rows["slipped"].fill_null("").str.split(" ")
+        columns = filter(None, names.explode().unique())
+        blanked = (pl.when(~names.list.contains(name)).then(name).alias(name) for name in columns)
+        found = replace(found, frame=found.frame.with_columns(blanked))
+    return forms_of(found, stored.settings)
 
 
 def _likeness(

@@ -19,6 +19,7 @@ from fcd.rules.document import Node
 from fcd.rules.match import MatchSettings, parse_match
 from fcd.rules.yaml_text import read_yaml
 from fcd.rules.yaml_writing import write_yaml
+from fcd.values.identifiers import FORMATS
 from fcd.values.text import name_key
 from fcd_dictionary.rule_sets.rule_sets import rules_document
 from fcd_dictionary.terms.vocabularies import find_vocabulary
@@ -34,7 +35,7 @@ from fcd_runtime.storage.database import changed, insert_if_absent
 from fcd_runtime.storage.pages import Page, Paging
 
 _CONTENTS = (
-    *(tables.SetRecord, tables.IndexPage, tables.StoredPair),
+    *(tables.SetRecord, tables.IndexPage, tables.StoredPair, tables.GoldenOrigins),
     *(tables.EntityDecision, tables.EntityEvent, tables.EntityChange),
 )
 
@@ -180,6 +181,9 @@ def _settings(session: Session, owner: str, given: SetSettings) -> MatchSettings
 
 def _document(settings: MatchSettings) -> dict[str, Any]:
     """Give the settings to store. What could never match any records is refused."""
+    for term in settings.terms:
+        if term.format:
+            FORMATS.find(term.format, term.place)
     if settings.terms and settings.candidates:
         names = list(dict.fromkeys(stored_sets.names_in(settings)))
         match_records(records.as_records(records.NONE, names), settings)

@@ -107,7 +107,7 @@ class SetRecord(SQLModel, table=True):
     """A record is a row of a member's receiver's table.
 
     One that has left the table keeps its number and its key as long as history knows it, so that
-    the decisions on it hold if it returns. It has no content, form or entity.
+    the decisions on it hold if it returns. It has no content, form, spellings or entity.
     """
 
     __tablename__ = "entity_records"
@@ -132,7 +132,21 @@ class SetRecord(SQLModel, table=True):
     slipped: str | None = column(LongText(), default=None)
     """A sensitive value may have slipped to these terms, which have spaces between them."""
     form: int | None = _number(default=None)
+    spellings: str | None = column(LongText(), default=None)
+    """The form's columns are kept as JSON, since spelling even a few records is slow."""
     entity: int | None = _number(default=None)
+
+
+class GoldenOrigins(SQLModel, table=True):
+    """An entity with several records takes its golden values from these, unless a steward chose."""
+
+    __tablename__ = "entity_origins"
+    __table_args__ = _KEPT_IN_KEY_ORDER
+
+    entity_set: str = _set()
+    entity: int = _number(primary_key=True)
+    origins: str = column(LongText())
+    """Each term has a record's number, or 0 for a blank, with spaces between."""
 
 
 class IndexPage(SQLModel, table=True):

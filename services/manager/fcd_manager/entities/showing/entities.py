@@ -52,10 +52,14 @@ def list_entities(masking: SetMasking, paging: Paging) -> Page[GoldenView]:
 
 
 def golden_views(masking: SetMasking, entities: Collection[int]) -> list[GoldenView]:
-    made = golden_entities(masking.stored, entities)
-    golden = masking.golden(made).items()
+    return views_of_records(masking, masking.stored.held("entity", entities))
+
+
+def views_of_records(masking: SetMasking, rows: pl.DataFrame) -> list[GoldenView]:
+    """Show the entities whose records these are."""
+    golden = masking.golden(rows).items()
     found = {entity: GoldenView(id=entity, golden=values, keys=[]) for entity, values in golden}
-    for row in made.rows.to_dicts():
+    for row in rows.to_dicts():
         found[row["entity"]].keys.append(masking.key(row))
     return list(found.values())
 
@@ -100,7 +104,7 @@ def show_entity(masking: SetMasking, entity: int) -> EntityView:
     decisions = stored_decisions.in_force_on(stored.session, stored.name, numbers | partners)
     return EntityView(
         id=entity,
-        golden=masking.golden(made).get(entity, {}),
+        golden=masking.golden(made.rows).get(entity, {}),
         origins=_origins(stored, made),
         records=list(map(masking.record, made.rows.to_dicts())),
         links=_links(made.rows, [p for p in own if p.is_link and {p.record, p.other} <= numbers]),

@@ -14,7 +14,7 @@ import polars as pl
 
 from fcd.scoring.sensitive import MASK
 from fcd_manager.entities.showing.views import DecisionView, KeyView, RecordView, Values
-from fcd_manager.entities.storage.golden import GoldenEntities
+from fcd_manager.entities.storage.golden import golden_values
 from fcd_manager.entities.storage.stored_sets import StoredSet, find_set
 from fcd_manager.entities.tables import EntityDecision
 from fcd_manager.feeds.record_store import RecordStore
@@ -73,14 +73,16 @@ class SetMasking:
         }
         return RecordView(**vars(self.key(row)), at=moment_at(row["at"]), values=values)
 
-    def golden(self, made: GoldenEntities) -> dict[int, Values]:
-        """Give each entity's golden values. What has slipped in one record is masked here too."""
-        names, golden = self.stored.terms.names, made.golden
-        slipped = pl.col("slipped").str.join(" ")
-        rows = made.rows.group_by("entity").agg(pl.col("number").min(), slipped).sort("entity")
+    def golden(self, rows: pl.DataFrame) -> dict[int, Values]:
+        """Give whole entities' golden values. What has slipped in one record is masked here too."""
+        facts: dict[int, Row] = {}
+        for entity, number, slipped in rows["entity", "number", "slipped"].rows():
+            own = facts.setdefault(entity, {"number": number, "slipped": ""})
+            own["slipped"] += f" {slipped}" if slipped else ""
+        names = list(enumerate(self.stored.terms.names))
         return {
-            row["entity"]: {n: self._value(values[at], f"c{at}", row) for at, n in enumerate(names)}
-            for row, values in zip(rows.to_dicts(), golden.values.rows(), strict=True)
+            entity: {name: self._value(values[at], f"c{at}", facts[entity]) for at, name in names}
+            for entity, values in golden_values(self.stored, rows).items()
         }
 
     def decision(self, decision: EntityDecision) -> DecisionView:

@@ -6,7 +6,7 @@ record. All of it is made anew by each full match.
 """
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -32,7 +32,6 @@ _COUNTED = 1 << 62
 _CROWDED = 0
 """This stands for all the records of a key that has more than twice as many as its rule takes."""
 _RULE_STEP = 0x9E3779B97F4A7C15
-_SIZE = pl.len().over(KEY)
 
 
 class FormIndex:
@@ -47,27 +46,27 @@ class FormIndex:
         """Index all the distinct forms of a set, each with its oldest record's number."""
         self.bits = max((forms.height // _FORMS_IN_A_PAGE).bit_length(), 1)
         parts = [_NO_ENTRIES]
-        for keys in self._candidate_keys(forms):
-            parts.append(
-                _without_crowds(keys.with_columns(numbers.gather(keys[ROW]).alias(_VALUE)))
-            )
+        for position in range(len(self._settings.candidates)):
+            keys = self._candidate_keys(forms, [position])
+            parts.append(_without_crowds(keys.with_columns(_gathered(numbers, keys))))
         self._whole = list(_pages(pl.concat(parts)))
-        parts = [_NO_ENTRIES, *map(_added_up, self._counted(forms, 1))]
-        self._whole += _pages(_added_up(pl.concat(parts)))
+        del parts
+        keys = np.concatenate([each[KEY] for each in counted_keys(forms, self._settings)])
+        keys, counts = np.unique(self._shortened(keys) | _COUNTED, return_counts=True)
+        self._whole += _pages(pl.DataFrame({KEY: keys, _VALUE: counts}))
 
     def change(self, forms: pl.DataFrame, numbers: pl.Series, signs: pl.Series) -> pl.Series:
         """Add the forms whose sign is 1, and take out those with -1.
 
         Return the records of the groups that have become too large to be paired, or small enough.
         """
-        counted = pl.concat([_NO_ENTRIES, *self._counted(forms, signs)])
-        keys = pl.concat(self._candidate_keys(forms))
-        keys = keys.with_columns(numbers.gather(keys[ROW]).alias(_VALUE))
-        is_new = signs.gather(keys[ROW]) > 0
-        self._load(pl.concat([counted[KEY], keys[KEY]]))
-        sums = _added_up(pl.concat([self._under(counted[KEY]), counted]))
-        self._replace(counted[KEY], sums.filter(pl.col(_VALUE) > 0))
-        before = self._under(keys[KEY]).join(keys.select(KEY, _AT_MOST).unique(KEY), on=KEY)
+        counted, keys = pl.concat(counted_keys(forms, self._settings)), self._candidate_keys(forms)
+        short = pl.Series(KEY, self._shortened(counted[KEY].to_numpy()) | _COUNTED)
+        counted = pl.DataFrame([short, _gathered(signs, counted)])
+        keys, is_new = keys.with_columns(_gathered(numbers, keys)), _gathered(signs, keys) > 0
+        sums = pl.concat([self._under(short), counted]).group_by(KEY).sum()
+        self._replace(short, sums.filter(pl.col(_VALUE) > 0))
+        before = self._groups_of(keys)
         staying = before.join(keys.filter(~is_new), on=[KEY, _VALUE], how="anti")
         after = pl.concat([staying, keys.filter(is_new).select(staying.columns)])
         self._replace(keys[KEY], _without_crowds(after))
@@ -75,22 +74,25 @@ class FormIndex:
         is_paired = pl.col(KEY).is_in(_paired(after)[KEY].implode())
         return staying.filter(was_paired != is_paired, pl.col(_VALUE) != _CROWDED)[_VALUE].unique()
 
-    def candidates(self, forms: pl.DataFrame) -> pl.DataFrame:
-        """Pair indexed forms, by their `ROW`, with the `number` of each record to compare."""
-        keys = pl.concat(self._candidate_keys(forms))
-        self._load(keys[KEY])
-        groups = self._under(keys[KEY]).join(keys.select(KEY, _AT_MOST).unique(KEY), on=KEY)
-        return keys.join(_paired(groups), on=KEY).select(ROW, number=_VALUE).unique()
+    def candidates(self, forms: pl.DataFrame, *, is_new: bool = False) -> pl.DataFrame:
+        """Pair forms, by their `ROW`, with the `number` of each record to compare.
 
-    def counts(self, forms: pl.DataFrame, total: int) -> Counts:
-        """Give the counts that a comparison of these forms needs."""
-        keys = np.unique(
-            np.concatenate([each[KEY] for each in counted_keys(forms, self._settings)])
-        )
+        They are in the index, unless there is one, which `is_new`.
+        """
+        keys = self._candidate_keys(forms)
+        groups = _paired(self._groups_of(keys), further=is_new)
+        return keys.join(groups, on=KEY).select(ROW, number=_VALUE).unique()
+
+    def counts(self, forms: pl.DataFrame, total: int, *, is_last_new: bool = False) -> Counts:
+        """Give the counts that a comparison of these forms needs, among so many indexed ones."""
+        counted = pl.concat(counted_keys(forms, self._settings))
+        keys, places = np.unique(counted[KEY].to_numpy(), return_inverse=True)
         wanted = pl.Series(KEY, self._shortened(keys) | _COUNTED)
-        self._load(wanted)
-        found = wanted.to_frame().join(self._entries, on=KEY, how="left", maintain_order="left")
-        return Counts(total, keys, found[_VALUE].fill_null(1).to_numpy())
+        found = wanted.to_frame().join(self._under(wanted), KEY, "left", maintain_order="left")
+        counts = found[_VALUE].fill_null(0).to_numpy(writable=True)
+        if is_last_new:
+            np.add.at(counts, places[counted[ROW].to_numpy() == forms.height - 1], 1)
+        return Counts(total + is_last_new, keys, np.maximum(counts, 1))
 
     def store(self, session: Session) -> None:
         own = delete(IndexPage).filter_by(entity_set=self._name)
@@ -102,24 +104,27 @@ class FormIndex:
         for some in pages:
             insert_frame(session, IndexPage, some.with_columns(entity_set=pl.lit(self._name)))
 
-    def _candidate_keys(self, forms: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        for position, rule in enumerate(self._settings.candidates):
-            keys = candidate_keys(forms, rule, self._settings)
+    def _candidate_keys(
+        self, forms: pl.DataFrame, positions: Sequence[int] | None = None
+    ) -> pl.DataFrame:
+        """Give the keys under these rules, or under all."""
+        rules, parts = self._settings.candidates, []
+        for position in positions or range(len(rules)):
+            keys = candidate_keys(forms, rules[position], self._settings)
             own = keys[KEY].to_numpy() + np.uint64(position * _RULE_STEP % 2**64)
-            most = np.full(len(own), rule.at_most, np.int16)
-            keys = pl.DataFrame({ROW: keys[ROW], KEY: self._shortened(own), _AT_MOST: most})
-            yield keys.unique([ROW, KEY])
+            most = np.full(len(own), rules[position].at_most, np.int16)
+            parts.append((keys[ROW].to_numpy(), self._shortened(own), most))
+        columns = map(np.concatenate, zip(*parts, strict=True))
+        return pl.DataFrame(dict(zip((ROW, KEY, _AT_MOST), columns, strict=True))).unique()
 
-    def _counted(self, forms: pl.DataFrame, signs: pl.Series | int) -> Iterator[pl.DataFrame]:
-        each_sign = np.broadcast_to(np.asarray(signs, np.int64), forms.height)
-        for keys in counted_keys(forms, self._settings):
-            short = self._shortened(keys[KEY].to_numpy()) | _COUNTED
-            yield pl.DataFrame({KEY: short, _VALUE: each_sign[keys[ROW].to_numpy()]})
+    def _groups_of(self, keys: pl.DataFrame) -> pl.DataFrame:
+        return self._under(keys[KEY]).join(keys.select(KEY, _AT_MOST).unique(KEY), on=KEY)
 
     def _shortened(self, keys: np.ndarray) -> np.ndarray:
         return (keys >> np.uint64(32 - self.bits)).astype(np.int64)
 
     def _under(self, keys: pl.Series) -> pl.DataFrame:
+        self._load(keys)
         return self._entries.filter(pl.col(KEY).is_in(keys.implode()))
 
     def _replace(self, keys: pl.Series, entries: pl.DataFrame) -> None:
@@ -144,12 +149,14 @@ class FormIndex:
         self._read |= pages
 
 
-def _added_up(counts: pl.DataFrame) -> pl.DataFrame:
-    return counts.group_by(KEY).agg(pl.col(_VALUE).sum())
+def _gathered(of_forms: pl.Series, keys: pl.DataFrame) -> pl.Series:
+    return of_forms.gather(keys[ROW]).alias(_VALUE)
 
 
-def _paired(groups: pl.DataFrame) -> pl.DataFrame:
-    return groups.filter(pl.col(_AT_MOST) >= _SIZE, pl.col(_VALUE).min().over(KEY) != _CROWDED)
+def _paired(groups: pl.DataFrame, further: int = 0) -> pl.DataFrame:
+    """Keep the groups that their rule pairs, also with so many further forms."""
+    is_small = pl.len().over(KEY) + int(further) <= pl.col(_AT_MOST)
+    return groups.filter(is_small, pl.col(_VALUE) != _CROWDED)
 
 
 def _without_crowds(groups: pl.DataFrame) -> pl.DataFrame:

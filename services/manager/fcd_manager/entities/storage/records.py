@@ -7,7 +7,8 @@ import polars as pl
 import sqlalchemy as sa
 from sqlmodel import Session, col, delete
 
-from fcd.matching.records import IDENTITY, SOURCE, Records
+from fcd.matching.records import FORM, IDENTITY, ONLY_ONE, SOURCE, Records, qualifier_key, value_key
+from fcd.rules.match import MatchSettings
 from fcd_manager.entities.tables import SetRecord
 from fcd_manager.history.storage.revisions import buckets_of
 from fcd_manager.results.identity import digests
@@ -26,6 +27,7 @@ SCHEMA = pl.Schema(
         "content": pl.String(),
         "slipped": pl.String(),
         "form": pl.Int64(),
+        "spellings": pl.String(),
         "entity": pl.Int64(),
     }
 )
@@ -35,6 +37,10 @@ IS_HELD = pl.col("content").is_not_null()
 
 _ROWS_AT_ONCE = 50_000
 _SELECTED = sa.select(*(getattr(SetRecord, name) for name in SCHEMA))
+
+
+def blank(*columns: str) -> list[pl.Expr]:
+    return [pl.lit(None, SCHEMA[name]).alias(name) for name in columns]
 
 
 def of_all(session: Session, name: str, **equal: Any) -> pl.DataFrame:
@@ -54,6 +60,12 @@ def with_any(
 def with_keys(session: Session, name: str, feed: str, keys: Sequence[str]) -> pl.DataFrame:
     near = with_any(session, name, "bucket", buckets_of(keys).to_list(), feed=feed)
     return near.filter(pl.col("key").is_in(list(keys)))
+
+
+def entities_with(session: Session, name: str, numbers: Collection[int]) -> set[int]:
+    own = sa.select(col(SetRecord.entity)).filter_by(entity_set=name)
+    found = session.connection().scalars(own.where(among(session, SetRecord.number, numbers)))
+    return set(filter(None, found))
 
 
 def entities_after(session: Session, name: str, after: int, most: int) -> list[int]:
@@ -77,10 +89,27 @@ def remove(session: Session, name: str, numbers: pl.Series) -> None:
 def as_content(values: pl.DataFrame) -> pl.Series:
     """Write each row as JSON, in one way whatever the columns' order and the empty ones are."""
     in_order = sorted(values.columns, key=lambda name: int(name[1:]))
-    text = pl.struct(in_order).struct.json_encode()
+    return values.select(_as_json(pl.struct(in_order)).alias("content")).to_series()
+
+
+def as_stored_forms(forms: pl.DataFrame) -> pl.DataFrame:
+    """Give the kernel's forms as the columns `form` and `spellings`."""
+    spellings = _as_json(pl.struct(pl.exclude(FORM)))
+    return forms.select(form=pl.col(FORM).reinterpret(signed=True), spellings=spellings)
+
+
+def forms_in(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
+    """Reverse `as_stored_forms`."""
+    keys = (key(at) for at in range(len(settings.terms)) for key in (value_key, qualifier_key))
+    columns = pl.Struct(dict.fromkeys((ONLY_ONE, *keys), pl.String))
+    spellings = pl.col("spellings").str.json_decode(columns).struct.unnest()
+    return rows.select(pl.col("form").reinterpret(signed=False).alias(FORM), spellings)
+
+
+def _as_json(cells: pl.Expr) -> pl.Expr:
     # A value's own quotes are escaped, so no value holds this pattern.
-    text = text.str.replace_all(r'"c[0-9]+":null,?', "").str.replace(r",\}$", "}")
-    return values.select(text.alias("content")).to_series()
+    text = cells.struct.json_encode().str.replace_all(r'"[a-z0-9_.]+":null,?', "")
+    return text.str.replace(r",\}$", "}")
 
 
 def as_records(rows: pl.DataFrame, terms: Sequence[str]) -> Records:

@@ -100,10 +100,12 @@ class MemberReader:
             )
         numbered = numbered.sort(_PLACE)
         buckets = revisions.buckets_of(numbered["key"].to_list())
-        numbered = numbered.with_columns(buckets, feed=pl.lit(self.feed))
+        numbered = numbered.with_columns(
+            buckets, *records.blank("spellings"), feed=pl.lit(self.feed)
+        )
         unknown = left.join(known, on=KEY, how="anti").join(known, on=_PLACE, how="anti")
         gone = left.filter(IS_HELD).join(unknown, on="number", how="anti")
-        gone = gone.with_columns(pl.lit(None, pl.String).alias(n) for n in ("content", "slipped"))
+        gone = gone.with_columns(records.blank("content", "slipped", "spellings"))
         return Arrivals(pl.concat([numbered.select(gone.columns), gone]), unknown)
 
     def _read_under(self) -> str:

@@ -8,7 +8,7 @@ import polars as pl
 from fcd.errors import InputError, RuleError
 from fcd.matching import match_records
 from fcd.matching.learning import learn_settings
-from fcd.matching.records import ALONE, FORM, Records
+from fcd.matching.records import ALONE, Records
 from fcd.rules.match import MatchSettings
 from fcd_manager.entities.storage import pairs, records
 from fcd_manager.entities.storage.index import FormIndex
@@ -80,12 +80,13 @@ def _matched(
     oldest = numbers.gather(np.unique(matching.form, return_index=True)[1])
     index = FormIndex(stored.session, stored.name, settings, 0)
     index.make_anew(forms, oldest)
-    form = forms[FORM].gather(matching.form).reinterpret(signed=True)
-    rows = rows.with_columns(form.alias("form"), pl.Series(GROUP, matching.entity, pl.Int64))
+    group = pl.Series(GROUP, matching.entity, pl.Int64)
+    rows = rows.with_columns(*records.as_stored_forms(forms)[matching.form], group)
     linked = pairs.of_entities(matching.comparer, matching.entities, oldest)
     return Grouping(rows, linked, forms.height, index, settings)
 
 
 def _unmatched(rows: pl.DataFrame, problem: str | None) -> Grouping:
-    rows = rows.with_columns(pl.coalesce("entity", -pl.col("number")).alias(GROUP))
+    group = pl.coalesce("entity", -pl.col("number")).alias(GROUP)
+    rows = rows.with_columns(group, *records.blank("form", "spellings"))
     return Grouping(rows, pairs.NONE, 0, None, None, problem)

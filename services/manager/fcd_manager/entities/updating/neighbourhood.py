@@ -13,7 +13,7 @@ from fcd.matching.candidates import united, unpacked
 from fcd.matching.entities import Decisions, entities_of
 from fcd.matching.pairs import Comparer, Scored
 from fcd.matching.rarity import ROW
-from fcd.matching.records import FORM, forms_of
+from fcd.matching.records import forms_of
 from fcd_manager.entities.storage import pairs, records
 from fcd_manager.entities.storage.records import IS_HELD
 from fcd_manager.entities.storage.stored_decisions import DecidedPairs
@@ -32,9 +32,8 @@ class Neighbourhood:
         self._stored, self._decided, self._index = stored, decided, stored.index()
         self._before, self._total = before, stored.state.forms
         self._changed = pl.concat([before["number"], after["number"]]).unique()
-        spelt = self._forms_of(after)
-        self._after = after.with_columns(spelt[FORM].reinterpret(signed=True).alias("form"))
-        self._spelt = spelt.unique(FORM)
+        forms = forms_of(for_matching(stored, after, decided, stored.settings), stored.settings)
+        self._after = after.with_columns(records.as_stored_forms(forms))
         self._oldest = records.NONE
         """Each form that is compared has its oldest record here."""
 
@@ -48,7 +47,7 @@ class Neighbourhood:
             packed = self._candidates(further.sort("number").unique("form", keep="first"))
             if self._oldest.height > _MOST_FORMS:
                 return None
-            forms = self._spelt_as(self._oldest)
+            forms = self._forms_in(self._oldest)
             comparer = Comparer(forms, stored.settings, self._index.counts(forms, self._total))
             parts.append(likely := comparer.likely(*unpacked(np.setdiff1d(packed, found))))
             found = united([found, packed])
@@ -82,7 +81,7 @@ class Neighbourhood:
         if (both := pl.concat([going, coming])).is_empty():
             return both["number"]
         signs = pl.Series([-1] * going.height + [1] * coming.height)
-        return self._index.change(self._spelt_as(both), both["number"], signs)
+        return self._index.change(self._forms_in(both), both["number"], signs)
 
     def _once_near(self) -> set[int]:
         """Name the records that were in an entity with a changed one, or were kept out of it."""
@@ -110,7 +109,7 @@ class Neighbourhood:
 
     def _candidates(self, oldest: pl.DataFrame) -> np.ndarray:
         """Pair these forms with their candidates, by their positions among the compared forms."""
-        found = self._index.candidates(self._spelt_as(oldest))
+        found = self._index.candidates(self._forms_in(oldest))
         unread = {*found["number"]} - {*self._oldest["number"], *oldest["number"]}
         further = oldest.join(self._oldest, on="number", how="anti")
         self._oldest = pl.concat([self._oldest, further, self._held("number", unread)])
@@ -123,18 +122,8 @@ class Neighbourhood:
         order = np.argsort(known)
         return order[known.searchsorted(values.to_numpy(), sorter=order)]
 
-    def _spelt_as(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Give the records' spellings, under the forms that they have."""
-        wanted = rows["form"].reinterpret(signed=False).alias(FORM)
-        if (unspelt := rows.filter(~wanted.is_in(self._spelt[FORM].implode()))).height:
-            own = unspelt["form"].reinterpret(signed=False).alias(FORM)
-            further = self._forms_of(unspelt).with_columns(own).unique(FORM)
-            self._spelt = pl.concat([self._spelt, further], how="vertical_relaxed")
-        return wanted.to_frame().join(self._spelt, on=FORM, maintain_order="left")
-
-    def _forms_of(self, rows: pl.DataFrame) -> pl.DataFrame:
-        settings = self._stored.settings
-        return forms_of(for_matching(self._stored, rows, self._decided, settings), settings)
+    def _forms_in(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return records.forms_in(rows, self._stored.settings)
 
     def _best_only(
         self, linked: pl.DataFrame, rows: pl.DataFrame, group: np.ndarray

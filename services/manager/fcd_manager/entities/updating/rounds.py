@@ -12,11 +12,11 @@ from typing import Any
 import polars as pl
 from sqlmodel import Session, delete, update
 
-from fcd_manager.entities.storage import changes, pairs, records, stored_decisions
+from fcd_manager.entities.storage import changes, golden, pairs, records, stored_decisions
 from fcd_manager.entities.storage.index import INDEXED_BY
 from fcd_manager.entities.storage.records import IS_HELD
 from fcd_manager.entities.storage.stored_decisions import DecidedPairs
-from fcd_manager.entities.storage.stored_sets import StoredSet
+from fcd_manager.entities.storage.stored_sets import StoredSet, settings_of
 from fcd_manager.entities.tables import EntityDecision, EntityEvent, IndexPage, SetState
 from fcd_manager.entities.updating.arrivals import MemberReader
 from fcd_manager.entities.updating.grouping import GROUP, Grouping, group_all
@@ -29,6 +29,7 @@ from fcd_runtime.storage.bulk import among, insert_frame
 from fcd_runtime.storage.columns import microseconds, now
 from fcd_runtime.storage.database import changed
 
+_FORM = pl.col("number"), pl.col("form"), pl.col("spellings").hash()
 _NO_GROUPS = records.NONE.with_columns(pl.col("number").alias(GROUP))
 
 DRIFT_SHARE = 0.1
@@ -107,12 +108,19 @@ class Round:
         if grouping is None:
             staying = records.of_all(session, name).filter(IS_HELD)
             staying = staying.join(changing, on="number", how="anti")
-            self._forms = staying.select("number", "form")
+            self._forms = staying.select(_FORM)
             grouping = group_all(stored, pl.concat([staying, after]).sort("number"), decided)
         else:
-            self._forms = grouping.rows.select("number", "form")
+            self._forms = grouping.rows.select(_FORM)
         self._grouping = grouping
         self._named = with_ids(grouping.rows, self._left, stored.state.last_entity)
+        self._rows = grouping.rows.with_columns(self._named.entity, was=grouping.rows["entity"])
+        is_changed = pl.col("number").is_in(self._changed["number"].implode())
+        self._is_moved = is_changed | pl.col("entity").ne_missing(pl.col("was"))
+        self._touched = self._touched_entities()
+        theirs = self._rows.filter(pl.col("entity").is_in(self._touched.implode()))
+        settings = grouping.settings or settings_of(stored.given.match)
+        self._origins = golden.origins_of(stored, theirs, settings)
 
     def store(self, session: Session) -> None:
         """Store the outcome of `match`. Raise `OutdatedError` if another round came first."""
@@ -123,7 +131,8 @@ class Round:
         ):
             raise OutdatedError
         watchers.forget(session, name, self._untaken.ids)
-        touched = self._store_records(session)
+        self._store_records(session)
+        golden.replace_origins(session, name, self._touched, self._origins)
         scope = pl.concat(
             each["number"] for each in (grouping.rows, self._changed, self._forgotten)
         )
@@ -139,19 +148,17 @@ class Round:
             at=pl.lit(microseconds(now())),
         )
         insert_frame(session, EntityEvent, events)
-        last_change = changes.append(session, name, state.last_change, touched)
+        last_change = changes.append(session, name, state.last_change, self._touched)
         changed(session, own.values(last_change=last_change, **self._state()))
 
-    def _store_records(self, session: Session) -> pl.Series:
-        """Write the records that differ, and return the entities that may look different."""
-        name, state, grouped = self._stored.name, self._stored.state, self._grouping.rows
-        rows = grouped.with_columns(self._named.entity, was=grouped["entity"])
-        is_changed = pl.col("number").is_in(self._changed["number"].implode())
-        moved = rows.filter(is_changed | pl.col("entity").ne_missing(pl.col("was")))
-        respelt = rows.join(self._forms, on=["number", "form"], how="anti", nulls_equal=True)
-        gone = self._changed.filter(~IS_HELD)
-        gone = gone.with_columns(pl.lit(None, pl.Int64).alias(each) for each in ("form", "entity"))
-        parts = moved, respelt.join(moved, on="number", how="anti"), gone
+    def _store_records(self, session: Session) -> None:
+        """Write the records that differ from the stored ones."""
+        name, state = self._stored.name, self._stored.state
+        respelt = self._rows.select(_FORM)
+        respelt = respelt.join(self._forms, on=respelt.columns, how="anti", nulls_equal=True)
+        is_respelt = pl.col("number").is_in(respelt["number"].implode())
+        gone = self._changed.filter(~IS_HELD).with_columns(records.blank("form", "entity"))
+        parts = self._rows.filter(self._is_moved | is_respelt), gone
         written = pl.concat(each.select(list(records.SCHEMA)) for each in parts)
         numbers = pl.concat([written["number"], self._forgotten["number"]])
         records.remove(session, name, numbers.filter(numbers <= state.last_record))
@@ -159,14 +166,15 @@ class Round:
         if self._forgotten.height:
             theirs = among(session, EntityDecision.record, self._forgotten["number"].to_list())
             changed(session, delete(EntityDecision).filter_by(entity_set=name).where(theirs))
-        touched = [moved["entity"], moved["was"].drop_nulls(), self._left]
-        if self._has_other_golden_settings():
-            touched.append(rows["entity"].filter(rows["entity"].is_duplicated()))
-        return pl.concat(touched)
 
-    def _has_other_golden_settings(self) -> bool:
+    def _touched_entities(self) -> pl.Series:
+        """Name the entities whose records, keys or golden values may be different now."""
+        ids, moved = self._rows["entity"], self._rows.filter(self._is_moved)
+        touched = [moved["entity"], moved["was"].drop_nulls(), self._left]
         old, new = self._stored.settings, self._grouping.settings
-        return new is not None and (old.golden, old.terms) != (new.golden, new.terms)
+        if self._was_full and (new is None or (old.golden, old.terms) != (new.golden, new.terms)):
+            touched.append(ids.filter(ids.is_duplicated()))
+        return pl.concat(touched).unique()
 
     def _cause(self) -> str:
         state = self._stored.state
