@@ -62,6 +62,8 @@ def _warnings(own_checks: list[str], settings: dict[str, Any]) -> list[str]:
     ]
     ours = "has no form in the standard: it is kept for FCD, and other tools will not run it"
     warnings = [f"the rule '{check}' {ours}" for check in dict.fromkeys(own_checks + limits)]
+    if "match" in settings:
+        warnings.append(f"'match' {ours}")
     for rule, reason in settings.get("not_run", ()):
         warnings.append(f"the rule '{rule}' is not run: {reason}")
     return warnings

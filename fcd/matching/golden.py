@@ -51,10 +51,11 @@ _SENTENCES = {
     Reason.FREQUENCY: "it is the most frequent",
     Reason.COMPLETENESS: "it is the most complete",
     Reason.SPELLING: "it is the best spelt",
-    Reason.TIE: "nothing tells the values apart, and it sorts first",
+    Reason.TIE: "nothing tells the values apart, and its record sorts first",
 }
 _REASONS = list(Reason)
 REASON = pl.Enum([reason.value for reason in Reason])
+_AS_COLUMN = pl.Series(_REASONS, dtype=REASON)
 
 _Test = tuple[Reason, NDArray[Any]]
 """Among the records that are left, those with the highest number stay."""
@@ -155,11 +156,11 @@ def _batches(number: Numbers, sizes: Numbers, terms: int) -> Iterator[Numbers]:
 def _term(
     texts: pl.Series, rows: NDArray[Any], why: NDArray[Any], chosen: dict[int, str | None]
 ) -> tuple[pl.Series, pl.Series, pl.Series]:
-    values = texts.gather(origins := pl.Series(rows))
-    blanks = (~values.str.contains(r"\S")).fill_null(True).arg_true()
-    reasons = pl.Series(_REASONS, dtype=REASON).gather(why)
-    for column in (values, origins, reasons) if len(blanks) else ():
-        column.scatter(blanks, None)
+    is_filled = (texts.str.strip_chars() != "").fill_null(False).to_numpy()[rows]
+    origins, numbers = pl.Series(rows), pl.Series(why)
+    if len(blanks := np.flatnonzero(~is_filled)):
+        origins, numbers = origins.scatter(blanks, None), numbers.scatter(blanks, None)
+    values, reasons = texts.gather(origins), _AS_COLUMN.gather(numbers)
     if places := sorted(chosen):
         origins.scatter([at for at in places if values[at] != chosen[at]], None)
         values.scatter(places, pl.Series([chosen[at] for at in places], dtype=pl.String))
@@ -247,7 +248,7 @@ class _Rivals:
         yield Reason.SPELLING, -flaws
         yield Reason.COMPLETENESS, measures.exact_length[terms].sum(0)
         yield Reason.COMPLETENESS, self._filled
-        yield Reason.TIE, self._in_order(terms, is_left)
+        yield Reason.TIE, self._in_order
 
     @cached_property
     def _filled(self) -> Numbers:
@@ -275,18 +276,13 @@ class _Rivals:
             is_whole[rows[~has_more & (np.bincount(same, has_more) > 0)[same]]] = False
         return np.asarray(is_whole)
 
-    def _in_order(self, terms: list[int], is_left: NDArray[np.bool_]) -> Numbers:
-        """Rank the records that are still tied by their values, and then by their identities."""
-        frame, ranks = self._records.frame, np.zeros(len(is_left), np.int64)
-        rows = np.flatnonzero(is_left & (np.bincount(self._entity, is_left) > 1)[self._entity])
-        texts = _together(self._measures.text[terms])
-        differs = self._highest(is_left & (texts != self._highest(texts * is_left)))
-        for part, by in ((rows[~differs[rows]], []), (rows[differs[rows]], terms)):
-            if len(part):
-                columns = [*(f"c{at}" for at in by), IDENTITY]
-                order = frame[part, columns].select(pl.arg_sort_by(columns)).to_series()
-                ranks[part[order.to_numpy()]] = -np.arange(len(part))
-        return ranks
+    @cached_property
+    def _in_order(self) -> Numbers:
+        """Rank the records by their values, so that all ties of an entity go to one record."""
+        keys = [f"c{at}" for at in range(len(self._records.terms))]
+        by = [pl.lit(pl.Series(self._entity)), *keys, SOURCE, IDENTITY]
+        order = self._records.frame.select(pl.arg_sort_by(by, nulls_last=True)).to_series()
+        return -np.argsort(order.to_numpy())
 
 
 def _together(hashes: Hashes) -> Hashes:

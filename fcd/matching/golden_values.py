@@ -62,7 +62,7 @@ def measure(records: Records, entity: Numbers, settings: MatchSettings) -> Measu
     texts = pl.concat([records.frame[f"c{at}"] for at in range(count)]).rechunk()
     plain = folded(texts)
     spelt = [
-        _spelt(plain.slice(at * height, height), terms.get(name_key(name)))
+        _spelt(plain.slice(at * height, height), entity, terms.get(name_key(name)))
         for at, name in enumerate(records.terms)
     ]
     slot = (np.arange(count)[:, None] * height + entity).ravel()
@@ -119,13 +119,17 @@ def moments(texts: pl.Series, entity: Numbers, *, month_first: bool) -> NDArray[
     return read.dt.epoch("us").cast(pl.Float64).fill_null(numbers).fill_null(-np.inf).to_numpy()
 
 
-def _spelt(plain: pl.Series, term: MatchTerm | None) -> pl.DataFrame:
+def _spelt(plain: pl.Series, entity: Numbers, term: MatchTerm | None) -> pl.DataFrame:
     meaning, qualifier = TREATMENTS[term.kind].spell(plain) if term else (plain, None)
     never = pl.repeat(False, len(plain), eager=True)
     is_valid, kind = never, term.kind if term else None
     if term and term.format:
+        # The test is slow, and decides nothing where an entity's records agree.
+        is_filled = meaning.is_not_null().to_numpy()
+        filled = np.bincount(entity, is_filled)[entity]
+        is_open = is_filled & (shared_by(entity, meaning.hash().to_numpy()) < filled)
         codes = plain.str.to_uppercase().str.replace_all(r"[ .\-/]", "")
-        is_valid = FORMATS.find(term.format, term.place).test(codes)
+        is_valid = FORMATS.find(term.format, term.place).test(codes.set(pl.Series(~is_open), None))
     if kind in (Kind.NUMBER, Kind.CATEGORY, Kind.TEXT):
         # Zero is no evidence for a link, but it is a value.
         meaning = meaning.fill_null(plain)

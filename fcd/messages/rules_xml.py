@@ -27,6 +27,7 @@ def rules_element(party: Party) -> Element:
     levels = {tag: document.pop(key) for tag, key in _MEASURES.items()}
     derive, lists = document.pop("derive", {}), document.pop("lists", {})
     dataset, rules = document.pop("dataset"), document.pop("rules")
+    match = document.pop("match", None)
 
     _fill(root, document)
     for term, expression in derive.items():
@@ -37,6 +38,8 @@ def rules_element(party: Party) -> Element:
         _add_rule(measures, rule, position)
     for name, rows in lists.items():
         _add_texts(etree.SubElement(root, "list", name=name), rows)
+    if match:
+        _add_nested(etree.SubElement(root, "match"), match)
     return root
 
 
@@ -63,6 +66,8 @@ def rules_document(
             _add_once(document.setdefault("lists", {}), child, "name", _texts(child, file), file)
         elif tag in document:
             raise RuleError(f"the rules have a second <{tag}>", _place(child, file))
+        elif tag == "match":
+            document[tag] = _nested(child, file, tag, 1)
         else:
             document[tag] = _parts(child, file) if tag == "dataset" else _texts(child, file)
     entries.sort(key=lambda entry: float(entry.get("position") or "inf"))

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable
+import textwrap
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import yaml
@@ -24,13 +25,28 @@ def write_yaml_item(value: Any, key: str | None = None, *, is_block: bool = Fals
 
     An item that `is_block` has a line for each key, so that further keys can follow.
     """
-    line = _dump([value], flow=True, width=math.inf).strip()[1:-1]
+    line = _scalar(value)
     if key is not None:
         return f"{key}: {line}"
     if len(line) <= _WIDTH - 4 and not is_block:
         return f"- {line}"
     is_flat = isinstance(value, dict) and not any(isinstance(v, dict) for v in value.values())
     return _dump([value], flow=False if is_flat else None, width=_WIDTH - 12).rstrip("\n")
+
+
+def write_yaml_section(value: Any, key: str) -> str:
+    """Write an entry with a line for each key of a mapping, and for each mapping of a list."""
+    if isinstance(value, Mapping) and value:
+        lines = [write_yaml_section(each, own) for own, each in value.items()]
+    elif isinstance(value, list) and value and isinstance(value[0], Mapping):
+        lines = list(map(write_yaml_item, value))
+    else:
+        return write_yaml_item(value, _scalar(key))
+    return f"{_scalar(key)}:\n" + textwrap.indent("\n".join(lines), "  ")
+
+
+def _scalar(value: Any) -> str:
+    return _dump([value], flow=True, width=math.inf).strip()[1:-1]
 
 
 class _Dumper(yaml.SafeDumper):

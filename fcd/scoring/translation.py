@@ -72,6 +72,7 @@ class RuleTranslator:
             derive={self.term(name): self._sql(sql) for name, sql in rules.derive.items()},
             dataset=replace(rules.dataset, columns=tuple(map(self.term, rules.dataset.columns))),
             rules=tuple(map(self._rule, rules.rules)),
+            match=rules.match and rules.match.renamed(self.term),
         )
 
     def _rule(self, rule: Rule) -> Rule:

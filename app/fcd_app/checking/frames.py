@@ -86,9 +86,12 @@ class _CollectingWriter:
 
 
 def _scored(frame: pl.DataFrame, plan: Plan, now: datetime, strict: bool) -> _CollectingWriter:
-    table = replace(table_of_frame(frame.lazy(), Place(_NAME)), reading={"format": "frame"})
-    table = with_deletions_apart(table, _NAME)
-    return _CollectingWriter(TableCheck(Input(_NAME, table, ""), plan, strict, now))
+    return _CollectingWriter(TableCheck(input_of(frame.lazy()), plan, strict, now))
+
+
+def input_of(frame: pl.LazyFrame, name: str = _NAME) -> Input:
+    table = replace(table_of_frame(frame, Place(name)), reading={"format": "frame"})
+    return Input(name, with_deletions_apart(table, name), "")
 
 
 def _of_polars(
@@ -108,11 +111,8 @@ def _of_polars(
 
 def _of_pandas(frame: Any, plan: Plan, now: datetime, strict: bool) -> Checked[Any]:
     """Check a pandas frame. Its index stays as it is, and a named one is data too."""
-    levels = [name for name in frame.index.names if name and name not in frame.columns]
-    data = frame.reset_index(levels) if levels else frame
-    names = list(map(str, data.columns))
-    refuse_repeated_names(names, Place(_NAME))
-    columns = [_of_series(name, data.iloc[:, position]) for position, name in enumerate(names)]
+    columns = columns_of_pandas(frame)
+    levels = len(columns) - len(frame.columns)
     scored = _scored(pl.DataFrame(columns), plan, now, strict)
     kept = kept_positions(frame.columns, scored.additions)
     whole = frame.iloc[scored.positions.to_numpy(), kept].copy()
@@ -121,10 +121,19 @@ def _of_pandas(frame: Any, plan: Plan, now: datetime, strict: bool) -> Checked[A
     passed = scored.additions[VERDICT].to_numpy()
     good, rows = whole[passed].copy(), scored.positions.filter(scored.additions[VERDICT])
     for at, position in enumerate(kept):
-        sent = columns[len(levels) + position].gather(rows)
+        sent = columns[levels + position].gather(rows)
         if (checked := scored.as_checked(sent)) is not sent:
             good.isetitem(at, _with_changes(good.iloc[:, at], sent.to_list(), checked.to_list()))
     return Checked(good, whole[~passed], scored.report)
+
+
+def columns_of_pandas(frame: Any) -> list[pl.Series]:
+    """Convert the named levels of the index, and then the columns."""
+    levels = [name for name in frame.index.names if name and name not in frame.columns]
+    data = frame.reset_index(levels) if levels else frame
+    names = list(map(str, data.columns))
+    refuse_repeated_names(names, Place(_NAME))
+    return [_of_series(name, data.iloc[:, position]) for position, name in enumerate(names)]
 
 
 def _with_changes(series: Any, sent: Sequence[object], checked: Sequence[object]) -> Any:

@@ -1,13 +1,12 @@
 """The result's tables are written as CSV, and the settings as a rule file."""
 
-from collections.abc import Iterator, Mapping, Sequence
 from textwrap import indent
 from typing import IO, Any
 
 import polars as pl
 
 from fcd.rules.model import RuleSet
-from fcd.rules.yaml_writing import write_yaml, write_yaml_item
+from fcd.rules.yaml_writing import write_yaml, write_yaml_section
 from fcd.values.formulas import is_held_for_one, with_guard
 from fcd.values.spreadsheets import write_for_spreadsheets
 from fcd.writers.target import Folder
@@ -36,7 +35,9 @@ class TableWriter:
         self._folder, self._files = folder, dict[str, IO[bytes]]()
         # A formula that is one value has failed its check. Joined values may make a new one.
         joined = (layout.terms[layout.keys.index(key)] for key in layout.joined)
-        self._unchecked = {*joined, "dq_source", "dq_evidence", "dq_findings"}
+        self._unchecked = {*joined, "dq_source", "dq_findings"}
+        if not all(map(str.isidentifier, layout.terms)):
+            self._unchecked.add("dq_evidence")
 
     def write(self, name: str, rows: pl.DataFrame) -> None:
         if is_first := name not in self._files:
@@ -64,20 +65,6 @@ def rule_file(rules: RuleSet) -> str:
     rest = {key: value for key, value in document.items() if value != usual.get(key)}
     lines = ["# Edit these settings, and give this file to `fcd match` as --rules.", "match:"]
     for key, value in match.items():
-        lines.append(indent("\n".join([f"# {_COMMENTS[key]}", *_lines(key, value)]), "  "))
+        entry = f"{key}: {value}" if key in ("same", "unsure") else write_yaml_section(value, key)
+        lines.append(indent(f"# {_COMMENTS[key]}\n{entry}", "  "))
     return "\n".join(lines) + "\n" + ("\n" + write_yaml(rest) if rest else "")
-
-
-def _lines(key: str, value: Any) -> Iterator[str]:
-    if key in ("same", "unsure"):
-        yield f"{key}: {value}"
-    elif key == "columns":
-        yield write_yaml({key: value}).rstrip("\n")
-    elif isinstance(value, Mapping):
-        yield f"{key}:"
-        yield from (indent(line, "  ") for entry in value.items() for line in _lines(*entry))
-    elif isinstance(value, Sequence) and isinstance(value[0], Mapping):
-        yield f"{key}:"
-        yield from (indent(write_yaml_item(item), "  ") for item in value)
-    else:
-        yield write_yaml_item(value, key=key)

@@ -197,7 +197,8 @@ class Job:
         layout = Layout(columns, lined, frozenset(repeated))
         for name in layout.listed:
             if name_key(name) in (*OWN_COLUMNS, "dq_record", "dq_findings", "dq_surplus"):
-                raise RuleError(f"the name '{name}' is FCD's own; give the term another")
+                cause = f"the name '{name}' is FCD's own; give the term another"
+                raise RuleError(cause, self.given.place)
         return layout
 
 

@@ -67,13 +67,17 @@ def with_known_sources(settings: MatchSettings, names: Sequence[str]) -> MatchSe
     def each(written: Sequence[str], key: str = "sources") -> tuple[str, ...]:
         return tuple(whole(name, key) for name in written)
 
+    columns = tuple(replace(c, source=whole(c.source, "columns")) for c in settings.columns)
+    for at, lined in enumerate(columns):
+        if any(lined.source == earlier.source for earlier in columns[:at]):
+            raise RuleError(f"'columns' names the source '{lined.source}' twice", lined.place)
     golden = settings.golden
     choices = tuple(replace(choice, sources=each(choice.sources)) for choice in golden.choices)
     return replace(
         settings,
         duplicate_free=each(settings.duplicate_free, "duplicate_free"),
         golden=replace(golden, sources=each(golden.sources), choices=choices),
-        columns=tuple(replace(c, source=whole(c.source, "columns")) for c in settings.columns),
+        columns=columns,
     )
 
 

@@ -122,6 +122,8 @@ def _review(
         warnings.append(
             f"a feed that cleans may deliver other values, as the fixes differ: {terms}"
         )
+    if rules.match != active.match:
+        warnings.append("entities and golden records may change, as 'match' differs")
     forbidden = {"backward": stricter, "forward": looser, "full": stricter + looser}
     return Review(changed, stricter, looser, bool(forbidden.get(head.compatibility)), warnings)
 

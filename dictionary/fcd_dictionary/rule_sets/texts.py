@@ -15,7 +15,7 @@ from pydantic_core import to_json
 from fcd.errors import FcdError
 from fcd.rules.document import Node
 from fcd.rules.model import RuleSet
-from fcd.rules.yaml_writing import write_yaml, write_yaml_item
+from fcd.rules.yaml_writing import write_yaml, write_yaml_item, write_yaml_section
 
 _CONTEXT_LINES = 2
 _LINES_KEPT = 4096
@@ -40,6 +40,8 @@ def text_of(document: Mapping[str, Any]) -> str:
         if key == "rules" and value:
             items = "\n".join(_line_of(json.dumps(rule)) for rule in value)
             parts.append(f"rules:\n{textwrap.indent(items, '  ')}")
+        elif key == "match":
+            parts.append(write_yaml_section(_unquoted(value), key))
         elif key == "lists":
             parts += _lists(value)
         elif key == "rules" or value != default:

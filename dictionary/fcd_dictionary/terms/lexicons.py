@@ -38,8 +38,9 @@ def with_lexicons(
         used[receiver.vocabulary].update(names, receivers_names)
     for party in plan.parties:
         own = party.rules.vocabulary or (sender.vocabulary if sender else None)
+        match = party.rules.match
         for vocabulary in filter(None, [own, receiver.vocabulary if receiver else None]):
-            used[vocabulary].update(terms_of(party))
+            used[vocabulary].update(terms_of(party), match.names if match else ())
     concepts = {each for name, terms in used.items() for each in _concepts(session, name, terms)}
     # A column may be named by its concept's identifier itself.
     is_named = among(session, Concept.identifier, without_nul(map(clean_text, names)))

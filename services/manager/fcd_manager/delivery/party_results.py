@@ -174,14 +174,16 @@ class PartyLayout:
     def _as_shown(self, party: Party) -> Party:
         """Leave out a party's lists, such as one of customers, for another organization.
 
+        So it is with its `match`, which names its other sources.
         Its fixes are for no other party, since they quote values of any record.
         """
         own_role = Role.PROVIDER if self.side is ResultSide.SENDER else Role.REQUESTER
         organizations = {wording.organization for wording in self.layout.sides.values()}
         if party.role is own_role:
             return party
-        lists = party.rules.lists if len(organizations) == 1 else {}
-        return without_fixes(replace(party, rules=replace(party.rules, lists=lists)))
+        if len(organizations) > 1:
+            party = replace(party, rules=replace(party.rules, lists={}, match=None))
+        return without_fixes(party)
 
 
 class PartyResult:

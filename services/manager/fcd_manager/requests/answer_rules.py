@@ -68,6 +68,7 @@ class _RuleCutter:
             rules=(*kept, *self._declarations(kept), *self._about(key, entries)),
             lists={name: rows for name, rows in whole.lists.items() if name in sources},
             not_run=tuple(self._not_run(entries, terms)),
+            match=whole.match if self._is_requesters else None,  # it may name any term
             warnings=whole.warnings if self._is_requesters else (),
         )
 

@@ -83,7 +83,7 @@ class Mentions:
 
     def _in_setting(self, text: str, path: Sequence[str]) -> str:
         # Below these, the keys are names that the rules' author chose.
-        owners = (each for each in path if each in ("derive", "lists", "map"))
+        owners = (each for each in path if each in ("derive", "lists", "map", "match"))
         key = next(owners, path[-1] if path else "")
         if key in _SQL_KEYS:
             return _SQL_LITERAL.sub(self._in_literal, text)
