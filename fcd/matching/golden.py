@@ -55,7 +55,6 @@ _SENTENCES = {
 }
 _REASONS = list(Reason)
 REASON = pl.Enum([reason.value for reason in Reason])
-_AS_COLUMN = pl.Series(_REASONS, dtype=REASON)
 
 _Test = tuple[Reason, NDArray[Any]]
 """Among the records that are left, those with the highest number stay."""
@@ -160,7 +159,7 @@ def _term(
     origins, numbers = pl.Series(rows), pl.Series(why)
     if len(blanks := np.flatnonzero(~is_filled)):
         origins, numbers = origins.scatter(blanks, None), numbers.scatter(blanks, None)
-    values, reasons = texts.gather(origins), _AS_COLUMN.gather(numbers)
+    values, reasons = texts.gather(origins), pl.Series(_REASONS, dtype=REASON).gather(numbers)
     if places := sorted(chosen):
         origins.scatter([at for at in places if values[at] != chosen[at]], None)
         values.scatter(places, pl.Series([chosen[at] for at in places], dtype=pl.String))
