@@ -113,7 +113,8 @@ def golden_records(
         own = [replace(c, entity=int(places.searchsorted(at))) for at, c in picks if at in places]
         for terms, choice in choices:
             winners, why = rivals.decide(terms, choice, own)
-            origins[np.ix_(terms, places)], reasons[np.ix_(terms, places)] = rows[winners], why
+            cells = np.ix_(np.array(terms), places)
+            origins[cells], reasons[cells] = rows[winners], why
 
     list(in_parallel(decide, _batches(number, sizes, len(records.terms))))
     columns: tuple[list[pl.Series], ...] = ([], [], [])

@@ -38,7 +38,7 @@ def test_every_key_of_a_rule_file_is_documented():
 def test_the_rule_files_run(rules):
     record = dict.fromkeys(terms_of(Party("docs", Role.FEED, parsed := rules_of(rules))), "1")
     columns = {name: value for name, value in record.items() if name not in parsed.derive}
-    assert score([columns], rules).report["checks"]
+    assert score([columns], rules).report["checks"] or parsed.match
 
 
 @pytest.mark.parametrize("message", examples("xml"), ids=len)

@@ -58,8 +58,10 @@ def match_frame(
 
 
 def _lazy(frame: Any) -> pl.LazyFrame:
-    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return frame.lazy().collect().lazy()  # the records are read more than once
+    if isinstance(frame, pl.LazyFrame):
+        frame = frame.collect()  # the records are read more than once
+    if isinstance(frame, pl.DataFrame):
+        return frame.lazy()
     libraries = {kind.__module__.partition(".")[0] for kind in type(frame).__mro__}
     if "pandas" not in libraries or not hasattr(frame, "columns"):
         raise FcdError(f"a Polars or pandas DataFrame is needed, not {type(frame).__name__}")

@@ -52,7 +52,7 @@ class Job:
         checked = set(map(name_key, terms_of(sources[0].plan.parties[0])))
         if sources[1:] and not (given.terms and len(lined) == len(sources)):
             samples = {s.name: Sample(names[s.name], sample(s)) for s in sources}
-            if is_translated:
+            if is_translated:  # the dictionary has lined them up
                 lined = {name: lined.get(name, {}) for name in names}
             lined = line_up(samples, lined, {*checked, *map(name_key, given.names)})
             if not given.terms:

@@ -148,5 +148,5 @@ def _without(
     for key in keys:
         texts = rows[item_key(key) if key in with_items else key].alias(key)
         is_out = rows.select(has_state(key, state)).to_series()
-        columns.append(texts.set(is_out, None) if is_out.any() else texts)  # type: ignore[arg-type]
+        columns.append(texts.set(is_out, None) if is_out.any() else texts)
     return pl.DataFrame(columns)

@@ -46,7 +46,9 @@ def line_up(
 ) -> dict[str, Lined]:
     """Line up each source that is not given. A term is called as the rules have `named` it."""
     done = {s: with_the_rest(samples[s].columns, lined) for s, lined in given.items()}
-    for source in (each for each in samples if each not in given):
+    # A source without records tells no kinds, and its names would keep others' columns apart.
+    open_ = (each for each in samples if each not in given)
+    for source in sorted(open_, key=lambda each: samples[each].frame.is_empty()):
         own = with_the_rest(samples[source].columns, {})
         if done:
             earlier = _Side([samples[s].values(terms) for s, terms in done.items()])

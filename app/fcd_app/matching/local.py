@@ -1,6 +1,6 @@
 """The local engine matches all records in memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -11,6 +11,7 @@ import polars as pl
 from fcd.matching import match_records
 from fcd.matching.learning import SAMPLE
 from fcd.matching.records import IDENTITY, Records, with_identities
+from fcd.parallel import one_behind
 from fcd.progress import Progress, silent
 from fcd.report.model import Report
 from fcd.rules.match import MatchSettings
@@ -60,13 +61,15 @@ def match_locally(
     rows = rows.with_columns(records.frame[IDENTITY], *found)
     del records
 
+    def made() -> Iterator[tuple[str, pl.DataFrame]]:
+        one, other = (rows[unsure[end] - 1] for end in (ONE, OTHER))
+        yield files.REVIEW, tables.review_rows(unsure, one, other, layout)
+        yield files.ENTITIES, tables.entity_rows(rows, links, layout, job.further_columns(tallies))
+        golden, origins = tables.golden_rows(rows, layout, settings, month_first=month_first)
+        yield from ((files.GOLDEN, golden), (files.ORIGINS, origins))
+
     progress("Writing", None)
-    take(files.ENTITIES, tables.entity_rows(rows, links, layout, job.further_columns(tallies)))
-    golden, origins = tables.golden_rows(rows, layout, settings, month_first=month_first)
-    take(files.GOLDEN, golden)
-    take(files.ORIGINS, origins)
-    one, other = (rows[unsure[end] - 1] for end in (ONE, OTHER))
-    take(files.REVIEW, tables.review_rows(unsure, one, other, layout))
+    one_behind(lambda table: take(*table), made())
     return settings, job.report(settings, tallies, tables.totals_of(rows, unsure, layout))
 
 
