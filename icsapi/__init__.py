@@ -7,6 +7,7 @@ not. The submodules are internal: any release may change their names.
 
 from icsapi.builder import MessageBuilder
 from icsapi.client import Client
+from icsapi.entities import LikeEntities, Likeness
 from icsapi.errors import Error, Refused
 from icsapi.items import Export, Request, Result
 from icsapi.records import Sql, Stored
@@ -15,6 +16,8 @@ __all__ = [
     "Client",
     "Error",
     "Export",
+    "LikeEntities",
+    "Likeness",
     "MessageBuilder",
     "Refused",
     "Request",

@@ -19,6 +19,7 @@ from fcd.files import is_hdfs
 from fcd.readers.source import Source
 from fcd.rule_files import portable_document
 from icsapi.builder import MessageBuilder
+from icsapi.entities import LikeEntities, as_texts
 from icsapi.errors import Error, Refused, as_client_errors
 from icsapi.http import HttpTransport
 from icsapi.items import Export, Request, Result
@@ -194,6 +195,17 @@ class Client:
             facts = json.loads(pl.read_parquet_metadata(file)["fcd"])
             file.seek(0)
             return Export(facts["feed"], facts["sequence"], facts["key"], pl.read_parquet(file))
+
+    def entities_like(
+        self, entity_set: str, record: Mapping[str, Any], limit: int = 10, *, reveal: bool = False
+    ) -> LikeEntities:
+        """Ask which entities are like a record in your terms, before you create it.
+
+        Nothing is stored. With `reveal`, a steward's sensitive terms are compared and shown too.
+        """
+        with as_client_errors():
+            answer = self._transport.like(entity_set, as_texts(record), limit, reveal)
+        return LikeEntities._of(answer)
 
     def close(self) -> None:
         self._transport.close()

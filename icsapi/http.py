@@ -65,6 +65,11 @@ class HttpTransport:
     def records(self, feed: str, file: IO[bytes]) -> None:
         self._fetch(f"/feeds/{_segment(feed)}/records?format=parquet", file, is_packed=True)
 
+    def like(self, entity_set: str, record: Json, limit: int, reveal: bool) -> Json:
+        path = f"/entity-sets/{_segment(entity_set)}/questions"
+        parameters = {"limit": limit, "reveal": reveal}
+        return _json(self._call("POST", path, params=parameters, json=record))
+
     def download(self, box: Box, item_id: str, name: str, file: IO[bytes]) -> None:
         path = f"/{box}/{_segment(item_id)}/files/{_segment(name)}"
         self._fetch(path, file, is_packed=name.endswith(".parquet"))

@@ -67,6 +67,12 @@ class LocalTransport:
     def records(self, feed: str, file: IO[bytes]) -> None:
         export(self._logs, self._caller, feed).write("parquet", file)
 
+    def like(self, entity_set: str, record: Json, limit: int, reveal: bool) -> Json:
+        from fcd_manager.entities.question import entities_like  # matching is slow to load
+
+        asked = self._database, self._store, self._caller, entity_set, record
+        return _json(entities_like(*asked, limit=limit, reveal=reveal))
+
     def download(self, box: Box, item_id: str, name: str, file: IO[bytes]) -> None:
         find = inbox.receivers_result if box == "inbox" else outbox.senders_result
         files.write_file(find(self._database, self._store, self._caller, item_id), name, file)

@@ -44,6 +44,8 @@ BATCH_RECORDS = 50_000
 OWN_COLUMNS = ("dq_record", "dq_completeness", "dq_accuracy", "dq_findings", "dq_surplus")
 DELETE = "dq_delete"
 """In this column a sender marks a row as the deletion of its record."""
+ENTITY, ENTITY_KEYS, REPLACES = ENTITY_TERMS = ("dq_entity", "dq_keys", "dq_replaces")
+"""A golden record has its entity's id, its records' keys, and the ids that were merged into it."""
 
 
 @dataclass(frozen=True)

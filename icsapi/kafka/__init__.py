@@ -59,6 +59,10 @@ class KafkaTransport:
     def records(self, feed: str, file: IO[bytes]) -> None:
         self._fetch("records", {"feed": feed}, file)
 
+    def like(self, entity_set: str, record: Json, limit: int, reveal: bool) -> Json:
+        asked = {"entity_set": entity_set, "record": record, "limit": limit, "reveal": reveal}
+        return self._call("like", **asked) or {}
+
     def download(self, box: Box, item_id: str, name: str, file: IO[bytes]) -> None:
         self._fetch("download", {"box": box, "item_id": item_id, "name": name}, file)
 

@@ -36,6 +36,7 @@ _COMMANDS: dict[str, tuple[str, ...]] = {
     "feed": ("feeds.app", "Standing routes between applications."),
     "message": ("feeds.message_app", "Messages that are under way."),
     "case": ("quarantine.app", "The quarantine: fix, waive and discard."),
+    "entity": ("entities.app", "Sets of entities: duplicates, golden records and their keys."),
     **{name: (f"reports.{name}",) for name in ("find", "explain", "trial")},
     "lineage": ("lineage.app", "Data sets, jobs and columns: what comes from where."),
     "flows": ("flows.app", "Which concepts flow between which systems."),

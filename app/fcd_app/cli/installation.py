@@ -1,9 +1,10 @@
 """Commands open the installation in the name of the operator or of a person."""
 
 import getpass
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import Any, TypeVar
 
 from sqlmodel import Session, select
 
@@ -13,7 +14,9 @@ from fcd_app.installation import manager_of, open_database, open_for_adding
 from fcd_app.settings import load_settings
 from fcd_manager.access.tables import Organization
 from fcd_manager.manager import Manager
-from fcd_runtime.callers import DEFAULT_ORGANIZATION, OPERATOR, Caller
+from fcd_runtime.callers import DEFAULT_ORGANIZATION, OPERATOR, Caller, Right
+
+Done = TypeVar("Done")
 
 
 @contextmanager
@@ -55,6 +58,15 @@ def writing_as(person: str | None, reason: str | None) -> Iterator[tuple[Session
         manager.database.used_by(caller).write() as session,
     ):
         yield session, caller
+
+
+def as_steward(
+    person: str | None, reason: str | None, change: Callable[..., Done], *arguments: Any
+) -> Done:
+    """Make a change that takes a session and a caller, and that needs a steward."""
+    with writing_as(person, reason) as (session, caller):
+        caller.require(Right.STEWARD)
+        return change(session, caller, *arguments)
 
 
 def _operator() -> Caller:

@@ -43,6 +43,10 @@ ActingAs = Annotated[
     str | None,
     typer.Option("--as", metavar="USER", help="In this person's name, and with their role."),
 ]
+SetName = Annotated[str, typer.Argument(metavar="SET", help="The entity set's name.")]
+Reveal = Annotated[
+    bool, typer.Option("--reveal", help="Show sensitive values. The audit log tells of it.")
+]
 Why = Annotated[str | None, typer.Option("--reason", help="For the audit log.")]
 
 

@@ -12,7 +12,7 @@ from fcd.errors import FcdError
 from fcd.report.wording import percent
 from fcd.values.written_times import moment_of
 from fcd_app.cli.installation import managing
-from fcd_app.cli.options import ActingAs, FeedName, Limit
+from fcd_app.cli.options import ActingAs, FeedName, Limit, Reveal
 from fcd_app.cli.outcomes import trial_in_words
 from fcd_app.cli.rules import Version, document_of
 from fcd_app.cli.terminal import AsJson, complain, print_json, print_text, say, show, show_table
@@ -49,9 +49,7 @@ def explain(
         str | None, typer.Option(metavar="DATE", help="As of this time, or this day's end in UTC.")
     ] = None,
     prov: Annotated[bool, typer.Option("--prov", help="Print it as W3C PROV-JSON.")] = False,
-    reveal: Annotated[
-        bool, typer.Option("--reveal", help="Show sensitive values. The audit log tells of it.")
-    ] = False,
+    reveal: Reveal = False,
     acting_as: ActingAs = None,
     as_json: AsJson = False,
 ) -> None:

@@ -12,6 +12,7 @@ from fcd.readers.source import Source
 from fcd_manager.connectors.front_door import uploads
 from fcd_manager.delivery import files, inbox, outbox
 from fcd_manager.delivery.export import export
+from fcd_manager.entities import question
 from fcd_manager.feeds.notifier import Awaited
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.requests import requests
@@ -192,6 +193,19 @@ class Records(Call):
         return files.in_temporary_file(partial(table.write, "parquet"))
 
 
+class Like(Call):
+    """Ask which entities of a set are like a record in your vocabulary. Nothing is stored."""
+
+    entity_set: str
+    record: dict[str, question.Value | list[str]]
+    limit: int = Field(default=10, ge=1, le=100)
+    reveal: bool = False
+
+    def run(self, context: CallContext) -> Reply:
+        asked = context.database, context.store, context.caller, self.entity_set, self.record
+        return question.entities_like(*asked, limit=self.limit, reveal=self.reveal)
+
+
 class Reject(InboxCall):
     """Set an item aside for a steward."""
 
@@ -236,6 +250,7 @@ CALLS: dict[str, type[Call]] = {
     "ack": Acknowledge,
     "ack-all": AcknowledgeAll,
     "records": Records,
+    "like": Like,
     "reject": Reject,
     "lease": Lease,
     "download": Download,
