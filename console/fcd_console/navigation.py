@@ -16,6 +16,7 @@ SECTIONS = {
     "": (
         MenuEntry("", "Overview"),
         MenuEntry("quarantine", "Quarantine"),
+        MenuEntry("entities", "Entities"),
         MenuEntry("check", "Check a file", Right.STEWARD),
     ),
     "Curate": (

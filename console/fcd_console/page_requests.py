@@ -110,9 +110,10 @@ class PageRequest:
         """Read which page of a list is wanted. Each list has its own name in the query."""
         return Paging(self.query.get(name) or None, limit)
 
-    def page_of(self, items: Sequence[Item]) -> Page[Item]:
+    def page_of(self, items: Sequence[Item], limit: int = ROWS_A_PAGE) -> Page[Item]:
         """Cut the wanted page from a list that a query gives whole."""
-        return page_by_key(self.paging, {f"{place:09}": item for place, item in enumerate(items)})
+        by_place = {f"{place:09}": item for place, item in enumerate(items)}
+        return page_by_key(self.paging_by(limit=limit), by_place)
 
     def read(self, query: Query[P, Item], *args: P.args, **kwargs: P.kwargs) -> Item:
         """Run one query for the caller. Several share a session from `db.read()`."""

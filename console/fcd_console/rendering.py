@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from fcd.errors import count_of
 from fcd.report import wording
+from fcd.scoring.sensitive import MASK
 from fcd.tables.skipped import with_skipped
 from fcd_console.addresses import static, url
 from fcd_console.encodings import ENCODINGS
@@ -72,6 +73,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.globals |= {"url": url, "static": static, "sections": SECTIONS, "encodings": ENCODINGS}
 _TEMPLATES.tests["about_reading"] = lambda cause: bool(_READING_FLAG.search(str(cause)))
+_TEMPLATES.tests["masked"] = lambda value: value == MASK
 _TEMPLATES.filters |= {
     "ago": _ago,
     "count_of": count_of,

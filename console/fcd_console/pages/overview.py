@@ -11,6 +11,7 @@ from sqlmodel import Session
 from fcd_console.charts import Chart, Period, level_chart, volume_chart
 from fcd_console.page_requests import PageRequest, Viewer
 from fcd_manager.alerts.alerts import list_alerts
+from fcd_manager.entities.sets import list_sets
 from fcd_manager.feeds.feeds import find_feed, list_feeds
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history import levels
@@ -59,6 +60,7 @@ def overview(request: Viewer) -> Response:
     return request.page(
         "overview/all.html",
         page=page,
+        unsure=[each for each in request.read_all(list_sets) if each.unsure_pairs],
         shown=shown,
         total=sum((each.total for each in shown), LevelSums()),
         checks=_worst(check for each in shown for check in each.checks),

@@ -143,7 +143,7 @@
   on("keydown", BOX, (box, event) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    const button = all("[data-key]").find((each) => each.dataset.key === event.key);
+    const button = buttonFor(event);
     if (step) {
       const next = move(box, step);
       if (event.shiftKey && next) box.checked = next.checked = true;

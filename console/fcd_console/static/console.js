@@ -9,6 +9,12 @@ function on(type, selector, handle) {
   });
 }
 
+// The control that a key presses, by its `data-key`. The browser's own shortcuts press none.
+function buttonFor(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey) return null;
+  return [...document.querySelectorAll("[data-key]")].find((each) => each.dataset.key === event.key);
+}
+
 (() => {
   const root = document.documentElement;
   if (localStorage.getItem("fcd-theme")) root.dataset.theme = localStorage.getItem("fcd-theme");
