@@ -68,6 +68,15 @@ def every_post():
     return {path: re.sub(r"\{.+?\}", "suppliers", path) for path in paths}
 
 
+def add_entity_set(admin):
+    """The settings are so loose that there are unsure pairs, and one of those is decided."""
+    admin.post("/entities/_new", {"name": "suppliers", "feeds": "suppliers"})
+    loose = "{unsure: 1, terms: [{term: name, kind: organization}, {term: city, kind: city}]}"
+    admin.post("/entities/suppliers/settings", {"text": loose})
+    (form,) = admin.get("/entities/suppliers/review").html.xpath("//form[@id='verdict']")
+    assert admin.post(form.action, {**dict(form.form_values()), "action": "same"}).status == 200
+
+
 @pytest.fixture(scope="module")
 def example(tmp_path_factory):
     folder = tmp_path_factory.mktemp("example")
@@ -78,7 +87,9 @@ def example(tmp_path_factory):
         (home,) = folder.glob("fcd-example-*")
         server.settings = {"FCD_HOME": str(home)}
         console = Console(server, opened, "default")
-        yield Example(console, crawl(console.person("admin")))
+        admin = console.person("admin")
+        add_entity_set(admin)
+        yield Example(console, crawl(admin))
     assert not home.exists()
 
 
