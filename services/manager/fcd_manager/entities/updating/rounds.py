@@ -30,7 +30,7 @@ from fcd_runtime.storage.columns import microseconds, now
 from fcd_runtime.storage.database import changed
 
 _FORM = pl.col("number"), pl.col("form"), pl.col("spellings").hash()
-_NO_GROUPS = records.NONE.with_columns(pl.col("number").alias(GROUP))
+_NO_GROUPS = pl.DataFrame(schema={**records.SCHEMA, GROUP: pl.Int64})
 
 DRIFT_SHARE = 0.1
 """When this share of the records has changed since the last full match, there is another."""
