@@ -31,6 +31,7 @@ missing: [NO, " n/a", '\N']
 sensitive: [iban]
 optional: [iban]
 not_run: [[verified, it is a text for people]]
+match: {columns: {erp: {iban: [a, b]}, crm: {}}, terms: [{term: iban, kind: account}]}
 derive: {region: "country || '-' || state"}
 decimal: ","
 date_format: "%d.%m.%Y"
