@@ -96,7 +96,7 @@ def golden_row(page, term):
         ("Meier Bau", "Meyer Bau", ("Me[i]er Bau", "Me[y]er Bau")),
         ("Heron Nord", "Heron Ost", ("Heron [Nord]", "Heron [Ost]")),
         ("İzmir 12", "İzmir 47", ("İzmir [12]", "İzmir [47]")),
-        ("ab\u200bcdefghij", "abcdefghij", ("ab[\\u200b]cdefghij", "abcdefghij")),
+        ("Heron\u200b Bau", "Heron Bau", ("Heron[\\u200b] Bau", "Heron Bau")),
         ("Heron", None, ("Heron", "")),
         ("***", "a*b", ("***", "a*b")),
         ("x" * 500 + "a", "x" * 500 + "b", ("x" * 399 + "[…]",) * 2),
