@@ -117,13 +117,15 @@ def golden_records(
             origins[cells], reasons[cells] = rows[winners], why
 
     list(in_parallel(decide, _batches(number, sizes, len(records.terms))))
-    columns: tuple[list[pl.Series], ...] = ([], [], [])
-    for at in range(len(records.terms)):
+
+    def of_term(at: int) -> list[pl.Series]:
         own = {place: c.value for place, c in picks if _position(records, c.term) == at}
         made = _term(records.frame[f"c{at}"], origins[at], reasons[at], own)
-        for frame, column in zip(columns, made, strict=True):
-            frame.append(column.alias(f"c{at}"))
-    return Golden(entities, *map(pl.DataFrame, columns))
+        return [column.alias(f"c{at}") for column in made]
+
+    each = in_parallel if origins.size > _CELLS_AT_ONCE else map
+    columns = list(each(of_term, range(len(records.terms))))
+    return Golden(entities, *(pl.DataFrame([three[at] for three in columns]) for at in range(3)))
 
 
 def _position(records: Records, term: str, *place: Any) -> int:
@@ -156,7 +158,7 @@ def _batches(number: Numbers, sizes: Numbers, terms: int) -> Iterator[Numbers]:
 def _term(
     texts: pl.Series, rows: NDArray[Any], why: NDArray[Any], chosen: dict[int, str | None]
 ) -> tuple[pl.Series, pl.Series, pl.Series]:
-    is_filled = (texts.str.strip_chars() != "").fill_null(False).to_numpy()[rows]
+    is_filled = texts.str.contains(r"\S").fill_null(False).to_numpy()[rows]
     origins, numbers = pl.Series(rows), pl.Series(why)
     if len(blanks := np.flatnonzero(~is_filled)):
         origins, numbers = origins.scatter(blanks, None), numbers.scatter(blanks, None)

@@ -16,6 +16,7 @@ from fcd.matching.kinds import Role
 from fcd.matching.rarity import Counts
 from fcd.matching.records import ONLY_ONE
 from fcd.matching.term_points import Flags, Points, TermComparer, flags
+from fcd.parallel import in_parallel
 from fcd.rules.match import Kind, MatchSettings
 
 _EVEN, _POINTS_TO_DOUBLE = -5.0, 2.0
@@ -25,7 +26,7 @@ _PLACE_LIMIT, _LIMIT = 1.0, 5.0
 _MOST_FOR_DETAILS, _MOST_LOST_BY_MOVING = 4.0, 7.0
 _FEW = 6
 """A value that so few forms share can settle a doubt."""
-_AT_ONCE, _WORTH_PRUNING = 200_000, 1000
+_AT_ONCE, _WORTH_PRUNING = 40_000, 1000
 
 
 @dataclass(frozen=True)
@@ -74,11 +75,12 @@ class Comparer:
         """Give those of the pairs that are the same or unsure, without finishing the others."""
         odds = self.settings.unsure / (100 - self.settings.unsure)
         least = self.enough + _EVEN + _POINTS_TO_DOUBLE * math.log2(odds) - 0.5
-        parts = []
-        for start in range(0, max(len(left), 1), _AT_ONCE):
+
+        def of_some(start: int) -> Scored:
             part = self._score(left[start:][:_AT_ONCE], right[start:][:_AT_ONCE], least)
-            parts.append(part.take(part.is_same | part.is_unsure))
-        return Scored.joined(parts)
+            return part.take(part.is_same | part.is_unsure)
+
+        return Scored.joined(list(in_parallel(of_some, range(0, max(len(left), 1), _AT_ONCE))))
 
     def evidence(self, scored: Scored, place: int) -> list[Evidence]:
         """Tell why one of the scored pairs has its points."""

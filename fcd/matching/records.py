@@ -6,6 +6,7 @@ one. A form and its keys are hashes, which hold for one version of Polars and of
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
@@ -69,9 +70,12 @@ def qualifier_key(position: int) -> str:
 def forms_of(records: Records, settings: MatchSettings) -> pl.DataFrame:
     """Give each record's `FORM`, `ONLY_ONE` and spellings. No record depends on another."""
     frame, terms = records.frame, settings.terms
-    each = in_parallel if frame.height > _MANY else map
+    # The slowest come first, so that the threads end together.
+    order = sorted(terms, key=lambda term: not TREATMENTS[term.kind].has_words)
+    each = partial(in_parallel, ahead=len(terms)) if frame.height > _MANY else map
+    spellings = dict(zip(order, each(partial(spelt, records), order), strict=True))
     columns: list[pl.Series] = []
-    for position, (values, qualifiers) in enumerate(each(lambda t: spelt(records, t), terms)):
+    for position, (values, qualifiers) in enumerate(map(spellings.__getitem__, terms)):
         columns.append(values.alias(value_key(position)))
         if qualifiers is not None:
             columns.append(qualifiers.alias(qualifier_key(position)))
