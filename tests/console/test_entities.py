@@ -9,22 +9,7 @@ from fcd_console.pages.entities.differences import marked
 from tests.support.console import MARKUP, assert_usable
 from tests.support.entities import RULES, firm, firms, respelt
 from tests.support.server import unique
-
-SETTINGS = """\
-terms:
-  - {term: name, kind: organization}
-  - {term: [street, city], kind: address}
-  - {term: phone, kind: phone}
-  - {term: register, kind: identifier}
-"""
-
-
-def doubtful(number, **changed):
-    """Two records that are unsure, since they have other identifiers that cannot be verified."""
-    return [
-        firm(number, f"A{number}", register=f"K{number}7310{number}", **changed),
-        respelt(number, f"B{number}", register=f"X98{number}{number}46", **changed),
-    ]
+from tests.support.unsure_pairs import SETTINGS, doubtful
 
 
 class Suppliers:

@@ -1,7 +1,5 @@
 """These pages list and search a set's entities, show one, and compare it with another."""
 
-from typing import Any
-
 from fastapi import APIRouter, Response
 
 from fcd.errors import InputError, NotFoundError
@@ -37,7 +35,8 @@ def ask(name: str, request: Viewer) -> Response:
     """Ask as an application would. Sensitive terms are not offered, to stay out of the address."""
     with reading(request, name) as masking:
         asked = {term: request.asked(f"term:{term}") for term in lookups.compared_terms(masking)}
-        values = frame(request, masking) | {"terms": _telling_terms(masking), "answer": None}
+        values = frame(request, masking)
+        values |= {"terms": _telling_terms(masking), "answer": None}
     if record := {term: value for term, value in asked.items() if value}:
         with request.attempt():
             database = request.logs.database
@@ -59,7 +58,7 @@ def show_entity(name: str, number: int, request: Viewer) -> Response:
         numbers = shown | {n for link in links for n in (link.record, link.other)}
         numbers |= {origin.record for origin in entity.origins.values() if origin.record}
         numbers |= {n for each in entity.decisions for n in (each.record, *each.others)}
-        values: dict[str, Any] = frame(request, masking, [each.values for each in page.items])
+        values = frame(request, masking, [each.values for each in page.items])
         values |= {
             "keys": lookups.named_keys(masking, numbers),
             "seal": reviewing.seal_of(masking.stored, sorted(shown)[:1]),
@@ -83,7 +82,8 @@ def compare(name: str, number: int, request: Steward) -> Response:
         own, found = entities.present_id(masking.stored, number), []
         with request.attempt(), request.about("q"):
             found = _others(masking, own, request.asked("q"), request.asked("other"))
-        values = frame(request, masking) | {"own": own, "found": found, "sides": None}
+        values = frame(request, masking)
+        values |= {"own": own, "found": found, "sides": None}
         values["terms"] = _telling_terms(masking)
         if len(found) == 1 and (ones := entities.golden_views(masking, [own])):
             numbers = [each.keys[0].number for each in (ones[0], found[0])]

@@ -40,7 +40,8 @@ def add_set(request: Steward) -> Response:
 @router.get("/{name}/settings")
 def show_settings(name: str, request: Viewer) -> Response:
     with reading(request, name) as masking:
-        values = frame(request, masking) | {"has_own": bool(masking.stored.given.match)}
+        values = frame(request, masking)
+        values["has_own"] = bool(masking.stored.given.match)
     taken = {member.feed for member in values["entity_set"].feeds}
     offered = [feed for feed in forms.feed_names(request) if feed not in taken]
     return request.page("entities/settings.html", offered=offered, **values)

@@ -19,7 +19,7 @@ from fcd_manager.entities.showing.views import DecisionView, Values
 _DONE = {
     "same": "The two are one entity.",
     "different": "The two are kept apart.",
-    "out": "The record is taken out of this entity.",
+    "out": "The record is kept apart from the others.",
     "value": "The value is chosen.",
     "undo": "The decision is undone.",
 }
