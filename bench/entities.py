@@ -1,4 +1,4 @@
-"""An entity set of generated suppliers on a server: its first load, the question, one more record."""
+"""An entity set of generated suppliers: its first load, the question, one more record."""
 
 import argparse
 import json

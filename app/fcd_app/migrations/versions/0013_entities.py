@@ -145,6 +145,7 @@ def upgrade() -> None:
         sa.Column("matched_at", columns.Moment(), nullable=True),
         sa.Column("match_seconds", sa.Double(), nullable=False),
         sa.Column("due_at", columns.Moment(), nullable=True),
+        sa.Column("is_long_due", sa.Boolean(), nullable=False),
         sa.Column("terms", columns.Document(), nullable=False),
         sa.Column("readings", columns.Document(), nullable=False),
         sa.Column("settings", columns.Document(), nullable=True),

@@ -1,5 +1,6 @@
 """Stewards add and change entity sets, and say which feeds are in them."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -7,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlmodel import Session, col, delete, func, select
 
 from fcd.errors import (
+    NOWHERE,
     ConflictError,
     FcdError,
     Place,
@@ -26,7 +28,7 @@ from fcd_dictionary.terms.vocabularies import find_vocabulary
 from fcd_manager.entities import tables
 from fcd_manager.entities.members import MemberView, add_member
 from fcd_manager.entities.storage import records, stored_sets
-from fcd_manager.entities.storage.stored_sets import find_set
+from fcd_manager.entities.storage.stored_sets import StoredSet, find_set
 from fcd_manager.entities.tables import EntitySet, Member, SetState, StoredPair
 from fcd_manager.entities.updating.follower import is_behind
 from fcd_manager.history.storage import watchers
@@ -84,7 +86,7 @@ def add_set(session: Session, caller: Caller, new: NewSet) -> SetView:
     if new.vocabulary:
         find_vocabulary(session, caller, new.vocabulary)
     owner = caller.owner(new.organization)
-    match = _document(_settings(session, owner, new))
+    match = _document(settings := _settings(session, owner, new))
     session.add(
         EntitySet(name=new.name, organization=owner, vocabulary=new.vocabulary, match=match)
     )
@@ -92,6 +94,7 @@ def add_set(session: Session, caller: Caller, new: NewSet) -> SetView:
     session.flush()
     for feed in dict.fromkeys(new.feeds):
         add_member(session, caller, new.name, feed)
+    _refuse_unknown_sources(session, new.name, settings)
     return show_set(session, caller, new.name)
 
 
@@ -99,18 +102,9 @@ def change_settings(session: Session, caller: Caller, name: str, given: SetSetti
     """Replace the set's settings. All its records are then matched again."""
     stored = find_set(session, caller, name)
     settings = _settings(session, stored.given.organization, given)
-    if known := stored.terms.names:
-        for term in stored_sets.names_in(settings):
-            if name_key(term) not in map(name_key, known):
-                cause = f"'match' names the term '{term}', which no feed of the set has brought"
-                raise RuleError(cause + suggest(term, known))
-    members = session.exec(select(Member.feed).filter_by(entity_set=name)).all()
-    golden = settings.golden
-    chosen = (feed for choice in golden.choices for feed in choice.sources)
-    for feed in (*settings.duplicate_free, *golden.sources, *chosen):
-        if members and feed not in members:
-            cause = f"'match' names the source '{feed}', which is no feed of the set"
-            raise RuleError(cause + suggest(feed, members))
+    if lacking := _lacking_term(stored, settings):
+        raise lacking
+    _refuse_unknown_sources(session, name, settings)
     stored.given.match = _document(settings)
     return match_again(session, caller, name)
 
@@ -150,9 +144,11 @@ def show_set(session: Session, caller: Caller, name: str) -> SetView:
     given, state = stored.given, stored.state
     members = select(Member).filter_by(entity_set=name).order_by(col(Member.feed))
     unsure = select(func.count()).select_from(StoredPair).filter_by(entity_set=name, is_link=False)
+    lacking = _lacking_term(stored, stored.settings)
     return SetView(
         **given.model_dump(exclude={"match"}),
-        **state.model_dump(include={"records", "entities", "matched_at", "problem"}),
+        **state.model_dump(include={"records", "entities", "matched_at"}),
+        problem=state.problem or (str(lacking) if lacking else None),
         feeds=[MemberView.of(session, each) for each in session.exec(members).all()],
         terms=list(stored.terms.names),
         unsure_pairs=session.exec(unsure).one(),
@@ -161,6 +157,27 @@ def show_set(session: Session, caller: Caller, name: str) -> SetView:
         changed_since=state.drift,
         is_behind=is_behind(session, name),
     )
+
+
+def _lacking_term(stored: StoredSet, settings: MatchSettings) -> RuleError | None:
+    """Tell of a term that only the settings name. Before the first record, nobody can know."""
+    known = stored.terms.names
+    for term in stored_sets.names_in(settings) if known else ():
+        if name_key(term) not in map(name_key, known):
+            cause = f"'match' names the term '{term}', which no feed of the set has brought"
+            entries: Sequence[Any] = (*settings.terms, *settings.golden.choices)
+            place = next((each.place for each in entries if term in each.names), NOWHERE)
+            return RuleError(cause + suggest(term, known), place)
+    return None
+
+
+def _refuse_unknown_sources(session: Session, name: str, settings: MatchSettings) -> None:
+    members = session.exec(select(Member.feed).filter_by(entity_set=name)).all()
+    chosen = (feed for choice in settings.golden.choices for feed in choice.sources)
+    for feed in (*settings.duplicate_free, *settings.golden.sources, *chosen):
+        if members and feed not in members:
+            cause = f"'match' names the source '{feed}', which is no feed of the set"
+            raise RuleError(cause + suggest(feed, members))
 
 
 def _settings(session: Session, owner: str, given: SetSettings) -> MatchSettings:

@@ -90,6 +90,8 @@ class SetState(SQLModel, table=True):
     """The last full match took so long."""
     due_at: datetime | None = column(Moment(), default=None)
     """A full match then makes up for the drift."""
+    is_long_due: bool = False
+    """A full match of many records is due or under way, which no request takes on."""
     terms: list[dict[str, Any]] = column(Document(), default_factory=list)
     """These are the `SetTerm`s. A term keeps its position."""
     readings: dict[str, Any] = column(Document(), default_factory=dict)

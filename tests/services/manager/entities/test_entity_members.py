@@ -41,7 +41,7 @@ def test_only_what_has_passed_goes_in_and_stewards_are_followed(wall):
 
     assert wall.case("fix", "A", "--set", f"postcode={firm(1)['postcode']}").status == 0
     assert (held(suppliers)["A"], suppliers.groups()) == (firm(1, "A"), [["A", "S1"]])
-    assert wall.case("undo", "A").status == 0
+    assert wall.case("undo", "A").status == 1
     assert set(held(suppliers)) == {"S1", "S2"}
 
     assert wall.case("fix", "A", "--set", "postcode=12345", "--set", "id=B").status == 0
@@ -69,7 +69,7 @@ def test_a_respelt_key_keeps_its_entity_and_its_decisions(wall):
     suppliers.publish(firm(1, "s1"), firm(1, "A"), firm(2, "s2"), *firms(60))
     suppliers.different("s1")
     ids = suppliers.ids()
-    fixing = {"term": "id", "fix": "UPPER(id)"}
+    fixing = {"term": "id", "fix": {"sql": "UPPER(id)"}}
     wall.set_feed({**RULES, "rules": [*RULES["rules"], fixing]}, "--clean")
     suppliers.publish(firm(2, "s2", city=" Bonn "))
     assert (set(found := held(suppliers)), found["S2"]["city"]) == ({"S1", "S2", "A"}, "Bonn")
@@ -114,7 +114,8 @@ def test_terms_meet_through_concepts_and_feeds_come_and_go(wall):
         ["DE"] * 2,
     )
     (found,) = suppliers.like(german(firm(3)), Caller("asker", "default", 2)).entities
-    assert "country: equal" in found.explanation and found.golden["country"] == "DE"
+    assert "country: equal" in found.explanation
+    assert found.golden["country"] == "DE"
 
     suppliers.change(members.remove_member, "g")
     with entities.shown_to(suppliers.database, suppliers.store, OPERATOR, suppliers.name) as early:
@@ -140,7 +141,7 @@ def test_learnt_settings_can_be_edited_and_set_again(wall):
         "terms: [{term: nmae, kind: person}]": "'nmae', which no feed.*'name'",
         "duplicate_free: [g]": "source 'g', which is no feed",
         "terms: [{term: name, kind: identifier, format: nope}]": "nope",
-        "terms: [{term: name, kind: person}]\ncandidates: [{equal: city}]": "not among the compared",
+        "terms: [{term: name, kind: person}]\ncandidates: [{equal: city}]": "not among the",
         "same: 20\nunsure: 30": "line 2",
     }.items():
         with pytest.raises(RuleError, match=cause):

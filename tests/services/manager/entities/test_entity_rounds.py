@@ -14,7 +14,7 @@ from fcd.rules.yaml_text import read_yaml
 from fcd_manager.entities.storage import golden, stored_sets
 from fcd_manager.entities.storage.stored_sets import StoredSet
 from fcd_manager.entities.tables import IndexPage
-from fcd_manager.entities.updating import rounds
+from fcd_manager.entities.updating import follower, rounds
 from fcd_manager.entities.updating.rounds import Round
 from fcd_manager.history.recording.recorder import record_delivered
 from fcd_runtime.runner import OutdatedError
@@ -125,10 +125,15 @@ def test_a_round_counts_once_after_a_crash_and_beside_another(wall_on_each_datab
             made.match()
         return made
 
-    crashed, first, second = prepared(), prepared(), prepared()
-    with pytest.raises(KeyboardInterrupt), database.write() as session:
-        crashed.store(session)
-        raise KeyboardInterrupt
+    def crash_before_the_commit():
+        made = prepared()
+        with database.write() as session:
+            made.store(session)
+            raise KeyboardInterrupt
+
+    first, second = prepared(), prepared()
+    with pytest.raises(KeyboardInterrupt):
+        crash_before_the_commit()
     assert suppliers.view().is_behind
     with database.write() as session:
         first.store(session)
@@ -165,3 +170,14 @@ def test_very_many_equal_names_neither_join_nor_fill_a_page(wall):
     assert (suppliers.groups(), suppliers.view().changed_since) == ([["A", "S5"]], 2)
     with suppliers.database.read() as session:
         assert max(map(len, session.exec(select(IndexPage.entries)))) < 2000
+
+
+def test_a_request_leaves_a_long_match_to_the_follower_and_its_decision_waits(wall, monkeypatch):
+    monkeypatch.setattr(follower, "_QUICK_RECORDS", 10)
+    wall.add_feed(RULES)
+    suppliers = Entities(wall)
+    suppliers.publish(firm(1), firm(2))
+    wall.publish(firms(20))
+    assert (suppliers.same("S1", "S2").is_applied, len(suppliers.listed())) == (False, 2)
+    suppliers.follow()
+    assert (suppliers.groups(), len(suppliers.listed())) == ([["S1", "S2"]], 21)

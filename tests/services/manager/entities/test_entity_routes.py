@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 class Served:
     def __init__(self, server, rules, *records):
         self.server, self.organization = server, unique("org")
-        self.own = "--org", self.organization
+        self.own = "--organization", self.organization
         self.steward = server.person("steward", *self.own).http
         self.sender, self.receiver = server.app(*self.own), server.app(*self.own)
         self.feed, self.name = server.feed(self.sender, self.receiver, rules), unique("set")
@@ -91,16 +91,19 @@ def test_sensitive_values_are_masked_and_cannot_be_guessed(server):
     replies += [steward.get(f"{path}/{page}") for page in pages]
     for reply in (*replies, served.ask(viewer, firm(1), reveal=True)):
         assert "***" in reply.text
-        assert IBAN[4:12] not in reply.text and "SECRET" not in reply.text
+        assert IBAN[4:12] not in reply.text
+        assert "SECRET" not in reply.text
 
     right, wrong = (served.ask(viewer, firm(1, iban=each)).json() for each in (IBAN, IBAN[::-1]))
-    assert right == wrong and right["ignored"]["iban"] == "it is sensitive"
+    assert right == wrong
+    assert right["ignored"]["iban"] == "it is sensitive"
     by_key = f"{path}/feeds/{served.feed}/entity"
     assert viewer.get(by_key, params={"key": "SECRET1", "reveal": True}).status_code == 403
 
     assert "entity-set.revealed" not in steward.get("/audit", params={"subject": served.name}).text
     (found, *_) = served.ask(steward, firm(1, iban=IBAN), reveal=True).json()["entities"]
-    assert found["golden"]["iban"] == IBAN and "iban: equal" in found["explanation"]
+    assert found["golden"]["iban"] == IBAN
+    assert "iban: equal" in found["explanation"]
     assert "entity-set.revealed" in steward.get("/audit", params={"subject": served.name}).text
 
     newer = server.write(".yaml", rules | {"sensitive": ["iban", "id", "phone"]})
@@ -111,8 +114,8 @@ def test_sensitive_values_are_masked_and_cannot_be_guessed(server):
 def test_another_organizations_feed_is_in_only_while_it_agrees(server):
     served, other = Served(server, RULES, firm(1)), unique("org")
     path, ours = served.path, served.steward
-    theirs = server.person("steward", "--org", other).http
-    sender, receiver = server.app("--org", other), server.app("--org", other)
+    theirs = server.person("steward", "--organization", other).http
+    sender, receiver = server.app("--organization", other), server.app("--organization", other)
     feed = server.feed(sender, receiver, RULES)
     sender.client.publish([firm(1, "THEIRS", fax="0815 4711")], to=receiver.name)
     receiver.client.receive(30).ack()
@@ -122,7 +125,8 @@ def test_another_organizations_feed_is_in_only_while_it_agrees(server):
         ours.post(f"{path}/feeds", json={"feed": name, "organization": other}).json()
         for name in (feed, "nonesuch")
     )
-    assert real == unreal | {"feed": feed} and real["awaited"] == [other]
+    assert real == unreal | {"feed": feed}
+    assert real["awaited"] == [other]
     agreement = f"{path}/feeds/{feed}/agreement"
     assert ours.put(agreement).status_code == 404
     assert "THEIRS" not in ours.get(f"{path}/entities").text
@@ -142,5 +146,7 @@ def test_another_organizations_feed_is_in_only_while_it_agrees(server):
         ours.get(f"{path}/entities/1"),
         ours.get(f"{path}/decisions"),
     ):
-        assert reply.is_success and "THEIRS" not in reply.text and "4711" not in reply.text
+        assert reply.is_success
+        assert "THEIRS" not in reply.text
+        assert "4711" not in reply.text
     served.wait_for(11)

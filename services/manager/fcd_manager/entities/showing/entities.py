@@ -172,4 +172,7 @@ def _events(stored: StoredSet, entity: int) -> list[views.EventView]:
     own = select(EntityEvent).filter_by(entity_set=stored.name)
     ends = (own.filter_by(entity=entity), own.filter_by(other=entity))
     found = sorted((e for end in ends for e in stored.session.exec(end)), key=lambda e: e.number)
-    return [views.EventView(**each.model_dump() | {"at": moment_at(each.at)}) for each in found]
+    return [
+        views.EventView.model_validate(each.model_dump() | {"at": moment_at(each.at)})
+        for each in found
+    ]

@@ -63,7 +63,9 @@ class SetMasking:
             (self.sensitive and is_digest(row["key"]))
             or set(slipped).intersection(self.stored.readings[row["feed"]].key)
         )
-        return KeyView(**row | {"key": self._shown(row["key"], row["number"], is_sensitive)})
+        return KeyView.model_validate(
+            row | {"key": self._shown(row["key"], row["number"], is_sensitive)}
+        )
 
     def record(self, row: Row) -> RecordView:
         content = json.loads(row["content"])
@@ -94,7 +96,7 @@ class SetMasking:
                 value = self._value(decision.value, f"c{decision.term}", row)
         is_applied = decision.turn <= self.stored.state.matched_turn
         own = {"term": term, "value": value, "is_applied": is_applied}
-        return DecisionView(**decision.model_dump() | own)
+        return DecisionView.model_validate(decision.model_dump() | own)
 
     def _value(self, value: str | None, column: str, row: Row) -> str | None:
         is_sensitive = column in self.sensitive or column in (row["slipped"] or "").split()

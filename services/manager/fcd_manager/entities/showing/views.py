@@ -32,7 +32,7 @@ class EvidenceView(BaseModel):
     @classmethod
     def of(cls, evidence: Evidence) -> "EvidenceView":
         own = {"agreement": evidence.agreement.name.lower(), "sentence": evidence.sentence}
-        return cls(**vars(evidence) | own)
+        return cls.model_validate(vars(evidence) | own)
 
 
 class LinkView(BaseModel):

@@ -60,7 +60,7 @@ def golden_values(stored: StoredSet, rows: pl.DataFrame) -> dict[int, list[str |
         own = select(GoldenOrigins.entity, GoldenOrigins.origins).filter_by(entity_set=stored.name)
         found = session.exec(own.where(among(session, GoldenOrigins.entity, entities)))
         origins |= {entity: list(map(int, text.split())) for entity, text in found}
-    contents = {0: {}} | {n: json.loads(text) for n, text in rows["number", "content"].rows()}
+    contents = {n: json.loads(text) for n, text in [(0, "{}"), *rows["number", "content"].rows()]}
 
     def value(numbers: list[int], at: int) -> str | None:
         text = contents[numbers[at]].get(f"c{at}", "") if at < len(numbers) else ""

@@ -51,9 +51,9 @@ class FormIndex:
             parts.append(_without_crowds(keys.with_columns(_gathered(numbers, keys))))
         self._whole = list(_pages(pl.concat(parts)))
         del parts
-        keys = np.concatenate([each[KEY] for each in counted_keys(forms, self._settings)])
-        keys, counts = np.unique(self._shortened(keys) | _COUNTED, return_counts=True)
-        self._whole += _pages(pl.DataFrame({KEY: keys, _VALUE: counts}))
+        counted = np.concatenate([each[KEY] for each in counted_keys(forms, self._settings)])
+        short, counts = np.unique(self._shortened(counted) | _COUNTED, return_counts=True)
+        self._whole += _pages(pl.DataFrame({KEY: short, _VALUE: counts}))
 
     def change(self, forms: pl.DataFrame, numbers: pl.Series, signs: pl.Series) -> pl.Series:
         """Add the forms whose sign is 1, and take out those with -1.
@@ -121,7 +121,7 @@ class FormIndex:
         return self._under(keys[KEY]).join(keys.select(KEY, _AT_MOST).unique(KEY), on=KEY)
 
     def _shortened(self, keys: np.ndarray) -> np.ndarray:
-        return (keys >> np.uint64(32 - self.bits)).astype(np.int64)
+        return np.asarray(keys >> np.uint64(32 - self.bits)).astype(np.int64)
 
     def _under(self, keys: pl.Series) -> pl.DataFrame:
         self._load(keys)

@@ -136,7 +136,7 @@ class MemberReader:
         )
         lexicon = program.plan.receiver or program.plan.sender
         names = {*received.columns, *filter(None, (each.concept for each in program.columns))}
-        vocabularies = lexicon and lexicon.vocabulary, self.stored.given.vocabulary
+        vocabularies = lexicon.vocabulary if lexicon else None, self.stored.given.vocabulary
         translation = Translation.of(self.stored.session, names, *vocabularies)
         values: dict[int, pl.Series] = {}
         for output, column in zip(program.outputs, received, strict=True):

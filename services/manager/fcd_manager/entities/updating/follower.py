@@ -1,13 +1,11 @@
 """The follower keeps each entity set up to date. For the runner, a set stands in a feed's place."""
 
 import threading
-from contextlib import suppress
 from functools import partial
 
 import sqlalchemy as sa
 from sqlmodel import Session, col
 
-from fcd.errors import NotFoundError
 from fcd_manager.entities.storage import stored_sets
 from fcd_manager.entities.storage.index import INDEXED_BY
 from fcd_manager.entities.storage.stored_sets import StoredSet
@@ -35,6 +33,7 @@ def _due() -> sa.Select[str]:
         col(SetState.edition) != SetState.matched_edition,
         col(SetState.turn) != SetState.matched_turn,
         col(SetState.due_at) <= sa.bindparam("now"),
+        col(SetState.is_long_due),
         col(SetState.indexed_by) != INDEXED_BY,
         sa.exists().where(col(BucketChange.watcher) == name),
         sa.exists().where(col(Member.entity_set) == name, col(Member.is_agreed), unrecorded),
@@ -46,11 +45,7 @@ _DUE = _due()
 
 
 def job(database: Database, store: RecordStore) -> FollowerJob:
-    def work(name: str) -> None:
-        with suppress(NotFoundError):  # the set has just been removed
-            catch_up(database, store, name)
-
-    return FollowerJob(Follower.ENTITIES, _DUE, work, threads=4)
+    return FollowerJob(Follower.ENTITIES, _DUE, partial(catch_up, database, store), threads=4)
 
 
 def is_behind(session: Session, name: str) -> bool:
@@ -68,7 +63,8 @@ def catch_up(database: Database, store: RecordStore, name: str, *, if_quick: boo
         if not is_behind(session, name):
             return True
         stored = StoredSet.named(session, name)
-        if if_quick and is_full_match_due(stored) and stored.state.records > _QUICK_RECORDS:
+        is_long = is_full_match_due(stored) and stored.state.records > _QUICK_RECORDS
+        if if_quick and (is_long or stored.state.is_long_due):
             return False
         feeds = stored.feeds
     turn = _turns.setdefault((database.name, name), threading.Lock())
@@ -84,14 +80,16 @@ def catch_up(database: Database, store: RecordStore, name: str, *, if_quick: boo
 
 def _run_round(database: Database, store: RecordStore, name: str, *, if_quick: bool) -> bool:
     with database.snapshot() as session:
+        if session.get(EntitySet, name) is None:  # it has just been removed
+            return True
         stored = StoredSet.named(session, name)
         if not (current := Round(store, stored)).is_needed:
             return True
         is_long = current.is_full and current.size > _QUICK_RECORDS
-        if is_long and not is_full_match_due(stored):
+        if is_long and not stored.state.is_long_due:
             # Or the small rounds of other managers' stewards could overtake it again and again.
             with database.write(durable=False) as writing:
-                stored_sets.note(writing, name, due_at=now())
+                stored_sets.note(writing, name, is_long_due=True)
         if is_long and if_quick:
             return False
         current.match()

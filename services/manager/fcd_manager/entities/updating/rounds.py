@@ -43,7 +43,7 @@ def is_full_match_due(stored: StoredSet) -> bool:
     state = stored.state
     is_outdated = state.settings is not None and not stored.is_indexed
     is_time = state.due_at is not None and state.due_at <= now()
-    return is_outdated or is_time or state.edition != state.matched_edition
+    return is_outdated or is_time or state.is_long_due or state.edition != state.matched_edition
 
 
 class Round:
@@ -206,6 +206,7 @@ class Round:
             "matched_edition": state.edition,
             "drift": 0,
             "due_at": None,
+            "is_long_due": False,
             "matched_at": now(),
             "match_seconds": time.monotonic() - self._began,
             "settings": grouping.settings and grouping.settings.to_document(),
