@@ -9,6 +9,15 @@ from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.pages import Paging, every
 
 RULES = {"key": ["id"], "rules": [{"term": "name", "required": True}]}
+SETTINGS = """
+terms:
+  - {term: name, kind: organization}
+  - {term: street, kind: address}
+  - {term: postcode, kind: postcode}
+  - {term: city, kind: city}
+  - {term: phone, kind: phone}
+candidates: [{word: name, at_most: 4}, {equal: phone, at_most: 3}, {equal: street, at_most: 5}]
+"""
 SYLLABLES = [
     first + second for first in "bdfgklmnprstvz" for second in ("a", "el", "in", "o", "ur")
 ]

@@ -9,7 +9,8 @@ from fcd_manager.entities.showing import entities
 from fcd_manager.entities.storage import records
 from fcd_runtime.callers import OPERATOR, Caller
 from tests.support.dictionaries import SUPPLIERS
-from tests.support.entities import RULES, Entities, firm, firms, respelt
+from tests.support.entities import RULES, SETTINGS, Entities, firm, firms, respelt
+from tests.support.quarantine import IBAN
 
 pytestmark = pytest.mark.slow
 
@@ -71,8 +72,8 @@ def test_a_respelt_key_keeps_its_entity_and_its_decisions(wall):
     ids = suppliers.ids()
     fixing = {"term": "id", "fix": {"sql": "UPPER(id)"}}
     wall.set_feed({**RULES, "rules": [*RULES["rules"], fixing]}, "--clean")
-    suppliers.publish(firm(2, "s2", city=" Bonn "))
-    assert (set(found := held(suppliers)), found["S2"]["city"]) == ({"S1", "S2", "A"}, "Bonn")
+    suppliers.publish(firm(2, "s2", name=" Bonn AG "))
+    assert (set(found := held(suppliers)), found["S2"]["name"]) == ({"S1", "S2", "A"}, "Bonn AG")
     assert suppliers.ids() == {key.upper(): entity for key, entity in ids.items()}
 
 
@@ -164,3 +165,17 @@ def test_a_set_that_cannot_match_says_why_and_recovers(wall):
     assert (suppliers.view().problem, suppliers.ids()) == (None, {"S1": 1, "S2": 1})
     suppliers.delete("S1", "S2")
     assert (suppliers.view().entities, suppliers.like(firm(1)).entities) == (0, [])
+
+
+def test_a_sensitive_value_in_another_column_is_masked_and_not_compared_for_a_reader(wall):
+    iban = {"term": "iban", "format": "iban"}
+    wall.add_feed({**RULES, "sensitive": ["iban"], "rules": [iban]})
+    suppliers = Entities(wall, match=SETTINGS)
+    slipped = firm(1, city=IBAN, iban=None), respelt(1, "A", city=IBAN, iban=None)
+    suppliers.publish(*slipped, firm(2, iban=IBAN))
+    entity = suppliers.of("S1")
+    assert (len(entity.links), entity.golden["city"]) == (1, "***")
+    assert IBAN not in entity.model_dump_json()
+    assert "city:" not in entity.model_dump_json()
+    assert suppliers.like(firm(1, city=IBAN)) == suppliers.like(firm(1, city="DE00"))
+    assert "city: equal" in suppliers.of("S1", reveal=True).model_dump_json()

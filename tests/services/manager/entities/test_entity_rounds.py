@@ -19,20 +19,10 @@ from fcd_manager.entities.updating.rounds import Round
 from fcd_manager.history.recording.recorder import record_delivered
 from fcd_runtime.runner import OutdatedError
 from fcd_runtime.storage.columns import now
-from tests.support.entities import RULES, Entities, firm, firms, respelt
+from tests.support.entities import RULES, SETTINGS, Entities, firm, firms, respelt
 from tests.support.long_form import sized
 
 pytestmark = pytest.mark.slow
-
-SETTINGS = """
-terms:
-  - {term: name, kind: organization}
-  - {term: street, kind: address}
-  - {term: postcode, kind: postcode}
-  - {term: city, kind: city}
-  - {term: phone, kind: phone}
-candidates: [{word: name, at_most: 4}, {equal: phone, at_most: 3}, {equal: street, at_most: 5}]
-"""
 
 
 def at_once(table):

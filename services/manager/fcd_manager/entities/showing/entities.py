@@ -10,7 +10,7 @@ from sqlmodel import col, select
 from fcd.errors import ForbiddenError, NotFoundError, suggest
 from fcd.matching.golden import Reason
 from fcd_manager.entities.showing import views
-from fcd_manager.entities.showing.masking import SetMasking, shown_to
+from fcd_manager.entities.showing.masking import Row, SetMasking, shown_to
 from fcd_manager.entities.showing.views import EntityView, GoldenView, PairView
 from fcd_manager.entities.storage import pairs, records, stored_decisions
 from fcd_manager.entities.storage.golden import GoldenEntities, golden_entities
@@ -106,8 +106,8 @@ def show_entity(masking: SetMasking, entity: int) -> EntityView:
         id=entity,
         golden=masking.golden(made.rows).get(entity, {}),
         origins=_origins(stored, made),
-        records=list(map(masking.record, made.rows.to_dicts())),
-        links=_links(made.rows, [p for p in own if p.is_link and {p.record, p.other} <= numbers]),
+        records=masking.records(made.rows),
+        links=_links(masking, made.rows, own),
         unsure=_pair_views(masking, [pair for pair in own if not pair.is_link]),
         decisions=[masking.decision(d) for d in decisions if numbers & {d.record, *d.others}],
         events=_events(stored, entity),
@@ -131,20 +131,26 @@ def list_decisions(masking: SetMasking, paging: Paging) -> Page[views.DecisionVi
 
 def _pair_views(masking: SetMasking, found: Sequence[StoredPair]) -> list[PairView]:
     ends = masking.stored.held("number", {n for pair in found for n in (pair.record, pair.other)})
-    shown = {row["number"]: masking.record(row) for row in ends.to_dicts()}
+    rows = {row["number"]: row for row in ends.to_dicts()}
     return [
-        PairView(record=shown[pair.record], other=shown[pair.other], **_judged(pair))
+        PairView(
+            record=masking.record(rows[pair.record]),
+            other=masking.record(rows[pair.other]),
+            **_judged(masking, pair, rows),
+        )
         for pair in found
-        if pair.record in shown and pair.other in shown
+        if pair.record in rows and pair.other in rows
     ]
 
 
-def _judged(pair: StoredPair) -> dict[str, Any]:
-    evidence = list(map(views.EvidenceView.of, pairs.evidence_of(pair)))
+def _judged(masking: SetMasking, pair: StoredPair, rows: dict[int, Row]) -> dict[str, Any]:
+    evidence = masking.evidence(pairs.evidence_of(pair), rows[pair.record], rows[pair.other])
     return {"score": pair.tenths / 10, "evidence": evidence}
 
 
-def _links(rows: pl.DataFrame, found: Sequence[StoredPair]) -> list[views.LinkView]:
+def _links(
+    masking: SetMasking, rows: pl.DataFrame, found: Sequence[StoredPair]
+) -> list[views.LinkView]:
     """Give the stored links, after one for each record that has the form of an older one."""
     twins = rows.drop_nulls("form").select(pl.col("number").min().over("form"), other="number")
     alike = [
@@ -152,7 +158,12 @@ def _links(rows: pl.DataFrame, found: Sequence[StoredPair]) -> list[views.LinkVi
         for record, other in twins.rows()
         if record != other
     ]
-    return alike + [views.LinkView(record=p.record, other=p.other, **_judged(p)) for p in found]
+    own = {row["number"]: row for row in rows.to_dicts()}
+    return alike + [
+        views.LinkView(record=pair.record, other=pair.other, **_judged(masking, pair, own))
+        for pair in found
+        if pair.is_link and pair.record in own and pair.other in own
+    ]
 
 
 def _origins(stored: StoredSet, made: GoldenEntities) -> dict[str, views.OriginView]:

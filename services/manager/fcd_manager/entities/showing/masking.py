@@ -12,8 +12,16 @@ from typing import Any
 
 import polars as pl
 
+from fcd.matching.evidence import Evidence
 from fcd.scoring.sensitive import MASK
-from fcd_manager.entities.showing.views import DecisionView, KeyView, RecordView, Values
+from fcd.values.text import name_key
+from fcd_manager.entities.showing.views import (
+    DecisionView,
+    EvidenceView,
+    KeyView,
+    RecordView,
+    Values,
+)
 from fcd_manager.entities.storage.golden import golden_values
 from fcd_manager.entities.storage.stored_sets import StoredSet, find_set
 from fcd_manager.entities.tables import EntityDecision
@@ -74,6 +82,18 @@ class SetMasking:
             for at, name in enumerate(self.stored.terms.names)
         }
         return RecordView(**vars(self.key(row)), at=moment_at(row["at"]), values=values)
+
+    def records(self, rows: pl.DataFrame) -> list[RecordView]:
+        """Show one entity's records. What has slipped in one is masked in all, as they agree."""
+        slipped = " ".join(rows["slipped"].drop_nulls())
+        return [self.record(row | {"slipped": slipped}) for row in rows.to_dicts()]
+
+    def evidence(self, evidence: list[Evidence], *rows: Row) -> list[EvidenceView]:
+        """Leave out how a slipped value compares with the other record's, which may be seen."""
+        columns = (each for row in rows for each in (row["slipped"] or "").split())
+        names = self.stored.terms.names
+        hidden = set() if self.reveals else {name_key(names[int(each[1:])]) for each in columns}
+        return [EvidenceView.of(e) for e in evidence if hidden.isdisjoint(map(name_key, e.terms))]
 
     def golden(self, rows: pl.DataFrame) -> dict[int, Values]:
         """Give whole entities' golden values. What has slipped in one record is masked here too."""
