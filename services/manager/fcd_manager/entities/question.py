@@ -25,6 +25,7 @@ from fcd_manager.entities.showing.views import EvidenceView, GoldenView
 from fcd_manager.entities.storage import records
 from fcd_manager.entities.storage.stored_sets import StoredSet
 from fcd_manager.entities.storage.terms import Translation
+from fcd_manager.entities.updating.questions_first import asking
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_runtime.callers import Caller, Right
@@ -64,7 +65,7 @@ def entities_like(
     reveal: bool = False,
 ) -> Answer:
     """Answer from the set as it stands. Sensitive terms count only if a steward reveals them."""
-    with shown_to(database, store, caller, name, reveal=reveal) as masking:
+    with asking(), shown_to(database, store, caller, name, reveal=reveal) as masking:
         stored = masking.stored
         _refuse_outsider(stored, caller)
         if not stored.is_indexed:
@@ -147,8 +148,9 @@ def _likenesses(masking: SetMasking, content: str, limit: int) -> list[Likeness]
     if (whole := stored.held("entity", entities)).is_empty():
         return []
     rows = whole.unique("form", keep="first", maintain_order=True)
-    if rows["slipped"].count() and not masking.reveals:
-        theirs = _forms_of(stored, rows)
+    if whole["slipped"].count() and not masking.reveals:
+        in_any = whole.group_by("entity").agg(pl.col("slipped").str.join(" "))
+        theirs = _forms_of(stored, rows.update(in_any, on="entity"))
     else:
         theirs = records.forms_in(rows, stored.settings)
     forms = pl.concat([theirs, form], how="diagonal_relaxed", rechunk=True)

@@ -10,6 +10,7 @@ from fcd_manager.entities.storage import stored_sets
 from fcd_manager.entities.storage.index import INDEXED_BY
 from fcd_manager.entities.storage.stored_sets import StoredSet
 from fcd_manager.entities.tables import EntitySet, Member, SetState
+from fcd_manager.entities.updating.questions_first import GivingWay
 from fcd_manager.entities.updating.rounds import Round, is_full_match_due
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
@@ -80,6 +81,7 @@ def catch_up(database: Database, store: RecordStore, name: str, *, if_quick: boo
 
 def _run_round(database: Database, store: RecordStore, name: str, *, if_quick: bool) -> bool:
     with database.snapshot() as session:
+        sa.event.listen(session.connection(), "before_cursor_execute", GivingWay())
         if session.get(EntitySet, name) is None:  # it has just been removed
             return True
         stored = StoredSet.named(session, name)
