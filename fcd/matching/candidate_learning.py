@@ -27,11 +27,10 @@ from fcd.rules.match import (
     Part,
 )
 
-_MOST_RULES, _MOST_RULES_FOR_MANY = 20, 14
-_SPARE_PAIRS, _SPARE_SHARE = 40_000, 0.25
+_MOST_RULES, _MOST_RULES_FOR_MANY = 20, 9
+_SPARE_PAIRS, _SPARE_SHARE = 40_000, 0.2
 """So many pairs may be compared in vain: in any table, or for each record."""
 _TRIED = 100
-_WHOLE_CONTACTS = (Kind.EMAIL, Kind.ACCOUNT, Kind.WEBSITE)
 
 
 def learn_candidates(
@@ -44,7 +43,9 @@ def learn_candidates(
     spare = max(_SPARE_PAIRS, _SPARE_SHARE * total) / scale**2
     rules: list[CandidateRule] = []
     found: Rows = np.empty(0, np.int64)
-    for rule in _possible_rules(settings):
+    for rule in dict.fromkeys(_possible_rules(settings, is_large=scale >= 3)):
+        if _is_covered(rule, rules):
+            continue
         keys = candidate_keys(forms, rule, settings)
         for at_most in (USUAL_GROUP, 30, 10, 4) if scale < 3 else (USUAL_GROUP,):
             pairs = united([pairs_in(in_groups(keys, max(round(at_most / scale), 3)))])
@@ -63,7 +64,15 @@ def learn_candidates(
     return tuple(rules) or (replace(next(_possible_rules(settings)), at_most=4),)
 
 
-def _possible_rules(settings: MatchSettings) -> Iterator[CandidateRule]:
+def _is_covered(rule: CandidateRule, taken: list[CandidateRule]) -> bool:
+    """Tell whether a rule for an equal value adds nothing to one for a part of that value."""
+    (part, name), *others = rule.parts
+    single = (each for each in taken if len(each.parts) == 1 and each.at_most == USUAL_GROUP)
+    alone = {each.parts[0][1] for each in single}
+    return part is Part.EQUAL and not others and name in alone
+
+
+def _possible_rules(settings: MatchSettings, *, is_large: bool = False) -> Iterator[CandidateRule]:
     """Yield the rules, the most promising first."""
 
     def of(*kinds: Kind | Role) -> list[str]:
@@ -82,8 +91,17 @@ def _possible_rules(settings: MatchSettings) -> Iterator[CandidateRule]:
     equal, word, two_words, start, end = Part
     names, addresses = of(Role.NAME), of(Kind.ADDRESS)
     near = of(Kind.BIRTH_DATE, Kind.POSTCODE, Kind.CITY)
-    yield from rules((equal, of(Role.NAME, Role.IDENTIFIER, Role.BIRTH, *_WHOLE_CONTACTS)))
-    yield from rules((end, of(Kind.PHONE, Kind.IDENTIFIER)))  # whatever prefix they have
+    yield from rules((equal, of(Role.NAME, Role.BIRTH, Kind.ACCOUNT, Kind.WEBSITE)))
+    yield from rules((end, of(Kind.PHONE, Role.IDENTIFIER)))  # whatever prefix they have
+    yield from rules((word, of(Kind.EMAIL)))  # the mailbox, or a rare domain
+    yield from rules((equal, of(Kind.PHONE, Role.IDENTIFIER, Kind.EMAIL)))
+    yield from rules((equal, near[-1:] if is_large else []), (equal, addresses))
+    if is_large:  # neighbours are then too many to compare, unless their names are alike
+        yield from rules((equal, near[:1]), (start, names))
+        yield from rules((equal, near[-1:]), (start, names), (start, addresses))
+        yield from rules((equal, near[:1]), (start, addresses), (word, names))
+        yield from rules((equal, near[-1:]), (end, addresses), (two_words, names))
+        yield from rules((equal, near[:1]), (end, addresses), (word, names))
     yield from rules((equal, addresses))
     yield from rules((equal, near[1:2]), (equal, addresses))
     for other in (near[:1], near[1:2]):

@@ -49,7 +49,7 @@ GENERATIONS = _meanings("jr junior jnr, sr senior snr, ii, iii, iv")
 STREET_TYPES = _meanings(
     "st street str strasse straat saint, rd road, ave avenu av avenida, blvd boulevard bd bld,"
     "dr drive, ln lane, pl place platz plaza, ct court, cres crescent, sq square, hwy highway,"
-    "pkwy parkway, ter terrace, cir circle, cct circuit, ru, via, viale, piazza pza,"
+    "pkwy parkway, ter terrace, cir circle, cct circuit, ru, via, viale, piazza pza, corso,"
     "calle, weg, gasse, laan, alle allee"
 )
 

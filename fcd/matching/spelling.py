@@ -45,9 +45,10 @@ _REMARK = (
 _EDGE = r"(?-u:\b)"
 _NO_WORD = r"[^\p{L}\p{N}\p{M}]{2,}|[^\p{L}\p{N}\p{M} ]"
 _STREET_ENDINGS = {
-    **dict.fromkeys(("strasse ", "straat ", "str "), " st "),
+    **{f"{gap}{end} ": " st " for gap in ("", " ") for end in ("strasse", "straat", "str")},
     **{f"{digit}{end} ": f"{digit} " for digit in range(10) for end in ("st", "nd", "rd", "th")},
 }
+_DOTTED = {"p.za": "piazza", "p.zza": "piazza", "v.le": "viale", "c.so": "corso"}
 _APOSTROPHES = dict.fromkeys("'`\u2019", "")
 _UMLAUTS = {"ae": "a", "oe": "o", "ue": "u", **_APOSTROPHES}
 """With these `Mueller` equals `Müller`, whose accent is gone by then."""
@@ -72,9 +73,12 @@ def person(texts: pl.Series) -> Spelling:
 
 
 def address(texts: pl.Series) -> Spelling:
-    words = _words(texts, _UMLAUTS)
-    words = (words + " ").str.replace_many(_STREET_ENDINGS).str.strip_chars(" ")
-    return _apart(words, customary.STREET_TYPES, customary.any_of(customary.STREET_TYPES))
+    """Take out the type of street, which German and Dutch join to its name."""
+    padded = (" " + _words(texts, _UMLAUTS | _DOTTED) + " ").str.replace_many(_STREET_ENDINGS)
+    types = {f" {word} ": meaning for word, meaning in customary.STREET_TYPES.items()}
+    first = padded.str.extract_many(list(types)).list.first()
+    words = padded.str.replace_many(dict.fromkeys(types, " ")).str.strip_chars(" ")
+    return words.replace("", None), first.replace(types)
 
 
 def title(texts: pl.Series) -> Spelling:
