@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from fcd.matching.candidates import (
+    Parts,
     Rows,
     candidate_keys,
     in_groups,
@@ -42,11 +43,12 @@ def learn_candidates(
     scale = max(total / max(sample.frame.height, 1), 1)
     spare = max(_SPARE_PAIRS, _SPARE_SHARE * total) / scale**2
     rules: list[CandidateRule] = []
+    known = Parts()
     found: Rows = np.empty(0, np.int64)
     for rule in dict.fromkeys(_possible_rules(settings, is_large=scale >= 3)):
         if _is_covered(rule, rules):
             continue
-        keys = candidate_keys(forms, rule, settings)
+        keys = candidate_keys(forms, rule, settings, known)
         for at_most in (USUAL_GROUP, 30, 10, 4) if scale < 3 else (USUAL_GROUP,):
             pairs = united([pairs_in(in_groups(keys, max(round(at_most / scale), 3)))])
             new = pairs[~np.isin(pairs, found, assume_unique=True)]

@@ -16,6 +16,10 @@ from fcd.values.text import name_key
 Rows = NDArray[np.int64]
 """These are positions in a frame of forms."""
 
+_Hashed = tuple[Rows | None, NDArray[np.uint64]]
+"""These are a part's hashes, with their rows unless each row has one."""
+Parts = dict[tuple[int, Part], _Hashed]
+
 _EDGE, _EDGE_OF_CODE = 6, 8
 """A value's start or end has so many characters."""
 _FIRST_WORDS, _FIRST_PAIRED_WORDS = 20, 5
@@ -23,45 +27,54 @@ _PAIRS_FOR_EACH, _PAIRS_FOR_ANY = 30, 3_000_000
 
 
 def candidate_keys(
-    forms: pl.DataFrame, rule: CandidateRule, settings: MatchSettings
+    forms: pl.DataFrame, rule: CandidateRule, settings: MatchSettings, known: Parts | None = None
 ) -> pl.DataFrame:
-    """Give each `KEY` that a form has under one rule, with the form's `ROW` in this frame."""
-    keys = np.full(forms.height, 0, np.uint64)
-    is_filled = np.ones(forms.height, np.bool_)
-    worded = None
+    """Give each `KEY` that a form has under one rule, with the form's `ROW` in this frame.
+
+    Calls for the same forms may share `known`, and so hash each part only once.
+    """
+    known = {} if known is None else known
+    keys, is_filled = np.zeros(forms.height, np.uint64), np.ones(forms.height, np.bool_)
+    rows, further = np.arange(forms.height), np.zeros(forms.height, np.uint64)
     for part, name in rule.parts:
         position = _position(name, rule, settings)
         values = forms[value_key(position)]
-        seed = position * len(Part) + list(Part).index(part)
-        is_filled &= values.is_not_null().to_numpy()
-        if part in (Part.WORD, Part.TWO_WORDS):
-            worded = part, values, seed
-            continue
-        if part is not Part.EQUAL:
+        if (position, part) not in known:
             has_words = TREATMENTS[settings.terms[position].kind].has_words
-            edge = _EDGE if has_words else _EDGE_OF_CODE
-            values = values.str.replace_all(" ", "", literal=True) if has_words else values
-            values = values.str.head(edge) if part is Part.START else values.str.tail(edge)
-        keys += values.hash(seed).to_numpy()
-    rows = np.flatnonzero(is_filled)
-    if worded is None:
-        return pl.DataFrame({ROW: rows, KEY: keys[rows]})
-    part, values, seed = worded
-    words = values.gather(rows).str.split(" ")
-    words = words.list.head(_FIRST_WORDS if part is Part.WORD else _FIRST_PAIRED_WORDS)
-    rows = np.repeat(rows, words.list.len().to_numpy())
-    hashes = words.explode().hash(seed).to_numpy()[: len(rows)]
-    if part is Part.TWO_WORDS:
+            seed = position * len(Part) + list(Part).index(part)
+            known[position, part] = _hashed(values, part, seed, has_words=has_words)
+        is_filled &= values.is_not_null().to_numpy()
+        own_rows, hashes = known[position, part]
+        if own_rows is None:
+            keys += hashes
+        else:
+            rows, further = own_rows, hashes
+    kept = is_filled[rows]
+    return pl.DataFrame({ROW: rows[kept], KEY: (keys[rows] + further)[kept]})
+
+
+def _hashed(values: pl.Series, part: Part, seed: int, *, has_words: bool) -> _Hashed:
+    if part in (Part.WORD, Part.TWO_WORDS):
+        words = values.fill_null("").str.split(" ")
+        words = words.list.head(_FIRST_WORDS if part is Part.WORD else _FIRST_PAIRED_WORDS)
+        rows = np.repeat(np.arange(len(values)), words.list.len().to_numpy())
+        hashes = words.explode().hash(seed).to_numpy()[: len(rows)]
+        if part is Part.WORD:
+            return rows, hashes
         one, other = _neighbours(rows)
-        rows, hashes = rows[one], hashes[one] + hashes[other]
-    return pl.DataFrame({ROW: rows, KEY: keys[rows] + hashes})
+        return rows[one], hashes[one] + hashes[other]
+    if part is not Part.EQUAL:
+        edge = _EDGE if has_words else _EDGE_OF_CODE
+        values = values.str.replace_all(" ", "", literal=True) if has_words else values
+        values = values.str.head(edge) if part is Part.START else values.str.tail(edge)
+    return None, values.hash(seed).to_numpy()
 
 
 def candidate_pairs(forms: pl.DataFrame, settings: MatchSettings) -> tuple[Rows, Rows]:
     """Pair the forms of a whole table. The lower row of each pair comes first."""
-    found = np.empty(0, np.int64)
+    found, known = np.empty(0, np.int64), Parts()
     for rule in settings.candidates:
-        keys = in_groups(candidate_keys(forms, rule, settings), rule.at_most)
+        keys = in_groups(candidate_keys(forms, rule, settings, known), rule.at_most)
         refuse_too_many(len(found) + count_pairs(keys), forms.height, rule)
         found = united([found, pairs_in(keys)])
     return unpacked(found)

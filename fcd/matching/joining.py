@@ -1,8 +1,8 @@
 """Two groups of forms are joined only if their records fit each other, so links form no chains.
 
 Two records clash in a term that leaves a doubt, or that speaks against a pair which is different.
-A clash is borne only if one group has that term's two values already, as after a move, and the
-groups agree in it elsewhere; or if it is between a few of an organization's many spellings.
+A clash is borne where a link has settled that the thing has two values of the term, as after a
+move; and between a few of an organization's many spellings.
 """
 
 from collections.abc import Collection, Hashable
@@ -34,6 +34,8 @@ class _Fit(NamedTuple):
     clashes: int
     differs: int
     agrees: int
+    settled: int
+    """The two differ in these terms, and are the same nonetheless."""
 
     @property
     def holds(self) -> bool:
@@ -58,6 +60,8 @@ class Joiner:
         self._decided = {row for pair in different for row in pair}
         kinds = [term.kind for term in comparer.settings.terms]
         self._spelt_freely = sum((kind is Kind.ORGANIZATION) << at for at, kind in enumerate(kinds))
+        moving = [TREATMENTS[kind].role in (Role.PLACE, Role.CONTACT) for kind in kinds]
+        self._may_move = sum(may << at for at, may in enumerate(moving))
         self._traits: dict[int, Hashable] = {}
 
     def forget_groups(self) -> None:
@@ -73,7 +77,8 @@ class Joiner:
         differs |= is_different & is_whole & (agreements != Agreement.EQUAL)
         clashes = self._comparer.doubts(agreements, scored.shared_by) | (differs & is_different)
         agrees = (agreements != Agreement.BLANK) & ~differs
-        fits = map(_Fit, scored.is_apart.tolist(), *map(_bits, (clashes, differs, agrees)))
+        matrices = clashes, differs, agrees, differs & scored.is_same
+        fits = map(_Fit, scored.is_apart.tolist(), *map(_bits, matrices))
         pairs = np.minimum(scored.left, scored.right) << 32 | np.maximum(scored.left, scored.right)
         self._fits.update(zip(pairs.tolist(), fits, strict=True))
 
@@ -125,18 +130,19 @@ class Joiner:
         across = [packed(a, b) for a in first.compared for b in second.compared]
         self.compare(across)
         is_apart = not self._different.isdisjoint(across)
-        clashes = differs = agrees = strays = 0
+        clashes = differs = agrees = settled = strays = 0
         for pair in across:
             fit = self._fits[pair]
             is_apart |= fit.is_apart
             clashes |= fit.clashes
             differs |= fit.differs
             agrees |= fit.agrees
+            settled |= fit.settled
             strays += bool(fit.clashes & self._spelt_freely)
-        borne = (first.differs | second.differs) & agrees
+        borne = (first.differs | second.differs) & agrees | settled & self._may_move
         if strays < _STRAYS * len(across):
             borne |= self._spelt_freely
-        return _Fit(is_apart, clashes & ~borne, differs, agrees)
+        return _Fit(is_apart, clashes & ~borne, differs, agrees, settled)
 
     def _standing_for(self, rows: list[int]) -> list[int]:
         if len(rows) <= _ENOUGH_TO_STAND_FOR:

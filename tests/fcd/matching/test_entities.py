@@ -55,6 +55,9 @@ def test_a_bare_name_does_not_chain_two_branches():
 def test_a_record_at_the_old_address_joins_a_vendor_that_has_moved():
     lines = [f"Kessler Bau | {AT} | DE136695976", "Kessler Bau | Ring 9 | Kiel | DE136695976"]
     assert groups_of(matched(VENDOR, [*lines, f"Kesler Bau | {AT} |"])) == [[0, 1, 2]]
+    # Here the two at the old address are the stronger link, and are joined first.
+    phoned = [f"{lines[0]} | 0228 5550123", f"{lines[1]} |", f"Kessler Bau | {AT} || 0228 5550123"]
+    assert groups_of(matched(f"{VENDOR} | phone", phoned)) == [[0, 1, 2]]
 
 
 def test_an_entity_has_one_record_of_a_source_that_is_free_of_duplicates():
