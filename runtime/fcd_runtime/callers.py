@@ -9,6 +9,8 @@ from fcd.errors import ForbiddenError
 from fcd.names import checked_title
 
 DEFAULT_ORGANIZATION = "default"
+SET_PREFIX = "set~"
+"""An entity set sends its golden records under such a name, which no application can take."""
 
 
 class Right(IntEnum):

@@ -22,6 +22,7 @@ from fcd.scoring.program import Program
 from fcd.scoring.tally import counters
 from fcd.tables.table import PASSED, Column
 from fcd_runtime.bus.envelope import Endpoint
+from fcd_runtime.callers import SET_PREFIX
 
 FORMAT_VERSION = 1
 
@@ -163,6 +164,11 @@ class ExchangeSetup:
     engine: str = LOCAL
     services: tuple[str, ...] = ()
     form: ColumnMapping = field(default_factory=ColumnMapping)
+
+    @property
+    def is_golden(self) -> bool:
+        """Tell whether an entity set sends its messages, which are made of its feeds' records."""
+        return self.sender.application.startswith(SET_PREFIX)
 
     @cached_property
     def digest(self) -> str:

@@ -11,7 +11,7 @@ from fcd.errors import FcdError, Place, count_of
 from fcd.readers.source import Source
 from fcd.rule_files import read_document
 from fcd.rules.match import parse_match
-from fcd_app.cli import entity_records
+from fcd_app.cli import entity_records, golden_feeds
 from fcd_app.cli.installation import as_steward, managing
 from fcd_app.cli.options import ActingAs, Organization, SetName, Why
 from fcd_app.cli.terminal import AsJson, complain, print_text, show, show_table
@@ -192,3 +192,4 @@ def _in_words(view: SetView) -> Iterator[str]:
 
 app.add_typer(entity_records.app)
 app.add_typer(feed_app, name="feed", help="The feeds whose records are in a set.")
+app.add_typer(golden_feeds.app, name="golden", help="The feeds that deliver golden records.")

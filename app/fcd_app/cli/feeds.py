@@ -104,7 +104,7 @@ def add(
     with writing() as session:
         new = NewFeed(name=name, source=source, destination=destination)
         feed = feeds.add_feed(session, OPERATOR, new)
-        _change(session, feed, options, file_options.given, None)
+        apply_options(session, feed, options, file_options.given, None)
     show_table([feed], _FIELDS, as_json=as_json)
 
 
@@ -124,7 +124,7 @@ def change(
     with writing() as session:
         feed = feeds.find_feed(session, OPERATOR, name)
         reader = ({} if detect else feed.reader) | file_options.given
-        _change(session, feed, options, reader, compatibility)
+        apply_options(session, feed, options, reader, compatibility)
     show_table([feed], _FIELDS, as_json=as_json)
 
 
@@ -187,7 +187,7 @@ def export_records(
     show(table.facts | {"records": table.count}, f"{out}: {words}", as_json=as_json)
 
 
-def _change(
+def apply_options(
     session: Session,
     feed: Feed,
     options: FeedOptions,

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from fcd.errors import FcdError
+from fcd.errors import FcdError, count_of
 from fcd.report.wording import percent
 from fcd.values.written_times import moment_of
 from fcd_app.cli.installation import managing
@@ -22,6 +22,7 @@ from fcd_manager.history.levels import list_levels
 from fcd_manager.reports.explain import explain as history
 from fcd_manager.reports.explain.explanations import (
     CheckOutcome,
+    EntityStory,
     Explanation,
     ValueStep,
     ValueStory,
@@ -85,6 +86,9 @@ def _in_words(told: Explanation) -> Iterator[str]:
     for story in told.values:
         yield ""
         yield from _story(story)
+    for entity in told.entities:
+        yield ""
+        yield from _entity(entity)
     yield from ("", "History")
     for each in told.revisions:
         failed = ", ".join(found.check for found in each.findings)
@@ -96,12 +100,25 @@ def _in_words(told: Explanation) -> Iterator[str]:
 
 def _story(story: ValueStory) -> Iterator[str]:
     yield f"{story.term} = {_quoted(story.value)}"
+    if golden := story.golden:
+        source = f" from {golden.feed}/{golden.key}" if golden.feed else ""
+        yield f"  taken{source}: {golden.sentence}"
     if origin := story.origin:
         place = f"{origin.input}, row {origin.row}, column {origin.column_number}"
         yield f"  sent by {origin.sender} on {_time(origin.at)} in message {origin.message_id}"
         yield f"  from {place}"
     yield from (f"  {_step(step)}" for step in story.steps)
     yield from (f"  {_check(check)}" for check in story.checks)
+
+
+def _entity(entity: EntityStory) -> Iterator[str]:
+    yield f"Entity {entity.id} of {entity.entity_set}, with {count_of(entity.records, 'record')}"
+    for link in entity.links:
+        verb = "may be one with" if link.kind == "unsure" else "one with"
+        score = "" if link.score is None else f", score {link.score:.1f}"
+        yield f"  {verb} {link.feed}/{link.key}{score}: {link.why}"
+    if entity.golden_terms:
+        yield f"  gives the golden record its {', '.join(entity.golden_terms)}"
 
 
 def _step(step: ValueStep) -> str:

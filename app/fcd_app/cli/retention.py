@@ -12,6 +12,7 @@ from fcd_app.cli.installation import managing
 from fcd_app.cli.options import ActingAs, FeedName, Why
 from fcd_app.cli.terminal import AsJson, show, show_table, stoppable
 from fcd_app.settings import load_settings
+from fcd_manager.entities.golden.sending import prune_changes
 from fcd_manager.retention import erasure, expiry, revocations
 
 
@@ -31,6 +32,8 @@ def erase(
     places = f"{count_of(done.messages, 'message')} and {count_of(done.revisions, 'revision')}"
     remains = (f"  {each}" for each in done.remains)
     gaps = [f"removed {key}, which was damaged" for key in done.damaged]
+    if done.golden_records:
+        gaps.append(f"erased {count_of(done.golden_records, 'golden record')} that held it")
     if done.dropped_files:
         gaps.append(f"removed {count_of(done.dropped_files, 'file')} from the drop folder")
     show(
@@ -44,6 +47,7 @@ def expire(as_json: AsJson = False) -> None:
         with manager.database.read() as session:
             feeds = expiry.feeds_with_retention(session)
         done = [expiry.expire(manager.logs, manager.lineage, feed) for feed in feeds]
+        prune_changes(manager.database)
         exchanges, runs = lineage.expire(load_settings(), manager)
     for each in done:
         each.exchanges = exchanges.get(each.feed, 0)

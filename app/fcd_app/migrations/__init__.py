@@ -19,7 +19,7 @@ from fcd_runtime.storage.database import Database
 if TYPE_CHECKING:
     from alembic.config import Config
 
-LATEST = "0013"
+LATEST = "0014"
 SEEDED_TABLES = ("installation", "audit_head")
 """A migration gives each its one row."""
 

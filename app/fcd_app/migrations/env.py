@@ -14,6 +14,7 @@ import fcd_manager.alerts.tables as _alerts  # noqa: F401
 import fcd_manager.connectors.front_door.tables as _front_door  # noqa: F401
 import fcd_manager.dead_letters.refused_records as _dead_letters  # noqa: F401
 import fcd_manager.entities.tables as _entities  # noqa: F401
+import fcd_manager.feeds.golden as _golden  # noqa: F401
 import fcd_manager.feeds.tables as _feeds  # noqa: F401
 import fcd_manager.history.tables as _history  # noqa: F401
 import fcd_runtime.runner as _runner  # noqa: F401

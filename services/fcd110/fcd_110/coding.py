@@ -12,7 +12,7 @@ from fcd.scoring.outputs import Values
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.tables.deletions import is_mark
-from fcd.tables.table import DELETE, OWN_COLUMNS, Column, Shape
+from fcd.tables.table import DELETE, ENTITY_TERMS, OWN_COLUMNS, Column, Shape
 from fcd.values.text import cleaned, name_key
 
 
@@ -76,6 +76,8 @@ def _gaps(plan: Plan, shape: Shape) -> Iterator[Gap]:
     for column in shape.columns:
         name = column.name.strip()
         if is_mark(name):  # a file that is cleaned keeps this column, which is no term
+            continue
+        if name in ENTITY_TERMS:  # these are FCD's own, and alike in every vocabulary
             continue
         if sender and not sender.concept_of(name):
             yield sender.gap_for(name)

@@ -5,6 +5,7 @@ from functools import partial
 from fcd_manager.corrections import changed_keys
 from fcd_manager.delivery import deadlines
 from fcd_manager.delivery.deliverer import deliver_ended
+from fcd_manager.entities.golden import sending
 from fcd_manager.entities.updating import follower as entity_follower
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
@@ -40,6 +41,7 @@ def jobs_of(manager: Manager, bus: Bus) -> list[FollowerJob]:
         ruling_ends.job(manager.logs),
         changed_keys.job(manager.logs),
         entity_follower.job(manager.database, manager.store),
+        sending.job(manager.intake),
     ]
     if not manager.logs.announces:
         due = log.behind_delivery(Follower.ANNOUNCEMENTS)

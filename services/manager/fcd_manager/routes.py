@@ -6,7 +6,7 @@ from fastapi import APIRouter
 
 _FEATURES = (
     *("publish", "requests", "delivery", "corrections", "quarantine", "reports", "retention"),
-    *("rule_fixes", "entities", "feeds", "dead_letters", "access", "alerts"),
+    *("rule_fixes", "entities", "entities.golden", "feeds", "dead_letters", "access", "alerts"),
 )
 
 ROUTERS = [

@@ -4,6 +4,7 @@ from functools import partial
 
 from fcd_manager.alerts import alerts, webhooks
 from fcd_manager.connectors.drop_folders.service import DropFolders
+from fcd_manager.entities.golden.sending import prune_changes
 from fcd_manager.manager import Manager
 from fcd_manager.quarantine.ruling_ends import end_due_waivers
 from fcd_manager.requests.requests import expire_requests
@@ -27,6 +28,7 @@ def tasks_of(manager: Manager) -> list[PeriodicTask]:
         PeriodicTask("webhooks", 1, post_webhooks, is_counted=False),
         PeriodicTask("payloads", 30, partial(_expire, manager, with_history=False)),
         PeriodicTask("old history", 3600, partial(_expire, manager, with_history=True)),
+        PeriodicTask("entity changes", 60, partial(prune_changes, database)),
         PeriodicTask("pages", 600, partial(merge_buckets, database)),
         PeriodicTask("orphans", 6 * 3600, partial(sweep, database, store.blobs)),
     ]

@@ -157,4 +157,5 @@ def _origin_dataset(earlier: ExchangeSetup, later: ExchangeSetup) -> FullName | 
     """Find the origin that the sender claims in its provenance, if it did get that message."""
     if later.is_release:
         return names.quarantined(earlier) if earlier.feed == later.feed else None
-    return names.delivered(earlier) if earlier.receiver == later.sender else None
+    has_got_it = later.is_golden or earlier.receiver == later.sender
+    return names.delivered(earlier) if has_got_it else None

@@ -8,12 +8,13 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import ColumnElement, bindparam, true
 from sqlmodel import Session, col, or_, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.errors import ConflictError, NotFoundError, UnauthenticatedError, suggest
 from fcd.names import checked_name, folded_name
 from fcd_dictionary.terms.vocabularies import checked_language, find_vocabulary
 from fcd_manager.access.tables import Application, Organization, Token
-from fcd_runtime.callers import Caller, Right, token_hash
+from fcd_runtime.callers import SET_PREFIX, Caller, Right, token_hash
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import insert_if_absent
 from fcd_runtime.storage.edits import twin_error
@@ -100,17 +101,20 @@ def change_application(
 
 def find_application(session: Session, caller: Caller, name: str) -> Application:
     found = session.get(Application, name)
-    if found is None or not caller.may_see(found.organization):
+    if found is None or name.startswith(SET_PREFIX) or not caller.may_see(found.organization):
         known = [each.name for each in list_applications(session, caller, Paging(limit=1000)).items]
         raise NotFoundError(f"there is no application '{name}'{suggest(name, known)}")
     return found
 
 
 def list_applications(session: Session, caller: Caller, paging: Paging) -> Page[Application]:
-    query = select(Application)
-    if caller.organization:
-        query = query.filter_by(organization=caller.organization)
-    return paging.of(session, query, [Application.name], lambda row: row)
+    return paging.of(session, visible_applications(caller), [Application.name], lambda row: row)
+
+
+def visible_applications(caller: Caller) -> SelectOfScalar[Application]:
+    """Select the caller's applications. Those that stand for entity sets are nobody's to use."""
+    query = select(Application).where(~col(Application.name).startswith(SET_PREFIX))
+    return query.filter_by(organization=caller.organization) if caller.organization else query
 
 
 def is_application_of(caller: Caller, column: Any) -> ColumnElement[bool]:

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel
-from sqlmodel import Session, col, false, select, update
+from sqlmodel import Session, col, false, or_, select, update
 
 from fcd_runtime.storage.audit import (
     FIRST_HASH,
@@ -22,9 +22,12 @@ from fcd_runtime.storage.database import Database, changed
 
 RECORD, ERASED = "record", "erased"
 
-_TERM = "unknown-term"
+_TERM, _DECISION = "unknown-term", "entity-decision"
 _REDACTED, _NAMED_AN_ERASED_ONE = "redacted", "an entry named a record that was erased"
-_EXPLAINING = (f"{RECORD}.{ERASED}", f"{RECORD}.{_REDACTED}", f"{_TERM}.{_REDACTED}")
+_EXPLAINING = (
+    f"{RECORD}.{ERASED}",
+    *(f"{each}.{_REDACTED}" for each in (RECORD, _TERM, _DECISION)),
+)
 """Such an entry accounts for the details that its subject's earlier ones have lost."""
 _AT_ONCE = 5000
 
@@ -78,8 +81,20 @@ def erase_mentions(session: Session, feed: str | None, is_named_in: Callable[[st
     subject = col(AuditEntry.subject)
     of_feed = subject.startswith(f"{feed}/", autoescape=True) if feed else false()
     of_record = col(AuditEntry.action).startswith(f"{RECORD}.") & of_feed
+    is_dismissal = col(AuditEntry.action) == f"{_TERM}.dismissed"
+    return _erase_naming(session, of_record | is_dismissal, is_named_in)
+
+
+def erase_decisions(session: Session, sets: list[str], is_named_in: Callable[[str], bool]) -> int:
+    """Do the same for the decisions on these sets' entities."""
+    of_sets = (col(AuditEntry.subject).startswith(f"{name}/", autoescape=True) for name in sets)
+    is_decision = col(AuditEntry.action).startswith(f"{_DECISION}.")
+    return _erase_naming(session, is_decision & or_(false(), *of_sets), is_named_in)
+
+
+def _erase_naming(session: Session, is_meant: Any, is_named_in: Callable[[str], bool]) -> int:
     theirs = select(AuditEntry).where(
-        of_record | (col(AuditEntry.action) == f"{_TERM}.dismissed"),
+        is_meant,
         col(AuditEntry.action).not_in(_EXPLAINING),
         col(AuditEntry.details).is_not(None),
     )
@@ -98,7 +113,8 @@ def erase_mentions(session: Session, feed: str | None, is_named_in: Callable[[st
 def _texts_of(view: EntryView) -> Iterator[str]:
     yield view.reason or ""
     for told in filter(None, (view.before, view.after)):
-        yield from (told.get("term") or "", *told.get("values", ()))
+        texts = told.get("term"), told.get("reason"), *told.get("values", ())
+        yield from (each for each in texts if isinstance(each, str))
 
 
 def verify(database: Database, earlier_head: str | None = None) -> Verification:

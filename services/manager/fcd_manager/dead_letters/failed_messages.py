@@ -13,7 +13,7 @@ from fcd.readers.source import Source
 from fcd.rules.model import Role
 from fcd_manager.access.applications import is_application_of
 from fcd_manager.corrections.redelivery import restate
-from fcd_manager.feeds import log
+from fcd_manager.feeds import golden, log
 from fcd_manager.feeds.log import Span
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage
@@ -67,11 +67,14 @@ def retry(intake: Intake, caller: Caller, message_id: str) -> str:
         message, feed = _own_failure(session, caller, message_id)
         if earlier := retry_of(session, message):
             return earlier
-        _refuse_if_unfit(message, feed)
         envelope = Envelope.from_json(message.envelope)
-        if not message.revised_by:
+        if not (is_golden := feed.is_golden and feed.is_open and not message.revised_by):
+            _refuse_if_unfit(message, feed)
+        if not (is_golden or message.revised_by):
             _refuse_if_overtaken(intake.store, session, message, envelope)
-    if not message.revised_by:
+    if is_golden:
+        new = _owed_again(intake, message, envelope)
+    elif not message.revised_by:
         new = _sent_again(intake, message, envelope)
     elif not (new := next(iter(restate(intake.logs, caller, message, _RETRY + message.id)), "")):
         raise ConflictError("later messages have brought the receiver all that it held")
@@ -151,6 +154,21 @@ class _ReadBefore(Source):
     @cached_property
     def sha256(self) -> str:
         return self._message.sha256
+
+
+def _owed_again(intake: Intake, message: StoredMessage, envelope: Envelope) -> str:
+    """Have a golden feed send those entities as they are now. That message has no id yet."""
+    store, feed = intake.store, message.feed
+    with intake.database.write() as session:
+        if message.is_expired:  # it may have held any
+            sent = session.exec(select(golden.SentEntity.entity).filter_by(feed=feed))
+            keys = [*map(str, sent), *stored_records.current(session, feed)[KEY]]
+        else:
+            brought = stored_records.names_in(store, envelope)[KEY]
+            keys = [*brought, *_deleted_by(store, message)[RECORD_KEY]]
+        golden.owe(session, feed, [int(key) for key in keys if key.isdigit()])
+        session.get_one(StoredMessage, message.id).dismissed_at = now()
+    return message.id
 
 
 def _sent_again(intake: Intake, message: StoredMessage, envelope: Envelope) -> str:

@@ -99,6 +99,8 @@ def _asked_of(
 
 def _settle(session: Session, caller: Caller, given: EntitySet, member: Member, feed: Feed) -> None:
     """Note the caller's agreement, and let the feed in if no other is awaited."""
+    if feed.is_golden:
+        raise FcdError(f"'{feed.name}' is a golden feed, which can be in no set")
     if not (feed.rule_set and rules_document(session, feed.organization, feed.rule_set).get("key")):
         raise FcdError(f"the feed '{feed.name}' needs rules with a 'key' to be in an entity set")
     others = set(feed.organizations) - {given.organization}

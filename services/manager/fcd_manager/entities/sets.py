@@ -31,6 +31,7 @@ from fcd_manager.entities.storage import records, stored_sets
 from fcd_manager.entities.storage.stored_sets import StoredSet, find_set
 from fcd_manager.entities.tables import EntitySet, Member, SetState, StoredPair
 from fcd_manager.entities.updating.follower import is_behind
+from fcd_manager.feeds.golden import release
 from fcd_manager.history.storage import watchers
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.database import changed, insert_if_absent
@@ -118,6 +119,7 @@ def match_again(session: Session, caller: Caller, name: str) -> SetView:
 def remove_set(session: Session, caller: Caller, name: str) -> None:
     """Remove a set with all its entities and decisions. The feeds keep their records."""
     stored = find_set(session, caller, name)
+    release(session, name)
     for member in session.exec(select(Member).filter_by(entity_set=name)).all():
         watchers.stop_watching(session, member.feed, name)
         session.delete(member)

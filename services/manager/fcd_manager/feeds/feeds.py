@@ -11,7 +11,7 @@ from fcd.errors import ConflictError, FcdError, ForbiddenError, NotFoundError, s
 from fcd.names import checked_name, checked_title
 from fcd.readers.encoding import known_encoding
 from fcd.values.written_times import duration_of, positive_duration_of
-from fcd_dictionary.rule_sets.rule_sets import find_rule_set
+from fcd_dictionary.rule_sets.rule_sets import find_rule_set, rules_document
 from fcd_dictionary.terms.vocabularies import find_vocabulary
 from fcd_manager.access.applications import find_application
 from fcd_manager.access.tables import Application
@@ -51,17 +51,23 @@ class NewFeed(FeedSettings):
     destination_organization: str | None = None
 
 
-def add_feed(session: Session, caller: Caller, new: NewFeed) -> Feed:
-    """Add a feed. Between two organizations, it carries nothing until the other one agrees."""
+def add_feed(
+    session: Session, caller: Caller, new: NewFeed, of_set: Application | None = None
+) -> Feed:
+    """Add a feed. Between two organizations, it carries nothing until the other one agrees.
+
+    A golden feed's source stands for its set, whose organization keeps the feed.
+    """
     if session.get(Feed, checked_name(new.name, "a feed")):
         raise ConflictError(f"the name '{new.name}' is taken; choose another")
-    source = _organization_of(session, caller, new.source, new.source_organization)
+    owner = of_set.organization if of_set else None
+    source = owner or _organization_of(session, caller, new.source, new.source_organization)
     destination = _organization_of(session, caller, new.destination, new.destination_organization)
     if not (caller.may_see(source) or caller.may_see(destination)):
         raise ForbiddenError("one end of a feed must be your organization's")
     feed = Feed(
         name=new.name,
-        organization=caller.organization or destination,
+        organization=owner or caller.organization or destination,
         source=new.source,
         source_organization=source,
         destination=new.destination,
@@ -148,6 +154,10 @@ def _configure(session: Session, caller: Caller, feed: Feed, settings: FeedSetti
     given = settings.model_fields_set & FeedSettings.model_fields.keys()
     if settings.rule_set:
         find_rule_set(session, feed.organization, settings.rule_set)
+        if feed.is_golden:
+            refuse_own_key(
+                feed, rules_document(session, feed.organization, settings.rule_set).get("key")
+            )
     for name in filter(None, (settings.source_vocabulary, settings.destination_vocabulary)):
         find_vocabulary(session, caller, name)
     stored = feed.model_dump()
@@ -162,6 +172,12 @@ def _configure(session: Session, caller: Caller, feed: Feed, settings: FeedSetti
     if feed.is_agreed:
         _pin_vocabularies(session, feed)
     return feed
+
+
+def refuse_own_key(feed: Feed, key: object) -> None:
+    if key and feed.is_golden:
+        cause = f"the rules of the golden feed '{feed.name}' can name no 'key'"
+        raise FcdError(f"{cause}, since its records go by their entities' ids")
 
 
 def _check_durations(feed: Feed, stored: dict[str, Any]) -> None:

@@ -43,6 +43,7 @@ class Follower(StrEnum):
     DISCARDS = "discards"
     SPELLINGS = "spellings"
     ENTITIES = "entities"
+    GOLDEN = "golden"
 
 
 class Tip(NamedTuple):

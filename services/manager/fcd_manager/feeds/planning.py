@@ -29,6 +29,7 @@ from fcd_dictionary.terms.lexicons import with_lexicons
 from fcd_dictionary.terms.tables import Vocabulary
 from fcd_dictionary.terms.vocabularies import versions_of
 from fcd_manager.access.tables import Application
+from fcd_manager.feeds.feeds import refuse_own_key
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import Route
 from fcd_manager.feeds.tables import StoredRequest
@@ -71,6 +72,7 @@ class Planner:
             return []
         self.rule_version = active_version(self.session, feed.organization, feed.rule_set)
         rules = self.registered(feed.organization, feed.rule_set, self.rule_version)
+        refuse_own_key(feed, rules.key)
         return [Party(feed.name, Role.FEED, rules)]
 
     def feeds_and_providers_rules(

@@ -7,9 +7,10 @@ from sqlmodel import Session, col, select
 
 from fcd.errors import FcdError, ForbiddenError, NotFoundError, suggest
 from fcd_dictionary.terms.lexicons import VocabularyChoice
+from fcd_manager.access.applications import visible_applications
 from fcd_manager.access.tables import Application
 from fcd_manager.feeds.tables import Feed, FeedLog
-from fcd_runtime.callers import Caller
+from fcd_runtime.callers import SET_PREFIX, Caller
 from fcd_runtime.storage.database import insert_if_absent
 
 _ENDS = select(Application).where(col(Application.name).in_(bindparam("names", expanding=True)))
@@ -54,8 +55,10 @@ def find_route(
     other = destination if caller.name == source else source
     found = session.exec(_ENDS, params={"names": [source, destination]})
     ends = {application.name: application for application in found}
-    if other not in ends:
+    if other not in ends or other.startswith(SET_PREFIX):
         raise _unknown(session, caller, other)
+    if source.startswith(SET_PREFIX) and caller.kind != "system":
+        raise ForbiddenError("a golden feed takes no messages but those of its entity set")
     owners = ends[source].organization, ends[destination].organization
     between = session.exec(_FEEDS, params={"source": source, "destination": destination})
     feeds = [feed for feed in between if feed.organizations == owners]
@@ -106,6 +109,6 @@ def _plain_feed(source: str, destination: str, organization: str) -> Feed:
 
 def _unknown(session: Session, caller: Caller, name: str) -> NotFoundError:
     """Word the error alike whether the application is another organization's or nobody's."""
-    own = session.exec(select(Application.name).filter_by(organization=caller.organization))
+    own = session.exec(visible_applications(caller).with_only_columns(col(Application.name)))
     cause = f"there is no application '{name}' in your organization or on an agreed feed"
     return NotFoundError(cause + suggest(name, own))

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from sqlmodel import Field, Index, Session, SQLModel, UniqueConstraint, col, false
 
 from fcd.option_values import LOCAL
+from fcd_runtime.callers import SET_PREFIX
 from fcd_runtime.storage.audit import Subject
 from fcd_runtime.storage.columns import Document, LongText, Moment, Name, column, created
 
@@ -76,6 +77,11 @@ class Feed(SQLModel, table=True):
     @property
     def is_open(self) -> bool:
         return self.is_agreed and not self.is_retired
+
+    @property
+    def is_golden(self) -> bool:
+        """Tell whether it carries an entity set's golden records, which only FCD sends."""
+        return self.source.startswith(SET_PREFIX)
 
     @property
     def organizations(self) -> tuple[str, str]:

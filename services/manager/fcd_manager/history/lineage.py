@@ -179,7 +179,7 @@ def _sources(row: sa.Row[Any], provenance: Sequence[ProvenanceEvent]) -> dict[st
     """Name the last step before this exchange. The earlier ones are that step's lineage."""
     name = row.intake.get("location") or row.intake["input"]
     locations = [name] if "/" in name else []
-    origins: list[str] = []
+    origins: list[str] = [*row.intake.get("origins", ())]  # those of a golden feed
     for event in reversed(provenance):
         if event.source is None or event.source == row.id:
             continue

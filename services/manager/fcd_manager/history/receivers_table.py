@@ -113,6 +113,10 @@ class ReceiversTable:
         fixed = self._fixed_keys.filter(pl.col("fixed key").is_in(keys))
         return heads.join(fixed, on=REVISION, how="semi")[KEY]
 
+    def fixed_keys_of(self, keys: Collection[str]) -> list[str]:
+        """Give the other keys that stewards' fixes have ever given these records."""
+        return self._fixed_keys.filter(pl.col(KEY).is_in(list(keys)))["fixed key"].to_list()
+
     def bind_versions(
         self, versions: pl.DataFrame, plan: PlanOf | None = None
     ) -> Iterator[BoundRecords]:

@@ -1,7 +1,7 @@
 """Prepared messages enter their feeds' logs in one transaction, and are sent to the services."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sqlmodel import Session
 
@@ -27,20 +27,22 @@ from fcd_runtime.callers import Caller
 from fcd_runtime.outages import OUTAGES
 from fcd_runtime.runner import OutdatedError
 
+Also = Callable[[Session], None] | None
+
 _log = logging.getLogger("fcd.manager")
 
 
 def append_all(
-    logs: FeedLogs, caller: Caller, messages: Sequence[PreparedMessage]
+    logs: FeedLogs, caller: Caller, messages: Sequence[PreparedMessage], also: Also = None
 ) -> list[Outcome]:
-    """Append all the messages, or none.
+    """Append all the messages, or none. `also` makes a further change in the same transaction.
 
     `OutdatedError` tells the caller to prepare each of them anew. It is raised if one is outdated,
     or if one of several is refused.
     """
     rows = [each.row for each in messages]
     try:
-        stored = or_refusal(_commit, logs, messages)
+        stored = or_refusal(_commit, logs, messages, also)
     except OutdatedError:
         _remove_blobs(logs.store, messages)
         raise
@@ -60,11 +62,14 @@ def append_all(
     return [ReceiptView(**row, warnings=warnings_in(row["intake"])) for row in rows]
 
 
-def _commit(logs: FeedLogs, messages: Sequence[PreparedMessage]) -> list[Envelope]:
+def _commit(logs: FeedLogs, messages: Sequence[PreparedMessage], also: Also) -> list[Envelope]:
     envelopes: list[Envelope] = []
     try:
         with logs.database.write() as session:
-            envelopes = _append(logs, session, messages)
+            appended = _append(logs, session, messages)
+            if also:
+                also(session)
+            envelopes = appended
     except OUTAGES:
         # The commit may have happened, and its feed would then wait for these until their deadline.
         logs.send(envelopes)

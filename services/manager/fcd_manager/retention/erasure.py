@@ -16,7 +16,7 @@ from fcd_dictionary.terms import unknown_terms
 from fcd_dictionary.terms.tables import UnknownTerm
 from fcd_manager.access.audit_log import ERASED, erase_details, erase_mentions
 from fcd_manager.delivery.deliverer import catch_up, caught_up_feed
-from fcd_manager.feeds import log
+from fcd_manager.feeds import golden, log
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.tables import Delivery, Feed, MessageState, StoredMessage, StoredRequest
@@ -29,7 +29,7 @@ from fcd_manager.history.storage.key_hashes import find_tombstone, record_subjec
 from fcd_manager.history.tables import Tombstone
 from fcd_manager.publish.own_entries import OwnEntryWriter
 from fcd_manager.results.identity import shared_key, spellings_of
-from fcd_manager.retention import labels, references
+from fcd_manager.retention import entities, labels, references
 from fcd_manager.retention.damage import alert_damage, around_damage, damaged_among
 from fcd_manager.retention.descriptions import Descriptions
 from fcd_manager.retention.dropped_files import remove_dropped_files
@@ -54,9 +54,16 @@ if TYPE_CHECKING:
 
 _SECONDS_TO_WAIT = 10
 _UNTIL_REMOVED = "the receiver's inbox, which holds only the key, until it acknowledges the removal"
+_IN_GOLDEN_RECORDS = (
+    "the golden feeds' receivers and topics, and other records of its entity with the same values"
+)
 _ONLY_A_COLUMN = (
     "that is the name of a column, and nothing is erased. Name a record of this feed as "
     "MESSAGE:NUMBER; or, if a file had no header, its first record by two first cells, as 'A + B'"
+)
+_ONLY_A_GOLDEN_RECORD = (
+    "a golden record would be made again; erase the records that it is made from, "
+    "which its 'dq_keys' names, and it goes with them"
 )
 _BY_KEY = (tables.Case, tables.Ruling, tables.Claim, tables.Retraction, tables.UncoveredRecord)
 _HOLDING_VALUES = (
@@ -74,6 +81,8 @@ class Erasure(BaseModel):
     """These entries keep their place in the chain, without their details."""
     removals: int = 0
     """So many receivers are told to drop the record."""
+    golden_records: int = 0
+    """So many are erased from golden feeds, and are sent again if they have other records."""
     dropped_files: int = 0
     """So many files are removed from the feed's drop folder, with their other records."""
     damaged: list[str] = []
@@ -96,6 +105,8 @@ def erase(
 ) -> Erasure:
     """Erase one record. Doing so again is harmless, and finishes an erasure that was cut short."""
     eraser = Eraser(logs, lineage, caller, feed_name)
+    if eraser.feed.is_golden:
+        raise ConflictError(_ONLY_A_GOLDEN_RECORD)
     if not eraser.erase(key, is_typed=True):
         raise NotFoundError(f"the feed '{feed_name}' has no record '{key}'")
     feed, remains = eraser.feed, eraser.total.remains
@@ -106,6 +117,8 @@ def erase(
         from fcd_runtime.bus.kafka.inspection import describe_retention
 
         remains.append(describe_retention(cluster, feed.source, feed.destination))
+    if eraser.total.golden_records:
+        remains.append(_IN_GOLDEN_RECORDS)
     if feed.drop_folder:
         remains.append("files in the feed's drop folder that wait or cannot be read")
     remains += (
@@ -133,6 +146,7 @@ class Eraser:
         with self._logs.database.read() as session:
             if not (found := self._search(session, key, is_typed)):
                 return False
+            in_sets = entities.keys_in_sets(session, found[0])
             # These go first, since only the stored messages tell which files held the record.
             removed, refused = remove_dropped_files(session, found[0])
         self.total.dropped_files += removed
@@ -146,7 +160,23 @@ class Eraser:
             self._mask_lineage(traces)
             self._remove_descriptions(traces)
         self.total.damaged = sorted({*self.total.damaged, *(f.key for f in found[0].damaged)})
+        self._take_out_of_entities(in_sets)
         return True
+
+    def _take_out_of_entities(self, keys: set[str]) -> None:
+        """Erase, with all its versions, each golden record that the record has been a part of."""
+        logs, feed = self._logs, self.feed.name
+        entities.take_out_of_sets(logs, feed)
+        with logs.database.read() as session:
+            if entities.sets_with(session, feed):
+                self._changed.update(entities.HOLDING_VALUES)
+            found = entities.entities_with(around_damage(logs.store)[0], session, feed, keys)
+        for name, ids in found.items():
+            # The feed may be another organization's, and must lose the record all the same.
+            eraser = Eraser(logs, self._lineage, replace(self._caller, organization=None), name)
+            self.total.golden_records += sum(map(eraser.erase, ids))
+            self.total.damaged = sorted({*self.total.damaged, *eraser.total.damaged})
+            self._changed |= eraser._changed
 
     def purge(self) -> list[str]:
         """Rewrite the tables that have held the records, and say where values may remain."""
@@ -166,6 +196,7 @@ class Eraser:
             raise ConflictError(_ONLY_A_COLUMN)
         was_erased = find_tombstone(session, feed.name, key) is not None
         is_known = met or was_erased or labels.is_named(session, feed, key)
+        is_known = is_known or bool(entities.entities_with(store, session, feed.name, [key]))
         # A file that cannot be read may hold it.
         if not (is_known or any((store.blobs.root / file.key).exists() for file in damaged)):
             return []
@@ -219,6 +250,10 @@ class Eraser:
             entries.deliver(removed=removed, hides_keys=True)
             removal = next((envelope.id for envelope in entries.envelopes), None)
             audited = _leave_tombstones(session, self._caller, traces, counts, removal)
+            audited += entities.mask_reasons(session, feed.name, mentions)
+            if feed.is_golden:
+                golden.forget_sent(session, feed.name, [int(traces.key)])
+                golden.owe(session, feed.name, [int(traces.key)])
             alert_damage(session, feed, damaged, "an erasure has removed what was left of it")
         store.blobs.discard(rewriter.replaced)
         if damaged:
@@ -301,7 +336,8 @@ def _leave_tombstones(
         entries += erase_details(session, subject)
         reason = caller.reason and mentions.masked(caller.reason)
         audit.note(session, audit.AuditChange(subject, ERASED, after=counts, reason=reason))
-        if removal or any(counts.values()):
+        # A golden record is meant to come again. Its source has the tombstone.
+        if (removal or any(counts.values())) and not feed.is_golden:
             at, author = microseconds(now()), caller.title
             session.merge(
                 Tombstone(feed=feed.name, token=token, at=at, author=author, removal=removal)

@@ -6,9 +6,12 @@ The list holds no value of a record, no token and no password. Applying it never
 import hashlib
 import secrets
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Literal
 
+import sqlalchemy as sa
 from pydantic import BaseModel
 from sqlmodel import Session, delete, select
 
@@ -23,6 +26,8 @@ from fcd_manager.history.lineage import LineageService
 from fcd_manager.history.storage.key_hashes import tokenizer
 from fcd_manager.history.tables import Tombstone
 from fcd_manager.retention.damage import around_damage
+from fcd_manager.retention.entities import keys_in_golden_feeds
+from fcd_manager.retention.entity_revocations import EntityAgreements, agreements_in, take_back
 from fcd_manager.retention.erasure import Eraser, earlier_feeds
 from fcd_manager.retention.traces import keys_held
 from fcd_runtime.callers import Caller, Right
@@ -61,6 +66,8 @@ class Revocations(BaseModel):
     retired_feeds: list[str]
     webhooks: list[tuple[str, str]]
     """These webhooks still exist, and go by organization and name."""
+    entities: EntityAgreements | None = None
+    """A list of a release without entity sets has none."""
 
 
 class AppliedRevocations(BaseModel):
@@ -71,12 +78,16 @@ class AppliedRevocations(BaseModel):
     applications: int = 0
     feeds: int = 0
     webhooks: int = 0
+    entity_agreements: int = 0
+    """So many sets, feeds of sets and agreements to either or to golden feeds are gone again."""
     need_passwords: list[str] = []
     """These people have changed theirs since, so the restored one no longer works."""
 
 
 def revocations_in(session: Session) -> Revocations:
     head = session.exec(select(AuditHead)).one()
+    # The tables may be those of an earlier release's backup.
+    has_entities = sa.inspect(session.connection()).has_table("golden_feeds")
     return Revocations(
         installation=session.exec(select(Installation.id)).one(),
         taken_at=now(),
@@ -91,6 +102,7 @@ def revocations_in(session: Session) -> Revocations:
         },
         retired_feeds=list(session.exec(select(Feed.name).filter_by(is_retired=True))),
         webhooks=list(session.exec(select(Webhook.organization, Webhook.name))),
+        entities=agreements_in(session) if has_entities else None,
     )
 
 
@@ -103,6 +115,8 @@ def apply(
         _refuse_unless_later(session, later)
         _revoke_access(session, caller, later, applied)
         _close_ways_out(session, caller, later, applied)
+        if later.entities:
+            applied.entity_agreements = take_back(session, caller, later.entities)
     by_feed = defaultdict(list)
     for each in later.erased:
         by_feed[each.feed].append(each)
@@ -170,7 +184,10 @@ def _erase_again(
         due = {each.token: each for each in erased if each.at > own.get(each.token, 0)}
         token_of, (lenient, _) = tokenizer(session), around_damage(logs.store)
         feeds = [feed, *earlier_feeds(session, feed)] if due else []
-        held = (key for each in feeds for key in keys_held(lenient, session, each, feed))
+        held: Iterable[str] = (
+            key for each in feeds for key in keys_held(lenient, session, each, feed)
+        )
+        held = chain(held, keys_in_golden_feeds(lenient, session, feed) if due else ())
         keys = {token: key for key in held if (token := token_of(key)) in due}
     if keys:
         eraser = Eraser(logs, lineage, caller, name)

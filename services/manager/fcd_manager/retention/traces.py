@@ -222,7 +222,7 @@ def keys_held(store: RecordStore, session: Session, feed: Feed, keyed: Feed) -> 
     known = revisions.of_all(session, feed.name)
     yield from known[KEY]
     yield from filter(None, session.exec(select(Ruling.value).filter_by(feed=feed.name).distinct()))
-    sent = _kept_records(store, session, feed.name)
+    sent = kept_records(store, session, feed.name)
     for stored in chain(stored_records.values_of(store, session, feed.name, known), sent):
         for key in (pl.col(KEY), *(key for key, _ in traces.keys_in(stored.shape))):
             yield from stored.records.select(key).to_series().drop_nulls().unique()
@@ -246,7 +246,7 @@ def find_shared_values(session: Session, feed: Feed, traces: Traces) -> None:
     others = stored_records.current(session, feed.name).filter(is_other)
     traces.words = words_of(traces.values)
     # Without a key, history has only the records that were quarantined.
-    sent = () if traces.key_terms else _kept_records(store, session, feed.name)
+    sent = () if traces.key_terms else kept_records(store, session, feed.name)
     for stored in chain(stored_records.values_of(store, session, feed.name, others), sent):
         forms = _sent_and_cleaned(store, replace(stored, records=stored.records.filter(is_other)))
         texts = ((own, cleaned(each)) for shape, own in forms for each in texts_of(shape).values())
@@ -324,7 +324,7 @@ def _look_in_result(session: Session, envelope: Envelope, traces: Traces) -> Non
         first += part.rows
 
 
-def _kept_records(store: RecordStore, session: Session, feed: str) -> Iterator[StoredRecords]:
+def kept_records(store: RecordStore, session: Session, feed: str) -> Iterator[StoredRecords]:
     for envelope in _kept_envelopes(session, feed, 0):
         yield from stored_records.records_of(store, envelope)
 

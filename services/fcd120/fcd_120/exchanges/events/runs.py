@@ -125,7 +125,7 @@ class _ExchangeDescriber:
             return [names.sent(setup) if self._hides else names.quarantined(setup)]
         if self.terms == "receiver":
             return [names.sent(setup)]
-        if len(self.sources) == 1:
+        if len(self.sources) == 1 and not setup.is_golden:
             return list(self.sources)
         return [names.sent(setup), *self.sources]
 

@@ -15,6 +15,7 @@ from fcd.scoring.sensitive import slips_of
 from fcd.tables.table import Shape
 from fcd.values.text import name_key
 from fcd_dictionary.rule_sets.rule_sets import active_version, rules_document
+from fcd_manager.feeds import golden
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.checking.rescoring import Rescorer
@@ -51,6 +52,7 @@ class Sensitivity:
             with suppress(FcdError):  # today's rules may not fit these columns
                 programs.append(Rescorer(store, session, feed).bound_plan(plan, shape).program)
         terms = frozenset(term for each in programs for term in _sensitive_terms(each, shape))
+        terms |= set(map(name_key, golden.sensitive_terms(session, feed)))
         key = own.key if is_keyed(own.plan) else []
         covers_key = any(each.is_sensitive(term) for each in programs for term in key)
         return cls(terms, covers_key or not terms.isdisjoint(key_sources(own)), programs)

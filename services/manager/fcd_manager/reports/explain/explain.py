@@ -21,6 +21,7 @@ from fcd_manager.history.storage import former_keys, revisions
 from fcd_manager.history.storage.key_hashes import find_tombstone
 from fcd_manager.history.storage.revisions import IS_VANISHED
 from fcd_manager.history.tables import Cause, RecordState, Ruling, ValueBlock
+from fcd_manager.reports.explain.entity_stories import add_entities
 from fcd_manager.reports.explain.explanations import (
     Erased,
     Explanation,
@@ -80,7 +81,7 @@ def explain(
         shown = {name_key(story.term) for story in values} if term else None
         copies = sorted(revisions.latest(kin.filter(is_by_then)).filter(~IS_VANISHED)[KEY])
         handle, *others = masking.handles.of([latest.key, *copies])
-        return Explanation(
+        explanation = Explanation(
             feed=feed.name,
             key=latest.key if latest.key in spellings_of(key) else latest.title,
             handle=handle,
@@ -99,6 +100,9 @@ def explain(
             erased=erased,
             drill=_drill_command(masking, latest, explainer.judgement, bool(copies)),
         )
+    if at is None:
+        add_entities(logs, caller, feed, latest.key, explanation)
+    return explanation
 
 
 def _revisions_of(session: Session, feed: str, key: str) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -54,6 +54,15 @@ class CheckOutcome(BaseModel):
     waiver: RulingView | None = None
 
 
+class GoldenOrigin(BaseModel):
+    """A golden value is taken from this record. A steward's choice may have outlasted its record."""
+
+    feed: str | None = None
+    key: str | None = None
+    reason: str
+    sentence: str
+
+
 class ValueStory(BaseModel):
     term: str
     value: str | None
@@ -62,6 +71,7 @@ class ValueStory(BaseModel):
     """A derived term has no origin, nor has one that was never sent."""
     steps: list[ValueStep]
     checks: list[CheckOutcome]
+    golden: GoldenOrigin | None = None
 
 
 class RulesUsed(BaseModel):
@@ -106,6 +116,25 @@ class Erased(BaseModel):
     author: str
 
 
+class EntityLink(BaseModel):
+    """The record is one with this other by matching or by a steward's word, or may be."""
+
+    kind: Literal["linked", "decided", "unsure"]
+    feed: str
+    key: str
+    score: float | None
+    why: str
+
+
+class EntityStory(BaseModel):
+    entity_set: str
+    id: int
+    records: int
+    links: list[EntityLink] = []
+    golden_terms: list[str] = []
+    """The golden record takes these terms from the record."""
+
+
 class Explanation(BaseModel):
     format_version: int = FORMAT_VERSION
     feed: str
@@ -127,5 +156,7 @@ class Explanation(BaseModel):
     """Further records were sent under this one's key, and have these keys in history."""
     copy_handles: list[str] = []
     erased: Erased | None = None
+    entities: list[EntityStory] = []
+    """It is in these now, or is their golden record. An explanation of the past has none."""
     drill: str | None = None
     """If the record was published from a database, this command finds its source rows there."""
