@@ -3,6 +3,8 @@
 The tests hold the fixtures of all releases against these inputs. So add to them, and change none.
 """
 
+from fcd_manager.feeds.log import Follower
+from tests.support.entities import firm, respelt
 import io
 import os
 from contextlib import redirect_stdout
@@ -53,6 +55,7 @@ def fill():
         scenario.guard_a_table()
         scenario.clean_records()
         scenario.ask_for_records()
+        scenario.match_entities()
         scenario.trace_lineage()
         scenario.leave_work_undone()
     return scenario.known
@@ -136,6 +139,20 @@ class _Scenario(HandCrankedMesh):
         self.client("plm").receive(0).answer([{"project": "Apollo"}])
         self.run()
         ids["open"] = analytics.request("plm", ["project"], "project <> 'Apollo'", rules, id="open")
+
+    def match_entities(self):
+        """Two records are linked, a steward joins two, and one message waits for the set."""
+        self.known["tokens"]["mastered"] = _fcd("app add mastered")
+        _fcd("app add firms")
+        _fcd("feed add firms --from shop --to firms --rules firms.yaml")
+        self._send("firms", "shop", "firms", [firm(1), firm(2), firm(3), respelt(1, "A")])
+        _fcd("entity add firms --feed firms")
+        _fcd("entity same firms firms/S2 firms/S3 --as ada --reason", "One owner")
+        _fcd("entity choose firms firms/S3 --term city --as ada")
+        _fcd("entity golden add firms mastered --to mastered")
+        self.follow(Follower.GOLDEN)
+        self._send("a further firm", "shop", "firms", [firm(4)])
+        self.follow(Follower.HISTORY)
 
     def trace_lineage(self):
         lineage.catch_up(self.manager)

@@ -95,7 +95,7 @@ def forget_sent(session: Session, feed: str, entities: Collection[int]) -> None:
 
 def sensitive_terms(session: Session, feed: Feed) -> list[str]:
     own = select(GoldenState.sensitive).filter_by(feed=feed.name)
-    return session.exec(own).one() if feed.is_golden else []
+    return list(session.exec(own).one()) if feed.is_golden else []
 
 
 def release(session: Session, entity_set: str) -> None:

@@ -109,6 +109,6 @@ def _plain_feed(source: str, destination: str, organization: str) -> Feed:
 
 def _unknown(session: Session, caller: Caller, name: str) -> NotFoundError:
     """Word the error alike whether the application is another organization's or nobody's."""
-    own = session.exec(visible_applications(caller).with_only_columns(col(Application.name)))
+    own = [each.name for each in session.exec(visible_applications(caller))]
     cause = f"there is no application '{name}' in your organization or on an agreed feed"
     return NotFoundError(cause + suggest(name, own))

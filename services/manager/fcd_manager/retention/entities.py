@@ -36,7 +36,8 @@ def sets_with(session: Session, feed: str) -> list[str]:
     """Name the sets that have the feed, or have had it."""
     added = select(AuditEntry.subject).filter_by(action="entity-member.added")
     theirs = added.where(col(AuditEntry.subject).endswith(f"/{feed}", autoescape=True))
-    return sorted({subject.partition("/")[0] for subject in session.exec(theirs)})
+    present = session.exec(select(tables.Member.entity_set).filter_by(feed=feed)).all()
+    return sorted({*present, *(subject.partition("/")[0] for subject in session.exec(theirs))})
 
 
 def golden_feeds_with(session: Session, feed: str) -> list[str]:

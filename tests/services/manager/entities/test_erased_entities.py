@@ -1,3 +1,4 @@
+import time
 import json
 from pathlib import Path
 
@@ -63,7 +64,8 @@ def test_golden_records_lose_it_also_after_the_set_and_its_feed_have(suppliers):
     suppliers.delete("K-90417", feed="e")
     suppliers.take()
     suppliers.wall.delivered()
-    suppliers.run("feed", "set", "e", "--keep-payloads", "0.001s", "--keep-history", "0.001s")
+    suppliers.run("feed", "set", "e", "--keep-payloads", "1s", "--keep-history", "1s")
+    time.sleep(1)
     suppliers.run("expire")
     suppliers.follow()
     with suppliers.database.read() as session:
@@ -76,7 +78,8 @@ def test_golden_records_lose_it_also_after_the_set_and_its_feed_have(suppliers):
 
 def test_a_golden_feed_goes_on_after_its_own_records_have_expired(suppliers):
     suppliers.take()
-    suppliers.run("feed", "set", "g", "--keep-payloads", "0.001s", "--keep-history", "0.001s")
+    suppliers.run("feed", "set", "g", "--keep-payloads", "1s", "--keep-history", "1s")
+    time.sleep(1)
     assert json.loads(suppliers.run("expire", "--json"))[0]["payloads"] == 1
     suppliers.delete("S2")
     assert suppliers.held() == suppliers.truth()

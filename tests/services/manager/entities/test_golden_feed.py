@@ -94,11 +94,10 @@ def test_a_large_set_goes_in_bounded_messages_once_through_crashes(wall, monkeyp
     # Inside the transaction, and between its commit and the bus.
     for place in ((sending, "insert_frame"), (wall, "send")):
         wall.follow(Follower.ENTITIES)
-        with monkeypatch.context() as patched, pytest.raises(SystemExit):
-            patched.setattr(
-                *place, lambda *given: crash() if len(given) == 1 or len(given[-1]) else None
-            )
-            wall.follow(Follower.GOLDEN)
+        with monkeypatch.context() as patched:
+            patched.setattr(*place, crash)
+            with pytest.raises(SystemExit):
+                wall.follow(Follower.GOLDEN)
     suppliers.send()
     with suppliers.database.write() as session:
         session.connection().exec_driver_sql("UPDATE messages SET deadline = NULL")
@@ -215,13 +214,8 @@ def test_another_organizations_records_go_only_while_it_agrees(wall, has_rules):
 
     suppliers = GoldenSet(wall, organization="buyer")
     if has_rules:  # without the partner's record, the golden one is quarantined
-        wall.set_feed(
-            {"rules": [{"term": "rating", "pattern": "A"}, {"term": "phone", "required": True}]},
-            name="g",
-        )
-        suppliers.publish(firm(2, rating="A"))
-    else:
-        suppliers.publish(firm(2))
+        wall.set_feed({"rules": [{"term": "phone", "required": True}]}, name="g")
+    suppliers.publish(firm(2))
     suppliers.run("app", "add", "partner", "--organization", "partner")
     wall.set_feed(RULES, "--from", "partner", "--to", "crm", name="p", verb="add")
     suppliers.change(members.add_member, "p")

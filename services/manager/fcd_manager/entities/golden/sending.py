@@ -188,7 +188,7 @@ def _prepared(
 
 def _last_messages(session: Session, feeds: list[str]) -> list[str]:
     """Name the latest message that the set has of each feed, for lineage."""
-    found = []
+    found: list[str] = []
     for feed in feeds:
         place = col(StoredMessage.sequence)
         own = select(StoredMessage.id).filter_by(feed=feed, request_id=None)

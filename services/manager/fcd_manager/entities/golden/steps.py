@@ -58,8 +58,9 @@ class Stepper:
             step, done = self._difference(owed, is_owed=True)
             step.state["owed"] = [each for each in state.owed if each > done]
         elif state.walked is not None:
-            ids = self._ids_after(state.walked)
-            step, done = self._difference(ids) if ids else (Step({}), None)
+            if not (ids := self._ids_after(state.walked)):
+                return Step({"walked": None})
+            step, done = self._difference(ids)
             step.state["walked"] = done
         elif following:
             sizes = accumulate(len(each.entities) for each in following)

@@ -100,15 +100,12 @@ def _add_origins(
     told.entities.append(story)
     by_number = {each.number: each for each in entity.records}
     terms = dict(zip(map(name_key, own_names(agreed.terms.names)), agreed.terms.names, strict=True))
+    repeated = {term.name for term in agreed.terms.terms if term.is_repeated}
     for value in told.values if str(entity.id) == key else ():
         term = terms.get(name_key(value.term), "")
-        is_repeated = term and agreed.terms.terms[agreed.terms.position_of(term)].is_repeated
-        # The set may have moved on since this version was sent.
-        is_same = (
-            is_repeated
-            or MASK in (values := {value.value, entity.golden.get(term)})
-            or len(values) == 1
-        )
+        values = {value.value, entity.golden.get(term)}
+        # The set may have moved on since this version was sent. It spells lists in its own way.
+        is_same = len(values) == 1 or MASK in values or term in repeated
         if (origin := entity.origins.get(term)) and is_same:
             record = by_number.get(origin.record or 0)
             source = {"feed": record.feed, "key": record.key} if record else {}

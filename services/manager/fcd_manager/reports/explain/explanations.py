@@ -55,7 +55,7 @@ class CheckOutcome(BaseModel):
 
 
 class GoldenOrigin(BaseModel):
-    """A golden value is taken from this record. A steward's choice may have outlasted its record."""
+    """A golden value is taken from this record. A chosen one may have no record any more."""
 
     feed: str | None = None
     key: str | None = None

@@ -1,0 +1,3 @@
+key: [id]
+rules:
+  - {term: name, required: true}
