@@ -3,8 +3,6 @@
 The tests hold the fixtures of all releases against these inputs. So add to them, and change none.
 """
 
-from fcd_manager.feeds.log import Follower
-from tests.support.entities import firm, respelt
 import io
 import os
 from contextlib import redirect_stdout
@@ -19,11 +17,13 @@ from fcd_manager.access import people
 from fcd_manager.alerts.alerts import announce
 from fcd_manager.connectors.front_door.tables import FeedPartition, LastInboxCall
 from fcd_manager.dead_letters.refused_records import HandledLetter
+from fcd_manager.feeds.log import Follower
 from fcd_manager.history.receivers_table import note_uncovered
 from fcd_manager.results import service
 from tests.services.fcd120.exchanges.backends import Backend
 from tests.support.commands import read_csv
 from tests.support.cranked import HandCrankedMesh
+from tests.support.entities import firm, respelt
 
 INPUTS = Path(__file__).with_name("inputs")
 PASSWORD = "correct horse battery"

@@ -1,5 +1,5 @@
-import time
 import json
+import time
 from pathlib import Path
 
 import polars as pl
