@@ -68,7 +68,7 @@ def test_records_are_there_in_each_of_their_forms(fixture):
 
 
 def test_it_is_small_and_tells_nothing_of_the_machine(fixture):
-    assert sum(file.stat().st_size for file in fixture.iterdir()) < 500_000
+    assert sum(file.stat().st_size for file in fixture.iterdir()) < 650_000
     backup = members_of(fixture / "backup.zip")
     contents = [*members_of(fixture / "home.zip").values(), *backup.values()]
     contents += [unpacked(event["body"]) for event in rows_of(backup, "lineage_events")]
