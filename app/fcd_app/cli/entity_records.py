@@ -21,7 +21,7 @@ from fcd_manager.entities.export import write_entities
 from fcd_manager.entities.showing import entities
 from fcd_manager.entities.showing.masking import SetMasking, shown_to
 from fcd_manager.entities.showing.views import (
-    DecisionView,
+    EntityDecisionView,
     EntityView,
     EvidenceView,
     KeyView,
@@ -237,10 +237,10 @@ def _decide(
     name: str,
     person: str | None,
     reason: str | None,
-    decide: Callable[..., DecisionView],
+    decide: Callable[..., EntityDecisionView],
     named: list[str],
     *further: Any,
-) -> DecisionView:
+) -> EntityDecisionView:
     with managing(person, reason) as (manager, caller):
         caller.require(Right.STEWARD)
         _catch_up(manager, caller, name)
@@ -288,7 +288,7 @@ def _entity_in_words(view: EntityView) -> Iterator[str]:
         yield from ("", title, *(f"  {line}" for line in lines)) if lines else ()
 
 
-def _decision_in_words(made: DecisionView) -> str:
+def _decision_in_words(made: EntityDecisionView) -> str:
     what = made.term or " ".join(map(str, made.others))
     why = f": {made.reason}" if made.reason else ""
     return f"{made.number}  {made.kind} {made.record} {what}, by {made.author}{why}"

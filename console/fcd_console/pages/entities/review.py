@@ -10,7 +10,7 @@ from fcd_console.pages.entities.differences import side_by_side
 from fcd_console.pages.entities.shared import carry_out, frame, reading
 from fcd_manager.entities.showing import entities, reviewing
 from fcd_manager.entities.showing.lookups import named_keys
-from fcd_manager.entities.showing.views import DecisionView
+from fcd_manager.entities.showing.views import EntityDecisionView
 
 router = APIRouter(prefix="/entities/{name}")
 
@@ -47,12 +47,12 @@ def undo(name: str, request: Steward) -> Response:
     return list_decisions(name, request)
 
 
-def _named(decisions: list[DecisionView]) -> set[int]:
+def _named(decisions: list[EntityDecisionView]) -> set[int]:
     """Give the records that the decisions' lines name."""
     return {n for each in decisions for n in (each.record, *each.others[:_OTHERS_NAMED])}
 
 
-def _review(request: PageRequest, name: str, undone: DecisionView | None = None) -> Response:
+def _review(request: PageRequest, name: str, undone: EntityDecisionView | None = None) -> Response:
     after = request.paging.after
     with reading(request, name) as masking:
         if undone and undone.others:

@@ -14,7 +14,7 @@ from fcd_manager.entities.sets import show_set
 from fcd_manager.entities.showing.entities import caught_up
 from fcd_manager.entities.showing.masking import SetMasking
 from fcd_manager.entities.showing.reviewing import refuse_unseen
-from fcd_manager.entities.showing.views import DecisionView, Values
+from fcd_manager.entities.showing.views import EntityDecisionView, Values
 
 _DONE = {
     "same": "The two are one entity.",
@@ -52,7 +52,7 @@ def frame(
     }
 
 
-def carry_out(request: PageRequest, name: str) -> tuple[DecisionView, str]:
+def carry_out(request: PageRequest, name: str) -> tuple[EntityDecisionView, str]:
     """Take the form's decision if its records are as the page showed them, and give a notice."""
     action, place = request.typed("action"), (request.logs, request.caller, name)
     if action not in _DONE:

@@ -11,7 +11,7 @@ from sqlmodel import Session
 
 from fcd.errors import ConflictError, FcdError, NotFoundError, some_of
 from fcd_manager.entities.showing.entities import caught_up
-from fcd_manager.entities.showing.views import DecisionView
+from fcd_manager.entities.showing.views import EntityDecisionView
 from fcd_manager.entities.storage import stored_sets
 from fcd_manager.entities.storage.stored_decisions import DecidedPair, DecidedPairs
 from fcd_manager.entities.storage.stored_sets import StoredSet, find_set
@@ -22,7 +22,9 @@ from fcd_runtime.callers import Caller, Right
 _LARGEST_NUMBER = 2**63 - 1
 
 
-def say_same(logs: FeedLogs, caller: Caller, name: str, record: int, other: int) -> DecisionView:
+def say_same(
+    logs: FeedLogs, caller: Caller, name: str, record: int, other: int
+) -> EntityDecisionView:
     """Make one entity of the two records' entities."""
 
     def decide(stored: StoredSet) -> EntityDecision:
@@ -40,7 +42,7 @@ def say_same(logs: FeedLogs, caller: Caller, name: str, record: int, other: int)
 
 def say_different(
     logs: FeedLogs, caller: Caller, name: str, record: int, other: int | None = None
-) -> DecisionView:
+) -> EntityDecisionView:
     """Keep two records apart. Without another, take the record out of its entity."""
 
     def decide(stored: StoredSet) -> EntityDecision:
@@ -61,7 +63,9 @@ def say_different(
     return _carry_out(logs, caller, name, decide)
 
 
-def choose_value(logs: FeedLogs, caller: Caller, name: str, record: int, term: str) -> DecisionView:
+def choose_value(
+    logs: FeedLogs, caller: Caller, name: str, record: int, term: str
+) -> EntityDecisionView:
     """Make the value that a record has now the golden one of its entity, also if it is blank."""
 
     def decide(stored: StoredSet) -> EntityDecision:
@@ -74,7 +78,7 @@ def choose_value(logs: FeedLogs, caller: Caller, name: str, record: int, term: s
     return _carry_out(logs, caller, name, decide)
 
 
-def undo(logs: FeedLogs, caller: Caller, name: str, number: int) -> DecisionView:
+def undo(logs: FeedLogs, caller: Caller, name: str, number: int) -> EntityDecisionView:
     def decide(stored: StoredSet) -> EntityDecision:
         is_possible = 0 < number <= stored.state.turn
         if not is_possible or not (found := stored.session.get(EntityDecision, (name, number))):
@@ -89,7 +93,7 @@ def undo(logs: FeedLogs, caller: Caller, name: str, number: int) -> DecisionView
 
 def _carry_out(
     logs: FeedLogs, caller: Caller, name: str, decide: Callable[[StoredSet], EntityDecision]
-) -> DecisionView:
+) -> EntityDecisionView:
     """Store a decision in the set's next turn, and apply it unless a long match comes first."""
     caller.require(Right.STEWARD)
     with logs.database.used_by(caller).write() as session:

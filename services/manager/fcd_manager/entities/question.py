@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -39,7 +40,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Likeness(GoldenView):
-    outcome: Outcome
+    outcome: Literal["same", "unsure"]
     score: float
     record: int
     """The evidence is about this record of the entity, which is the most alike."""
@@ -186,7 +187,7 @@ def _likeness(
     is_ruled_out = scored.is_apart[rows["entity"].to_numpy() == entity.id].any()
     return Likeness(
         **vars(entity),
-        outcome=Outcome.UNSURE if is_ruled_out else scored.outcome(place),
+        outcome="same" if scored.outcome(place) is Outcome.SAME and not is_ruled_out else "unsure",
         score=scored.score[place],
         record=rows["number"][place],
         evidence=list(map(EvidenceView.of, evidence)),

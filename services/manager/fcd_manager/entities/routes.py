@@ -11,7 +11,7 @@ from fcd_manager.entities.members import MemberView
 from fcd_manager.entities.sets import SetView
 from fcd_manager.entities.showing import entities
 from fcd_manager.entities.showing.entities import caught_up
-from fcd_manager.entities.showing.views import DecisionView, EntityView, GoldenView, PairView
+from fcd_manager.entities.showing.views import EntityDecisionView, EntityView, GoldenView, PairView
 from fcd_manager.entities.tables import DecisionKind
 from fcd_manager.feeds.web import Logs, Store
 from fcd_runtime.storage.pages import Page
@@ -157,13 +157,15 @@ def list_unsure_pairs(
 @router.get("/entity-sets/{name}/decisions")
 def list_entity_decisions(
     name: str, caller: Viewer, logs: Logs, paging: Pages
-) -> Page[DecisionView]:
+) -> Page[EntityDecisionView]:
     with caught_up(logs, caller, name) as masking:
         return entities.list_decisions(masking, paging)
 
 
 @router.post("/entity-sets/{name}/decisions", status_code=201)
-def decide_on_entity(name: str, new: NewDecision, caller: Steward, logs: Logs) -> DecisionView:
+def decide_on_entity(
+    name: str, new: NewDecision, caller: Steward, logs: Logs
+) -> EntityDecisionView:
     """Say that two records are the same or not, or choose a record's value as the golden one."""
     caller = replace(caller, reason=new.reason or caller.reason)
     if new.term is not None:
@@ -174,7 +176,7 @@ def decide_on_entity(name: str, new: NewDecision, caller: Steward, logs: Logs) -
 
 
 @router.delete("/entity-sets/{name}/decisions/{number}")
-def undo_entity_decision(name: str, number: int, caller: Steward, logs: Logs) -> DecisionView:
+def undo_entity_decision(name: str, number: int, caller: Steward, logs: Logs) -> EntityDecisionView:
     return decisions.undo(logs, caller, name, number)
 
 

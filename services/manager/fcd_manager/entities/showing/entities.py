@@ -122,7 +122,7 @@ def list_unsure(masking: SetMasking, paging: Paging) -> Page[PairView]:
     return Page(items=_pair_views(masking, page.items), next=page.next)
 
 
-def list_decisions(masking: SetMasking, paging: Paging) -> Page[views.DecisionView]:
+def list_decisions(masking: SetMasking, paging: Paging) -> Page[views.EntityDecisionView]:
     """List the decisions, also those that are undone, the latest first."""
     own = select(EntityDecision).filter_by(entity_set=masking.stored.name)
     keys = [col(EntityDecision.number)]
@@ -179,11 +179,11 @@ def _origins(stored: StoredSet, made: GoldenEntities) -> dict[str, views.OriginV
     return found
 
 
-def _events(stored: StoredSet, entity: int) -> list[views.EventView]:
+def _events(stored: StoredSet, entity: int) -> list[views.EntityEventView]:
     own = select(EntityEvent).filter_by(entity_set=stored.name)
     ends = (own.filter_by(entity=entity), own.filter_by(other=entity))
     found = sorted((e for end in ends for e in stored.session.exec(end)), key=lambda e: e.number)
     return [
-        views.EventView.model_validate(each.model_dump() | {"at": moment_at(each.at)})
+        views.EntityEventView.model_validate(each.model_dump() | {"at": moment_at(each.at)})
         for each in found
     ]

@@ -16,7 +16,7 @@ from fcd.matching.evidence import Evidence
 from fcd.scoring.sensitive import MASK
 from fcd.values.text import name_key
 from fcd_manager.entities.showing.views import (
-    DecisionView,
+    EntityDecisionView,
     EvidenceView,
     KeyView,
     RecordView,
@@ -107,7 +107,7 @@ class SetMasking:
             for entity, values in golden_values(self.stored, rows).items()
         }
 
-    def decision(self, decision: EntityDecision) -> DecisionView:
+    def decision(self, decision: EntityDecision) -> EntityDecisionView:
         term = value = None
         if decision.term is not None:
             term = self.stored.terms.names[decision.term]
@@ -116,7 +116,7 @@ class SetMasking:
                 value = self._value(decision.value, f"c{decision.term}", row)
         is_applied = decision.turn <= self.stored.state.matched_turn
         own = {"term": term, "value": value, "is_applied": is_applied}
-        return DecisionView.model_validate(decision.model_dump() | own)
+        return EntityDecisionView.model_validate(decision.model_dump() | own)
 
     def _value(self, value: str | None, column: str, row: Row) -> str | None:
         is_sensitive = column in self.sensitive or column in (row["slipped"] or "").split()

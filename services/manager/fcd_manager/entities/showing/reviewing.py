@@ -15,7 +15,7 @@ from sqlmodel import col, select
 from fcd.errors import ConflictError
 from fcd_manager.entities.showing.entities import list_unsure
 from fcd_manager.entities.showing.masking import SetMasking
-from fcd_manager.entities.showing.views import DecisionView, PairView, RecordView
+from fcd_manager.entities.showing.views import EntityDecisionView, PairView, RecordView
 from fcd_manager.entities.storage.stored_decisions import records_decided_after
 from fcd_manager.entities.storage.stored_sets import StoredSet
 from fcd_manager.entities.tables import DecisionKind, EntityDecision, StoredPair
@@ -65,7 +65,7 @@ def place_of(stored: StoredSet, record: int, other: int) -> str | None:
     return _start(pair) if pair and not pair.is_link else None
 
 
-def last_decision(masking: SetMasking, caller: Caller) -> DecisionView | None:
+def last_decision(masking: SetMasking, caller: Caller) -> EntityDecisionView | None:
     """Give the caller's latest decision on records being the same or not that is in force."""
     stored, row = masking.stored, EntityDecision
     own = select(row).filter_by(entity_set=stored.name, author=caller.title, undone_by=None)

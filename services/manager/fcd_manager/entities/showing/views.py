@@ -59,7 +59,7 @@ class OriginView(BaseModel):
     sentence: str
 
 
-class DecisionView(BaseModel):
+class EntityDecisionView(BaseModel):
     number: int
     kind: DecisionKind
     record: int
@@ -74,7 +74,7 @@ class DecisionView(BaseModel):
     """This is false while it waits for a full match to end."""
 
 
-class EventView(BaseModel):
+class EntityEventView(BaseModel):
     kind: EventKind
     entity: int
     other: int | None
@@ -97,5 +97,5 @@ class EntityView(BaseModel):
     """An entity that has ended has none."""
     links: list[LinkView]
     unsure: list[PairView]
-    decisions: list[DecisionView]
-    events: list[EventView]
+    decisions: list[EntityDecisionView]
+    events: list[EntityEventView]
