@@ -104,7 +104,7 @@ def measure(table, home):
         view = suppliers.wait()
     print("\n| Answer | Median ms | 95% ms | Slowest ms |\n|---|--:|--:|--:|")
     for job, each in times.items():
-        figures = statistics.median(each), statistics.quantiles(each, n=20)[-1], max(each)
+        figures = statistics.median(each), sorted(each)[len(each) * 19 // 20], max(each)
         print(f"| {job} | {' | '.join(f'{seconds * 1000:,.0f}' for seconds in figures)} |")
     kept = sum(path.stat().st_size for path in home.glob("fcd.db*"))
     print(f"\n{view['records']:,} records are {view['entities']:,} entities.", end=" ")
