@@ -326,3 +326,15 @@ def test_pairs_are_reviewed_by_keyboard(suppliers, browser):
     assert settled() == second
     page.clock.resume()
     assert_usable(page)
+
+
+@pytest.mark.slow
+def test_a_golden_records_page_names_its_entity_and_its_origins(console):
+    suppliers, shop, feed = Suppliers(console), console.app(), unique("golden")
+    console.server.command("entity", "golden", "add", suppliers.name, feed, "--to", shop.name)
+    row = next(r for r in shop.client.receive(30).passed.to_dicts() if len(r["dq_keys"]) == 2)
+    page = suppliers.steward.get("/records", feed=feed, key=row["dq_entity"])
+    assert f"Entity {row['dq_entity']} of {suppliers.name}" in page.texts("//a")
+    assert any(f"T1 of {suppliers.feed}" in each for each in page.texts("//td"))
+    for address in (f"/feeds/{feed}", "/feeds", "/applications"):
+        assert suppliers.steward.get(address).status == 200

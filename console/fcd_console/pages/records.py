@@ -7,7 +7,6 @@ from fcd.values.written_times import moment_of
 from fcd_console import forms
 from fcd_console.addresses import url
 from fcd_console.page_requests import PageRequest, Steward, Viewer
-from fcd_manager.entities.showing.lookups import entities_of_record
 from fcd_manager.history.tables import Cause
 from fcd_manager.quarantine.cards import CaseQueries
 from fcd_manager.quarantine.decisions import Decision, NamedRecord, decide
@@ -70,7 +69,4 @@ def _page(
     if explanation is None:
         return request.page("records/find.html", feeds=forms.feed_names(request), found=found)
     queries = CaseQueries(request.logs, request.caller, feed)
-    entities = request.read(entities_of_record, explanation.feed, explanation.handle or "")
-    return request.page(
-        "records/timeline.html", explanation=explanation, queries=queries, entities=entities
-    )
+    return request.page("records/timeline.html", explanation=explanation, queries=queries)

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from fcd_manager.access.audit_log import verify
+from fcd_manager.entities.golden import sending
 from fcd_manager.retention.redaction import forget_acknowledged
 from tests.support.entities import firm, respelt
 from tests.support.golden import GoldenSet
@@ -118,3 +119,30 @@ def test_explain_tells_a_records_entity_and_a_golden_values_origin(suppliers):
     origins = {each.term: each.golden and each.golden.key for each in golden.values}
     assert (origins["contact"], origins["dq_entity"]) == ("K-90417", None)
     assert "taken from e/K-90417: " in suppliers.run("explain", str(id), "--feed", "g")
+
+
+def test_each_database_delivers_erases_and_withdraws(wall_on_each_database):
+    suppliers = GoldenSet(wall_on_each_database)
+    suppliers.wall.set_feed({"rules": [{"term": "name", "required": True}]}, name="g")
+    suppliers.publish(respelt(1, "S1"), firm(2), firm(3))
+    suppliers.publish(firm(1) | SECRETS, firm(4), feed="e")
+    suppliers.same("S2", "S3")
+    assert suppliers.held() == suppliers.truth()
+    suppliers.run("erase", "K-90417", "--feed", "e", "--yes")
+    assert suppliers.keys() == [["e/S4"], ["f/S1"], ["f/S2", "f/S3"]]
+    suppliers.run("entity", "feed", "remove", "suppliers", "e")
+    suppliers.run("expire")
+    assert suppliers.keys() == [["f/S1"], ["f/S2", "f/S3"]]
+
+
+def test_a_golden_message_that_an_erasure_overtakes_is_made_anew(suppliers, monkeypatch):
+    def overtaken(*arguments):
+        patched.undo()
+        suppliers.run("erase", "K-90417", "--feed", "e", "--yes")
+        return sending.append_all(*arguments)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(sending, "append_all", overtaken)
+        (result,) = suppliers.take()
+    assert sorted(result.passed["id"]) == ["S1", "S2", "S3"]
+    assert places_with_secrets(suppliers) == []

@@ -1,20 +1,13 @@
-"""People find an entity by its id, a key or a record's handle, and a record by its number."""
+"""People find an entity by its id or a key, and a record by its number."""
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
-
-from sqlmodel import Session, col, select
 
 from fcd.errors import NotFoundError
 from fcd_manager.entities.showing.entities import entity_of_key, present_id
 from fcd_manager.entities.showing.masking import SetMasking
 from fcd_manager.entities.showing.views import KeyView
-from fcd_manager.entities.storage import records
-from fcd_manager.entities.storage.stored_sets import visible_sets
-from fcd_manager.entities.tables import EntitySet, Member
 from fcd_manager.history.storage.key_hashes import Handles
-from fcd_runtime.callers import Caller
 
 _LONGEST_ID = 18
 
@@ -22,12 +15,6 @@ _LONGEST_ID = 18
 class NamedKey(KeyView):
     handle: str
     """History knows the record by this, also if its key is masked."""
-
-
-@dataclass(frozen=True)
-class EntityOfRecord:
-    entity_set: str
-    id: int
 
 
 def find_entities(masking: SetMasking, text: str) -> list[int]:
@@ -51,20 +38,6 @@ def named_keys(masking: SetMasking, numbers: Collection[int]) -> dict[int, Named
         for row, handle in zip(rows.to_dicts(), handles, strict=True):
             found[row["number"]] = NamedKey(**vars(masking.key(row)), handle=handle)
     return found
-
-
-def entities_of_record(
-    session: Session, caller: Caller, feed: str, handle: str
-) -> list[EntityOfRecord]:
-    """Name the record's entity in each of the caller's sets that holds it."""
-    names = select(Member.entity_set).filter_by(feed=feed, is_agreed=True)
-    sets = session.exec(visible_sets(caller).where(col(EntitySet.name).in_(names))).all()
-    keys = list(Handles(session, feed).keys_of([handle]).values()) if sets else []
-    return [
-        EntityOfRecord(name, entity)
-        for name in sorted(each.name for each in sets)
-        for entity in records.with_keys(session, name, feed, keys)["entity"].drop_nulls()
-    ]
 
 
 def compared_terms(masking: SetMasking) -> list[str]:
