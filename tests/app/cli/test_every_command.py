@@ -40,6 +40,7 @@ WITHOUT_STATE = {
     "plugins": "",
     "check": "in.csv",
     "clean": "in.csv --rules rules.yaml",
+    "match": "in.csv",
     "profile": "in.csv",
     "rules schema": "",
     "rules export": "rules.yaml",
@@ -67,6 +68,10 @@ NEEDING_STATE = {
     "case undo": "key --feed f",
     "case export": "out.xlsx --feed f",
     "case import": "in.csv --feed f",
+    "entity like": "set a=1",
+    "entity remove": "set --yes",
+    "entity set": "set --learn",
+    "entity undo": "set 1",
     "feed export": "f --out out.csv",
     "lineage assign": "set column concept",
 }

@@ -16,6 +16,7 @@ SECRET = "hush"
 """It is in every name and value of the organization that is spied on."""
 
 NAMES, PARAMETERS, BODIES, MAKING = map(gathered, ["NAMES", "PARAMETERS", "BODIES", "MAKING"])
+QUESTIONS = "/v1/entity-sets/{name}/questions"  # it only reads, and applications ask too
 
 
 @dataclass
@@ -158,7 +159,7 @@ def test_a_server_without_kafka_counts_no_dead_letters(world):
 
 def test_an_applications_token_does_no_stewards_work(world):
     for method, path, operation in world.routes():
-        is_for_applications = path.startswith("/api/v1/")
+        is_for_applications = path.startswith("/api/v1/") or path == QUESTIONS
         if not is_for_applications and operation["tags"][0] not in ("sending", "receiving"):
             reply = call(world.provider.http, method, path, operation, names_of(world))
             assert reply.status_code == 403, (method, path)
@@ -168,7 +169,7 @@ def test_a_viewer_changes_nothing(world):
     viewer = world.server.person("viewer", "--organization", "hush-org")
     assert viewer.http.get("/feeds/hush-thing/cases").json()["items"][0]["key"] == "hush"
     for method, path, operation in world.routes():
-        if method != "GET" and path not in ("/v1/sign-out", "/v1/password"):
+        if method != "GET" and path not in ("/v1/sign-out", "/v1/password", QUESTIONS):
             reply = call(viewer.http, method, path, operation, names_of(world))
             assert reply.status_code == 403, (method, path)
 
