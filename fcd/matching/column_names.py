@@ -9,6 +9,9 @@ GIVEN = r"(?:first|given|fore|christian|middle|f|m) ?name|vorname|pr[eé]nom|voo
 FAMILY = r"(?:last|family|sur|l|nach|familien|zu|maiden) ?name|apellidos?|cognome|achternaam|^last$"
 JUST_A_NAME = "name|nom|naam|nombre"
 CONTACT = "contact|ansprechpartner"
+IN_CHARGE = "owner|manager|rep|representative|buyer|clerk|betreuer|sachbearbeiter"
+OF_GOODS = r"price|preis|prix|uom|meins|sku|matnr|gtin|ean\w*|mpn|(?:part|item) (?:no|number)"
+JOB = "job(?: title)?|position|role|department|funktion|abteilung"
 OWN_ID = (
     r"(?:id|key|pk|uuid|guid|index|row|no|nr|num|number|num[eé]ro|ref|code|\w*nummer|\w+nr)$"
     r"|^(?:partner$|sku$|id)"
@@ -17,6 +20,7 @@ BOOKKEEPING = (
     r"created?|creation|changed?|updated?|modified|timestamp|loaded|erdat|ernam|aedat|laeda|ersda"
     r"|ge[aä]ndert|angelegt|source|system|sysid|mandt|status|comments?|notes?|remarks?|bemerkung"
 )
+CHANGED = "changed|updated?|modified|aedat|laeda|ge[aä]e?ndert"
 DESCRIPTION = "description|desc|beschreibung|text|authors?"
 
 # The first pattern that a name has as whole words gives its kind.
@@ -38,7 +42,7 @@ _KINDS = {
     Kind.FEATURE: r"gender|sex|geschlecht|brand|marke|marque|manufacturer|mfr|mfrnr|hersteller"
     r"|fabricant|colou?r|farbe|couleur|size|gr[oö]e?(?:ss|ß)e|taille",
     Kind.CATEGORY: r"state|province|region|regio|county|type|category|group|class|unit|uom|meins"
-    r"|matkl|currency|salutation|anrede|job title",
+    r"|matkl|currency|salutation|anrede|job title|product (?:line|family|range)",
     Kind.ADDRESS: r"(?:house|building|haus) ?(?:no|nr|num|number|nummer)|hsnm1|addr(?:ess)?[0-9]?"
     r"|street[0-9]?|stra(?:ss|ß)e|stras|adress?e|anschrift|rue|straat|adres|calle|direcci[oó]n"
     r"|indirizzo",
@@ -51,6 +55,20 @@ _KINDS = {
     Kind.TEXT: DESCRIPTION,
 }
 
+# These languages have only their commonest words here.
+_ELSEWHERE = {
+    Kind.EMAIL: "почта|邮箱|メール|이메일",
+    Kind.PHONE: r"телефон|\w*(?:电话|電話)\w*|手机|전화번호|τηλέφωνο|(?:ال)?هاتف|telefoon",
+    Kind.IDENTIFIER: "инн|огрн|税号|统一社会信用代码|法人番号|nip|cnpj|nif|cif|αφμ",
+    Kind.POSTCODE: "индекс|邮编|邮政编码|郵便番号|우편번호|cep|kod pocztowy|código postal",
+    Kind.COUNTRY: "страна|国家|kraj|ülke|paese",
+    Kind.CITY: "город|城市|市区町村|도시|πόλη|(?:ال)?مدينة|miasto|cidade|città|şehir",
+    Kind.ADDRESS: r"адрес|улица|\w*地址|住所|주소|διεύθυνση|(?:ال)?عنوان|ulica|endereço",
+    Kind.PERSON: "фио|фамилия|имя|отчество|姓名|氏名|성명|imię|nazwisko",
+    Kind.ORGANIZATION: r"контрагент|поставщик|公司名称|供应商名称|会社名|회사명|επωνυμία"
+    "|razão social|razón social|ragione sociale",
+}
+
 
 def says(name: str, pattern: str) -> bool:
     """Tell whether a column's name has the pattern as whole words."""
@@ -58,4 +76,5 @@ def says(name: str, pattern: str) -> bool:
 
 
 def kind_by_name(name: str) -> Kind | None:
-    return next((kind for kind, pattern in _KINDS.items() if says(name, pattern)), None)
+    patterns = (*_KINDS.items(), *_ELSEWHERE.items())
+    return next((kind for kind, pattern in patterns if says(name, pattern.casefold())), None)

@@ -50,7 +50,8 @@ def codes(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
         return Agreement.ALIKE, rarity + scale.bonus - 1
     if len(long) >= 6 and OSA.distance(one, other, score_cutoff=1) == 1:
         # Numbers that are given out in turn are near each other by chance.
-        return Agreement.ALIKE, min(rarity - 6, 6) if one[:-2] != other[:-2] else 1
+        is_in_turn = one[:-2] == other[:-2]
+        return (Agreement.PARTLY, 1) if is_in_turn else (Agreement.NEAR, min(rarity - 6, 6))
     return Agreement.DIFFERENT, -scale.penalty
 
 
@@ -64,7 +65,7 @@ def phones(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
 
 def postcodes(one: str, other: str, _rarity: float, scale: Scale) -> Verdict:
     if OSA.distance(one, other, score_cutoff=1) == 1:
-        return Agreement.ALIKE, 0
+        return Agreement.PARTLY, 0
     return Agreement.DIFFERENT, -scale.penalty
 
 
@@ -101,7 +102,7 @@ def birth_dates(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
     if one[:4] + one[6:] + one[4:6] == other:
         return Agreement.ALIKE, max(rarity - 1, 0)
     if OSA.distance(one, other, score_cutoff=1) == 1:
-        return Agreement.ALIKE, max(rarity - 7, 0)
+        return Agreement.NEAR, max(rarity - 7, 0)
     return Agreement.DOUBTFUL, -scale.penalty
 
 
@@ -131,15 +132,18 @@ def people(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
     found = words.align(first, second, scale.bits, words.slip_in_names)
     if not found.shared:
         return Agreement.DIFFERENT, -scale.penalty
+    relatives = Agreement.DIFFERENT, -0.8 * scale.penalty
+    have_own_starts = first[0] not in second and second[0] not in first
+    if have_own_starts and words.are_two_given_names(first[0], second[0]):
+        return relatives
     shared = min(found.shared, rarity) - 3 * found.slips
     if not found.left and not found.right:
         return Agreement.ALIKE, shared + scale.bonus
     if not found.left or not found.right:
         # A family shares its name, so that alone says little.
         return Agreement.CONTAINED, shared - 2 if min(len(first), len(second)) > 1 else shared / 3
-    is_relative = first[0] in found.left and second[0] in found.right
-    if is_relative:
-        return Agreement.DIFFERENT, -0.8 * scale.penalty
+    if first[0] in found.left and second[0] in found.right:
+        return relatives
     return Agreement.DOUBTFUL, -0.4 * scale.penalty
 
 
@@ -154,7 +158,10 @@ def addresses(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
     points = shared - 8 * less
     if points <= -scale.penalty / 2 or found.shared < _RARE * less / 2:
         return Agreement.DOUBTFUL, -scale.penalty
-    return Agreement.PARTLY, points
+    is_far = words.are_far_houses(found.left, found.right) and not any(
+        word.isdigit() and word not in found.left for word in one.split()
+    )
+    return Agreement.DOUBTFUL if is_far else Agreement.PARTLY, points
 
 
 def titles(one: str, other: str, rarity: float, scale: Scale) -> Verdict:

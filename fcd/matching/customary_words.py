@@ -44,6 +44,14 @@ LEGAL_FORMS = {
     **{phrase.replace(" ", ""): form for phrase, form in _PHRASES.items()},
 }
 
+FORMS_IN_OTHER_SCRIPTS = {
+    r"\bооо\b": " ooo ",  # noqa: RUF001
+    r"\b[озп]?ао\b": " oao ",  # noqa: RUF001
+    "(?:股份)?有限(?:责任)?公司|有限会社": " ltd ",
+    r"株式会社|주식회사|\([株주]\)": " inc ",
+}
+"""Each pattern has the Latin form that stands for it."""
+
 TITLES = ("mr", "mrs", "ms", "miss", "mx", "dr", "prof", "herr", "frau", "mme", "mlle", "phd")
 GENERATIONS = _meanings("jr junior jnr, sr senior snr, ii, iii, iv")
 STREET_TYPES = _meanings(
@@ -70,18 +78,20 @@ NICKNAMES = _meanings(
     "william bill billy will liam, robert bob bobby rob bert, richard dick rick ricky,"
     "james jim jimmy jamie, john jack johnny jon, joseph jo joey, michal mike mick,"
     "thomas tom tommy, charles chuck charlie, edward ed eddie ted, anthony tony, andrew andy drew,"
-    "david dave, stephen steven steve, nicholas nick, henry harry hank, lawrence larry,"
+    "david dave, stephen steven steve stefan, nicholas nick, henry harry hank, lawrence larry,"
     "gerald jerry, elizabeth liz beth betty lizzie, margaret maggie peggy meg,"
     "katherine catherine kathryn kate katie kathy cathy, susan su susie, jennifer jenny,"
     "patricia patty trish, rebecca becky, deborah debbie, victoria vicky, johannes johann hans,"
-    "josef sepp, francisco paco, jose pepe, alexander sasha, jacob jake"
+    "josef sepp, francisco paco, jose pepe, alexander sasha, jacob jake,"
+    "timothy tim, mohammed muhammad"
 )
 GIVEN_NAMES = frozenset(NICKNAMES).union(
     _meanings(
         "mary maria marie anna anne sarah laura emma emily julia linda lisa sophie paul peter mark "
         "daniel matthew joshua christopher benjamin martin andreas stefan klaus jurgen wolfgang "
         "ursula monika petra sabine jean pierre michel philippe nathalie isabelle jan juan carlos "
-        "antonio luis ana carmen giuseppe marco giovanni francesca piotr mohammed ahmed ali olga"
+        "antonio luis ana carmen giuseppe marco giovanni francesca piotr ahmed ali olga "
+        "jane joan mario eric erica christian christina christine oliver olivia simon simone"
     )
 )
 """A column in which these are frequent has people's names."""

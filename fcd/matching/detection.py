@@ -16,13 +16,16 @@ from fcd.values.dates import read_dates
 from fcd.values.identifiers import FORMATS
 
 _PROBED, _VALIDATED = 500, 100
+_REPEATED = 0.7
+"""With so few distinct values for each of another column, a column names what those belong to."""
 _FORMATS = {**dict.fromkeys(("eu_vat", "lei", "gtin"), Kind.IDENTIFIER), "iban": Kind.ACCOUNT}
 _JOINED = (Kind.PERSON, Kind.ORGANIZATION, Kind.ADDRESS, Kind.BIRTH_DATE)
 """All columns of such a kind are read as one text, as a first and a last name are."""
+_OF_PARTIES = (Kind.ADDRESS, Kind.POSTCODE, Kind.CITY, Kind.PHONE, Kind.EMAIL, Kind.PERSON)
 _GUESSED = (Kind.CODE, Kind.NUMBER, Kind.DATE, Kind.CATEGORY, Kind.POSTCODE)
 
 
-@dataclass
+@dataclass(eq=False)
 class Column:
     name: str
     probe: pl.Series
@@ -56,6 +59,7 @@ def detect_terms(records: Records, terms: list[str]) -> tuple[list[MatchTerm], s
     columns = list(_columns(records, terms))
     for column in columns:
         _detect(column)
+    _settle_titles(columns)
     _settle_by_neighbours(columns)
     if _settle_subject(columns) is Kind.PERSON:
         _settle_for_people(columns)
@@ -110,7 +114,9 @@ def _detect(column: Column) -> None:
 def _format_of(column: Column, named: Kind | None) -> str | None:
     if named in (Kind.PHONE, Kind.BIRTH_DATE) or column.share("[0-9]") < 0.5:
         return None
-    probe = column.probe.head(_VALIDATED).str.to_uppercase()
+    probe = column.probe.unique(maintain_order=True).head(_VALIDATED).str.to_uppercase()
+    if named is None and (column.says(names.BOOKKEEPING) or _are_dates(probe)):
+        return None
     for key, kind in _FORMATS.items():
         # One number in ten has the check digit of a GTIN by chance.
         least = 0.3 if named is kind else 0.7 if key == "gtin" else 0.5
@@ -149,10 +155,9 @@ def _kinds_by_form(column: Column) -> Iterator[Kind]:
         yield Kind.WEBSITE
     if share("[0-9]") < 0.8:
         return
-    day_first, month_first = read_dates(column.probe.str.to_uppercase(), None)
-    if day_first.fill_null(month_first).count() > 0.8 * len(column.probe):
+    if _are_dates(column.probe):
         yield Kind.DATE
-    if share(r"^[+(0-9][0-9 ()/.-]{7,}$") > 0.8 and share("[+ ()/]") > 0.4:
+    if share(r"^[+(0-9][0-9 ()/.-]{7,}$") > 0.8 and share("[+ ()/]|-[0-9]{3}-[0-9]{4}$") > 0.4:
         yield Kind.PHONE
     if share(r"^\W?-?[0-9,.]*[.,][0-9]+ ?\W?$|^[0-9]{1,3}$") > 0.8:
         yield Kind.NUMBER
@@ -160,6 +165,26 @@ def _kinds_by_form(column: Column) -> Iterator[Kind]:
         yield Kind.POSTCODE
     if share(r"^\S*[0-9]\S*$") > 0.8:
         yield Kind.CODE if column.distinct > 0.3 else Kind.CATEGORY
+
+
+def _are_dates(texts: pl.Series) -> bool:
+    day_first, month_first = read_dates(texts.str.to_uppercase(), None)
+    return day_first.fill_null(month_first).count() > 0.8 * len(texts)
+
+
+def _settle_titles(columns: list[Column]) -> None:
+    """Find what only seems to name a product: a person's title, and an address in any language."""
+    has_people = any(each.kind is Kind.PERSON and each.is_named for each in columns)
+    is_reached = _has(columns, Kind.PHONE) or _has(columns, Kind.EMAIL)
+    for at, each in enumerate(columns):
+        if each.kind is not Kind.TITLE:
+            continue
+        if has_people and each.says("^tit(?:le|el|re)$") and each.share(" ") < 0.3:
+            each.kind = Kind.CATEGORY
+        elif is_reached and not each.is_named and not _has(columns, Kind.ADDRESS):
+            before = (c for c in columns[:at] if c.is_name or c.kind is Kind.TEXT)
+            if any(c.distinct > 0.5 and c.share("[0-9]") < 0.3 for c in before):
+                each.kind = Kind.ADDRESS
 
 
 def _settle_by_neighbours(columns: list[Column]) -> None:
@@ -190,12 +215,46 @@ def _settle_subject(columns: list[Column]) -> Kind | None:
         for each in texts[:1]:
             each.kind = Kind.TITLE if each.says(names.DESCRIPTION) else Kind.ORGANIZATION
         return texts[0].kind if texts else None
-    subject = min(named, key=lambda each: each.says(names.CONTACT))
+    subject = min(named, key=lambda each: (each.says(names.IN_CHARGE), each.says(names.CONTACT)))
+    if subject.kind is Kind.ORGANIZATION:
+        subject = _staff(subject, columns) or _goods(subject, columns) or subject
     for each in named:
         is_further = each.kind is Kind.PERSON or each.says("name ?[2-4]")
-        if each is not subject and not (each.kind is subject.kind and is_further):
+        is_part = each.kind is subject.kind and is_further and not each.says(names.IN_CHARGE)
+        if each is not subject and not is_part:
             each.kind = Kind.TEXT
     return subject.kind
+
+
+def _staff(company: Column, columns: list[Column]) -> Column | None:
+    """Give the name if the records are people at their companies, not companies with a contact."""
+    people = [c for c in columns if c.kind is Kind.PERSON and not c.says(names.IN_CHARGE)]
+    if not people or _has(columns, Kind.IDENTIFIER):
+        return None
+    signs = (
+        columns.index(people[0]) < columns.index(company),
+        not people[0].says(names.CONTACT),
+        any(each.says(names.JOB) for each in columns),
+        company.distinct <= _REPEATED * max(each.distinct for each in people),
+    )
+    return people[0] if sum(signs) >= 2 else None
+
+
+def _goods(supplier: Column, columns: list[Column]) -> Column | None:
+    """Give the title if the records are what an organization makes or sells."""
+    titles = [c for c in columns if c.kind is Kind.TITLE and c.is_named] or [
+        c for c in columns if c.kind is Kind.TEXT and c.says(names.DESCRIPTION)
+    ]
+    is_party = any(_has(columns, kind) for kind in _OF_PARTIES)
+    if not titles or is_party or supplier.says(f"^(?:{names.JUST_A_NAME})$"):
+        return None
+    is_first = columns.index(titles[0]) < columns.index(supplier)
+    has_several = supplier.distinct <= _REPEATED * titles[0].distinct
+    has_several &= titles[0].kind is Kind.TITLE or titles[0].share(r"^(?:\S+\s+){8}") < 0.3
+    if not (is_first or has_several or any(each.says(names.OF_GOODS) for each in columns)):
+        return None
+    titles[0].kind = Kind.TITLE
+    return titles[0]
 
 
 def _settle_for_people(columns: list[Column]) -> None:

@@ -30,6 +30,8 @@ class Agreement(IntEnum):
     """This is no term's: it takes back what the circumstances have earned past their limit."""
     ONE_SOURCE = 11
     ONE_DOMAIN = 12
+    NEAR = 13
+    """Two codes or dates differ by what may be a slip of the finger."""
 
 
 _WORDS = {
@@ -37,6 +39,7 @@ _WORDS = {
     Agreement.EQUAL: "equal",
     Agreement.COMMON: "equal, but too many records have this value",
     Agreement.ALIKE: "equal but for spelling",
+    Agreement.NEAR: "nearly equal, as after a typing error",
     Agreement.CONTAINED: "one has more words than the other",
     Agreement.PARTLY: "partly equal",
     Agreement.ONE_DOMAIN: "at one domain, which few records have",
@@ -44,7 +47,7 @@ _WORDS = {
     Agreement.OTHER_QUALIFIER: "alike, but of another legal form, generation or type of street",
     Agreement.DOUBTFUL: "different, so these may be two",
     Agreement.EXCLUSIVE: "both valid and different, so these are two",
-    Agreement.LIMIT: "address, contacts and other circumstances count only so far",
+    Agreement.LIMIT: "address, contacts and details together count only so far",
     Agreement.ONE_SOURCE: "both are from a source that is free of duplicates",
 }
 

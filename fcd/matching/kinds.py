@@ -52,7 +52,7 @@ TREATMENTS = {
         comparisons.organizations,
         5,
         7,
-        qualifier_penalty=2,
+        qualifier_penalty=3,
         settled_by=(Kind.ACCOUNT,),
     ),
     Kind.PERSON: _with_words(

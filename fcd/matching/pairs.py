@@ -26,6 +26,7 @@ _PLACE_LIMIT, _LIMIT = 1.0, 5.0
 _MOST_FOR_DETAILS, _MOST_LOST_BY_MOVING = 4.0, 7.0
 _FEW = 6
 """A value that so few forms share can settle a doubt."""
+_NOT_UNEQUAL = Agreement.BLANK, Agreement.EQUAL, Agreement.COMMON
 _AT_ONCE, _WORTH_PRUNING = 40_000, 1000
 
 
@@ -103,13 +104,15 @@ class Comparer:
         is_different = agreements == Agreement.DIFFERENT
         raised = agreements == Agreement.DOUBTFUL
         agrees = (agreements == Agreement.EQUAL) | (agreements == Agreement.ALIKE)
+        agrees |= agreements == Agreement.NEAR
         settles = agrees & ((shared_by <= _FEW) | (kinds == Kind.BIRTH_DATE)[:, None])
         identifiers = [each.treatment.role is Role.IDENTIFIER for each in self._terms]
         is_identified = settles[identifiers].any(0) & ~raised[identifiers].any(0)
         for position, each in enumerate(self._terms):
             if each.term.kind is Kind.ADDRESS:
                 towns = (kinds == Kind.POSTCODE) | (kinds == Kind.CITY)
-                is_elsewhere = is_different[towns].any(0) & ~agrees[towns].any(0)
+                is_near = agrees[towns] | (agreements[towns] == Agreement.PARTLY)
+                is_elsewhere = is_different[towns].any(0) & ~is_near.any(0)
                 raised[position] |= is_elsewhere & (agreements[position] == Agreement.PARTLY)
                 raised[position] &= ~(agreements == Agreement.ONE_DOMAIN).any(0)
             if each.treatment.settled_by:
@@ -156,8 +159,10 @@ class Comparer:
             if each.term.kind not in (Kind.IDENTIFIER, Kind.ACCOUNT):
                 continue
             own = agreements[each.position]
-            unequal = np.flatnonzero((own == Agreement.DIFFERENT) | (own == Agreement.ALIKE))
+            unequal = np.flatnonzero(~np.isin(own, _NOT_UNEQUAL))
             own[own == Agreement.DIFFERENT] = Agreement.DOUBTFUL
+            if not each.term.format:  # nothing tells a slip from the next number
+                own[own == Agreement.PARTLY] = Agreement.DOUBTFUL
             if each.term.format and len(unequal):
                 both = unequal[each.are_both_valid(left[unequal], right[unequal])]
                 is_account = each.term.kind is Kind.ACCOUNT  # one thing may have several

@@ -62,7 +62,7 @@ def folded(texts: pl.Series) -> pl.Series:
 
 def organization(texts: pl.Series) -> Spelling:
     """Take out the legal form, a seat that follows it, and a remark such as `(old)`."""
-    words = _words(texts.str.replace(_REMARK, "$1"), _UMLAUTS)
+    words = _words(_where_wide(texts, _with_latin_forms).str.replace(_REMARK, "$1"), _UMLAUTS)
     return _apart(words.str.strip_prefix("the "), customary.LEGAL_FORMS, customary.legal_forms())
 
 
@@ -167,6 +167,12 @@ def _without_accents(texts: pl.Series) -> pl.Series:
         return bare.str.replace_many(_LETTERS).str.normalize("NFC").str.to_lowercase()
 
     return _where_wide(texts.str.replace_many(_LETTERS), thoroughly)
+
+
+def _with_latin_forms(texts: pl.Series) -> pl.Series:
+    for pattern, form in customary.FORMS_IN_OTHER_SCRIPTS.items():
+        texts = texts.str.replace_all(pattern, form)
+    return texts
 
 
 def _where_wide(texts: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:

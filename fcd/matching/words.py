@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import product
 
 from rapidfuzz.distance import OSA, LCSseq
 
-from fcd.matching.customary_words import MARK, MULTIPLES, NICKNAMES, SHORT_FORMS, UNITS
+from fcd.matching.customary_words import GIVEN_NAMES, MARK, MULTIPLES, NICKNAMES, SHORT_FORMS, UNITS
 
 _DIGITS = re.compile("[0-9]+")
+_HOUSE, _NEXT_DOOR = re.compile("[0-9]{1,5}"), 10
 _ROMAN = re.compile("x{0,3}(?:ix|iv|v?i{0,3})")
 _MEASURE = re.compile(rf"[a-z]{{0,2}}[0-9{MARK}]+(?:x[0-9{MARK}]+)+[a-z]*|[0-9{MARK}]+(?:{UNITS})")
 _QUANTITY = re.compile(f"([0-9]{{1,9}}(?:{MARK}[0-9]{{1,9}})?)({UNITS})")
@@ -70,6 +72,23 @@ def has_digit(word: str) -> bool:
 
 def is_numeral(word: str) -> bool:
     return has_digit(word) or _ROMAN.fullmatch(word) is not None
+
+
+def are_two_given_names(one: str, other: str) -> bool:
+    """Tell two names from a slip, however alike they are: `Tim` and `Tom`, `Paul` and `Paula`."""
+    if one in GIVEN_NAMES and other in GIVEN_NAMES:
+        is_variant = one[:-1] == other[:-1] and {one[-1], other[-1]} == {"a", "e"}
+        return NICKNAMES.get(one, one) != NICKNAMES.get(other, other) and not is_variant
+    his, hers = (other, one) if one.endswith("a") else (one, other)
+    return hers == his.removesuffix("o") + "a" and (his in GIVEN_NAMES or hers in GIVEN_NAMES)
+
+
+def are_far_houses(first: list[str], second: list[str]) -> bool:
+    """Tell whether two addresses have numbers that neither a slip nor one building explains."""
+    pairs = list(product(*([w for w in each if _HOUSE.fullmatch(w)] for each in (first, second))))
+    return bool(pairs) and all(
+        OSA.distance(a, b) > 1 and abs(int(a) - int(b)) > _NEXT_DOOR for a, b in pairs
+    )
 
 
 def slip_in_words(one: str, other: str) -> float | None:

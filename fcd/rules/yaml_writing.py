@@ -11,6 +11,7 @@ import yaml
 from fcd.rules.yaml_text import CURLY_QUOTES
 
 _WIDTH = 100
+_SCORE = re.compile(r"[1-9][0-9]?(\.[0-9]{1,14})?")
 _TEXT, _LIST = "tag:yaml.org,2002:str", "tag:yaml.org,2002:seq"
 # PyYAML quotes `NO` and `0042` by itself, but not `0089`, `7E2` or `Y`. Patterns are quoted too.
 _NOT_PLAINLY_TEXT = re.compile(r"[-+]?\.?[0-9][0-9_.]*([eE][-+]?[0-9]+)?|0o[0-7]+|[yYnN]|.*\\.*")
@@ -37,12 +38,22 @@ def write_yaml_item(value: Any, key: str | None = None, *, is_block: bool = Fals
 def write_yaml_section(value: Any, key: str) -> str:
     """Write an entry with a line for each key of a mapping, and for each mapping of a list."""
     if isinstance(value, Mapping) and value:
+        value = with_plain_scores(value) if key == "match" else value
         lines = [write_yaml_section(each, own) for own, each in value.items()]
     elif isinstance(value, list) and value and isinstance(value[0], Mapping):
         lines = list(map(write_yaml_item, value))
     else:
         return write_yaml_item(value, _scalar(key))
     return f"{_scalar(key)}:\n" + textwrap.indent("\n".join(lines), "  ")
+
+
+def with_plain_scores(match: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the scores of `match` as numbers, though every value is stored as text."""
+    plain = dict(match)
+    for key in ("same", "unsure"):
+        if isinstance(score := plain.get(key), str) and _SCORE.fullmatch(score):
+            plain[key] = float(score) if "." in score else int(score)
+    return plain
 
 
 def _scalar(value: Any) -> str:
@@ -60,6 +71,11 @@ class _Dumper(yaml.SafeDumper):
         style = "'" if is_odd else None
         return self.represent_scalar(_TEXT, data, style if data.isprintable() else '"')
 
+    def represent_dict(self, data: Any) -> yaml.MappingNode:
+        if isinstance(match := data.get("match"), Mapping):
+            data = {**data, "match": with_plain_scores(match)}
+        return super().represent_dict(data)
+
     def represent_list(self, data: Iterable[Any]) -> yaml.SequenceNode:
         """Write a list. A long one of phrases gets a line for each, so that none is folded."""
         texts = [item for item in data if isinstance(item, str)]
@@ -69,6 +85,7 @@ class _Dumper(yaml.SafeDumper):
         return self.represent_sequence(_LIST, data, flow_style=flow)
 
 
+_Dumper.add_representer(dict, _Dumper.represent_dict)
 _Dumper.add_representer(list, _Dumper.represent_list)
 _Dumper.add_representer(str, _Dumper.represent_str)
 

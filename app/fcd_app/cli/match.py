@@ -1,14 +1,14 @@
 """`fcd match` finds the records that are one thing, and writes a golden record for each thing."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fcd.errors import FcdError, count_of, some_of
+from fcd.errors import EncodingError, FcdError, count_of, some_of
 from fcd.files import AnyPath, path_of
 from fcd.option_values import SPARK, checked_engine
 from fcd_app.cli.input_options import InputOptions
@@ -82,11 +82,15 @@ def match(
     with stoppable(), progress_bar() as progress, ExitStack() as held:
         terms = plan.expected_terms
         if engine == SPARK:
-            inputs = [held.enter_context(how_to_read.open_on_spark(file, terms)) for file in files]
+            inputs = _opened(
+                files,
+                how_to_read,
+                lambda how, name: held.enter_context(how.open_on_spark(name, terms)),
+            )
             from fcd_app.matching.spark import match_on_spark as match_with
             from fcd_app.matching.spark import spark_job as job_of
         else:
-            inputs = [how_to_read.open(file, terms, progress) for file in files]
+            inputs = _opened(files, how_to_read, lambda how, file: how.open(file, terms, progress))
             from fcd_app.matching.local import local_job as job_of
             from fcd_app.matching.local import match_locally as match_with
         inputs = [replace(each, table=without_own_columns(each.table)) for each in inputs]
@@ -108,6 +112,23 @@ def match(
         complain("warning", warning)
     show(report, *_summary(report, folder), as_json=as_json)
     raise typer.Exit(Exit.QUARANTINED if report["duplicates"] or report["unsure"] else Exit.PASSED)
+
+
+def _opened(
+    files: list[str], how: InputOptions, open_: "Callable[[InputOptions, str], Input]"
+) -> "list[Input]":
+    """Open the files. Among several, `--encoding` is for those that are not UTF-8."""
+
+    def one(file: str) -> "Input":
+        try:
+            return open_(how, file)
+        except EncodingError:
+            if how.encoding and files[1:] and file != "-":
+                with suppress(EncodingError):
+                    return open_(replace(how, encoding=None), file)
+            raise
+
+    return list(map(one, files))
 
 
 def _refuse_odd_vocabularies(files: list[str], senders: list[str] | None, wish: str | None) -> None:

@@ -6,7 +6,7 @@ from typing import IO, Any
 import polars as pl
 
 from fcd.rules.model import RuleSet
-from fcd.rules.yaml_writing import write_yaml, write_yaml_section
+from fcd.rules.yaml_writing import with_plain_scores, write_yaml, write_yaml_section
 from fcd.values.formulas import is_held_for_one, with_guard
 from fcd.values.spreadsheets import write_for_spreadsheets
 from fcd.writers.target import Folder
@@ -64,7 +64,7 @@ def rule_file(rules: RuleSet) -> str:
     match: Any = document.pop("match")
     rest = {key: value for key, value in document.items() if value != usual.get(key)}
     lines = ["# Edit these settings, and give this file to `fcd match` as --rules.", "match:"]
-    for key, value in match.items():
-        entry = f"{key}: {value}" if key in ("same", "unsure") else write_yaml_section(value, key)
+    for key, value in with_plain_scores(match).items():
+        entry = write_yaml_section(value, key)
         lines.append(indent(f"# {_COMMENTS[key]}\n{entry}", "  "))
     return "\n".join(lines) + "\n" + ("\n" + write_yaml(rest) if rest else "")

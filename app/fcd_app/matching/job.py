@@ -19,14 +19,13 @@ from fcd.scoring.program import terms_of
 from fcd.scoring.tally import Tally
 from fcd.tables.table import FINDINGS, SURPLUS
 from fcd.values.dates import read_moments
-from fcd.values.text import name_key, words_of_name
+from fcd.values.text import name_key
 from fcd_app.checking import TableCheck
 from fcd_app.checking.engines import StageRunner
 from fcd_app.matching.layout import Layout, Lined
-from fcd_app.matching.lining_up import Sample, line_up, own_numbers
+from fcd_app.matching.lining_up import Sample, change_dates, line_up, own_numbers
 from fcd_app.matching.sources import OWN_COLUMNS, Source, with_known_sources
 
-_CHANGED = re.compile(r"(?:^| )(?:changed|updated?|modified|aedat|laeda|ge[aä]e?ndert)(?: |$)")
 _MONTH_FIRST = re.compile("(?i)^%?m.*d")
 
 
@@ -75,7 +74,8 @@ class Job:
         for name in given.names:
             sample.column(name, given.place)
         if not (given.terms or given.golden.recency_term):
-            given = replace(given, golden=replace(given.golden, recency_term=_recency_term(sample)))
+            changed = next(change_dates(sample), None)
+            given = replace(given, golden=replace(given.golden, recency_term=changed))
         settings = given
         try:
             settings = learn_settings(sample, given, total) if total else given
@@ -214,12 +214,3 @@ def _checked(given: LinedColumns, columns: Sequence[str]) -> Lined:
             cause = f"{given.source} has a column '{term}' too; list it under another term"
             raise RuleError(cause, given.place)
     return lined
-
-
-def _recency_term(sample: Records) -> str | None:
-    for name in sample.terms:
-        if _CHANGED.search(words_of_name(name)):
-            texts = sample.column(name).drop_nulls()
-            if max(each.count() for each in read_moments(texts, None)) * 2 > len(texts):
-                return name
-    return None

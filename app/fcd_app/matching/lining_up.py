@@ -8,10 +8,12 @@ from itertools import product
 import polars as pl
 
 from fcd.matching import spelling
+from fcd.matching.column_names import CHANGED, says
 from fcd.matching.detection import detect_terms
 from fcd.matching.kinds import TREATMENTS, Role
 from fcd.matching.records import SOURCE, Records, spelt, with_identities
 from fcd.rules.match import Kind, MatchTerm
+from fcd.values.dates import read_moments
 from fcd.values.text import name_key, words_of_name
 from fcd_app.matching.layout import Lined, with_the_rest
 
@@ -79,6 +81,15 @@ def own_numbers(samples: Mapping[str, Sample], lined: Mapping[str, Lined]) -> li
             if same and are_open and not _name_the_same(one, term, other, same):
                 found.setdefault(name_key(term), term)
     return list(found.values())
+
+
+def change_dates(records: Records) -> Iterator[str]:
+    """Name the terms that say when a record was changed."""
+    for name in records.terms:
+        if says(name, CHANGED):
+            texts = records.column(name).drop_nulls()
+            if max(each.count() for each in read_moments(texts, None)) * 2 > len(texts):
+                yield name
 
 
 class _Side:
@@ -152,6 +163,8 @@ def _guessed(one: _Side, other: _Side) -> Iterator[_Pair]:
     )
     every = list(product(left, right))
     yield from (((a,), (b,)) for a, b in every if _letters(a) == _letters(b) != "")
+    changed = product(change_dates(one.records), change_dates(other.records))
+    yield from (((a,), (b,)) for a, b in changed if a in left and b in right)
     families = [(one.of(what), other.of(what)) for what in (Role.NAME, Kind.ADDRESS)]
     families = [(a, b) for a, b in families if a and b and {*a} <= {*left} and {*b} <= {*right}]
     yield from ((a, b) for a, b in families if (len(a) == 1) != (len(b) == 1))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -99,5 +100,6 @@ def _matched(records: Records, settings: MatchSettings) -> tuple[pl.DataFrame, .
 
     first, entity = first_of(matching.form), matching.entity
     found = pl.DataFrame({ENTITY: first_of(entity)[entity], FIRST: first[matching.form]})
-    pairs = matching.entities.links, matching.entities.unsure
-    return found, *(tables.pair_rows(matching.comparer, s, pl.Series(RECORD, first)) for s in pairs)
+    rows_of = partial(tables.pair_rows, matching.comparer, first=pl.Series(RECORD, first))
+    links, unsure = matching.entities.links, matching.entities.unsure
+    return found, rows_of(links), rows_of(unsure, are_unsure=True)

@@ -146,7 +146,7 @@ class _Results:
     def of_unsure(
         self, number: int, rows: pl.DataFrame, comparer: Comparer, unsure: Scored
     ) -> Iterator[Packet]:
-        pairs = tables.pair_rows(comparer, unsure, comparer.forms[RECORD])
+        pairs = tables.pair_rows(comparer, unsure, comparer.forms[RECORD], are_unsure=True)
         yield counted(tables.totals_of(rows.clear(), pairs, self.maker.layout))
         yield from self.ordering.kept(number, self.maker.of_pairs(rows, pairs))
 

@@ -23,9 +23,12 @@ ONE, OTHER, SCORE, EVIDENCE = "one", "other", "score", "evidence"
 PAIRS = pl.Schema({ONE: pl.Int64, OTHER: pl.Int64, SCORE: pl.Float64, EVIDENCE: pl.String})
 
 _EQUAL = "equal in every compared term"
+_HELD_BACK = "not joined, since one of them is also like a record that does not fit the other"
 
 
-def pair_rows(comparer: Comparer, scored: Scored, first: pl.Series) -> pl.DataFrame:
+def pair_rows(
+    comparer: Comparer, scored: Scored, first: pl.Series, *, are_unsure: bool = False
+) -> pl.DataFrame:
     """Give `PAIRS`, the lower record first. `first` has the first record of each form."""
     if not len(scored.left):
         return PAIRS.to_frame()
@@ -36,6 +39,8 @@ def pair_rows(comparer: Comparer, scored: Scored, first: pl.Series) -> pl.DataFr
     limited = np.round(scored.total - scored.points.sum(0), 1)
     agreements = np.where(limited != 0, Agreement.LIMIT, Agreement.BLANK)
     parts.append(_sentences((), agreements, limited, np.zeros(len(limited), np.int32)))
+    if are_unsure:
+        parts.append(pl.Series("held", [None, _HELD_BACK]).gather(scored.is_same.astype(np.uint8)))
     ends = first.gather(scored.left).to_numpy(), first.gather(scored.right).to_numpy()
     evidence = pl.select(pl.concat_str(parts, separator="; ", ignore_nulls=True)).to_series()
     return pl.DataFrame([np.minimum(*ends), np.maximum(*ends), scored.score, evidence], PAIRS)

@@ -315,3 +315,24 @@ def test_frames_are_matched_like_files(library):
     assert isinstance(matched.golden, kind)
     assert list(matched.entities["dq_entity"]) == [1, 2, 3, 2, 1, 6]
     assert match_frame(frames, matched.rules).golden.equals(matched.golden)
+
+
+def test_an_encoding_is_for_the_files_that_are_not_utf_8(fcd):
+    (fcd.folder / "erp.csv").write_bytes(ERP.encode("cp1252"))
+    done = fcd("match", "erp.csv", fcd.write("crm.csv", CRM), "--encoding", "cp1252", "--json")
+    assert done.json["duplicates"] == 2
+
+
+def test_recency_is_judged_across_sources_that_call_it_otherwise(fcd):
+    files = {
+        "a.csv": "name,city,rating,AEDAT\nBrio AG,Ulm,old,20200102\n",
+        "b.csv": "name,city,rating,last_update\nBrio AG,Ulm,new,2023-05-01\n",
+    }
+    assert column(match(fcd, files), "rating", "golden.csv") == ["new"]
+
+
+def test_a_pair_that_is_held_back_despite_its_score_says_why(fcd):
+    done = match(fcd, "name,vat\nBorg AG,DE811569869\nBorg AG,\nBorg AG,DE136695976\n")
+    assert ["not joined" in each for each in column(done, "dq_evidence", "review.csv")] == [
+        True
+    ] * 2

@@ -83,3 +83,9 @@ def test_it_is_registered_and_breaks_no_compatibility(fcd):
     )
     assert fcd("rules", "add", "people", fcd.write("b.yaml", TEXT.replace("95", "97"))).status == 0
     assert load_rules(yaml.safe_load(fcd("rules", "show", "people").stdout)).match.same == 97
+
+
+def test_its_scores_are_written_as_numbers():
+    document = load_rules({"match": {"same": 92.5}}).to_document()
+    for text in (text_of(document), write_yaml(document)):
+        assert "  same: 92.5\n  unsure: 50\n" in text

@@ -122,3 +122,30 @@ def test_other_birth_dates_are_taken_for_errors_only_where_nobody_has_relatives(
     lines += [person(i, given=100, years=23) for i in range(relatives)]
     matching = matched("first_name | last_name | birth_date | street", lines)
     assert ([75, 155] in groups_of(matching)) == (relatives == 0)
+
+
+@pytest.mark.parametrize(
+    ("header", "lines", "subject"),
+    [
+        ("Contact | Company | Job Title", ["Jo Hale | Brio AG | CFO"], "Contact"),
+        ("Company | Contact | Contact Title", ["Brio AG | Jo Hale | CFO"], "Company"),
+        ("Company | Last Name", ["Brio AG | Hale", "Brio AG | Okafor"], "Last Name"),
+        ("Title | First Name | Last Name", ["Mr | Jo | Hale"], "First Name+Last Name"),
+        ("Owner | Account Name", ["John Hale | Brio AG"], "Account Name"),
+        ("Description | Vendor", ["Claw hammer | Brio AG"], "Description"),
+        ("Supplier | Product | Price", ["Brio AG | Claw hammer | 3.20"], "Product"),
+        ("Supplier | Product | Street", ["Brio AG | Hammers | Ring 9"], "Supplier"),
+        ("Product Line | Description", ["Tools | Claw hammer"], "Description"),
+        ("Наименование | Адрес", ["Лютик | Мира 10"], "Наименование"),
+        ("ก | ข | ค", ["ไทยเจริญ | 9 ถนนรัชดา | 02 123 4598"], "ก"),
+    ],
+)
+def test_one_name_says_what_the_records_are(header, lines, subject):
+    kinds, _ = _kinds(header, lines)
+    assert [n for n in kinds if kinds[n] in ("organization", "person", "title")] == [subject]
+
+
+@pytest.mark.parametrize("name", ["AEDAT", "b"])
+def test_dates_that_happen_to_have_a_check_digit_are_no_gtins(name):
+    lines = ["Brio AG | 20190101", "Brio AG | 20190118", "Zeta AG | 20190125"]
+    assert groups_of(matched(f"name | {name}", lines)) == [[0, 1]]

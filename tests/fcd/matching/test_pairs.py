@@ -27,6 +27,8 @@ VAT, OTHER_VAT = "DE136695976", "DE811569869"
         ("Brightwater Tools", "Bright Water Tools", "same"),
         ("Akmos B.V., Delft", "*** DO NOT USE *** Akmos BV", "same"),
         ("ООО Ромашка", "ооо  РОМАШКА", "same"),
+        ("株式会社トヨタ", "トヨタ(株)", "same"),
+        ("Siemens AG", "Siemens Ltd", "unsure"),
         ("Erie Art Museum", "Erie Maritime Museum", "different"),
         ("Harbour Fund II", "Harbour Fund III", "different"),
         ("北京大学", "南京大学", "different"),
@@ -47,6 +49,7 @@ def test_names_alone(one, other, outcome):
         (f"{KESSLER} | {VAT} ||", "Kessler AG | Ring 9 | Kiel | 136 695 976 ||", "same"),
         (f"{KESSLER} |||", f"Kessler Bau Nord GmbH | {AT} |||", "unsure"),
         (f"{KESSLER} |||", f"{MOVED} |||", "unsure"),
+        (f"{KESSLER} |||", "Kessler Bau GmbH | Hauptstraße 240 | Bonn |||", "unsure"),
         (f"{KESSLER} || +49 228 5550123 |", f"{MOVED} || 0228/5550123 |", "same"),
         (f"{KESSLER} ||| a@kessler.de", f"{MOVED} ||| info@kessler.de", "same"),
         (f"{KESSLER} ||| kb@gmail.com", f"{MOVED} ||| jo@gmail.com", "unsure"),
@@ -70,6 +73,8 @@ def test_vendors(one, other, outcome):
         ("Robert | Hale | 1970-03-04", "Robert | Hale | 1999-11-23", "unsure"),
         ("Robert | Hale |", "Robert | Hale Jr. |", "unsure"),
         ("Robert | Hale | 1970-03-04", "Susan | Hale | 1970-03-04", "unsure"),
+        ("Tim | Hale | 1970-03-04", "Tom | Hale | 1970-03-04", "unsure"),
+        ("Daniel | Hale |", "Daniela | Hale |", "different"),
         ("Robert | Hale | 1970-03-04", "Susan | Hale | 1972-08-30", "different"),
         ("Robert | Hale | 1900-01-01", "Susan | Hale | 1900-01-01", "different"),
     ],
@@ -93,6 +98,11 @@ def test_people_at_one_address(one, other, outcome):
 def test_products(one, other, are_one):
     matching = matched("product | brand", [one, other, "Saw 12 | Zeta"])
     assert (outcome_of(matching) == "same") == are_one
+
+
+def test_the_next_number_is_no_typing_error():
+    lines = [f"Harbour Fund I LP | {AT} | 47-3058211", f"Harbour Fund II LP | {AT} | 47-3058212"]
+    assert outcome_of(matched("name | street | city | ein", lines)) != "same"
 
 
 def test_a_phone_that_very_many_share_is_no_evidence():
