@@ -158,8 +158,9 @@ def addresses(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
     points = shared - 8 * less
     if points <= -scale.penalty / 2 or found.shared < _RARE * less / 2:
         return Agreement.DOUBTFUL, -scale.penalty
-    is_far = words.are_far_houses(found.left, found.right) and not any(
-        word.isdigit() and word not in found.left for word in one.split()
+    both = [word for word in one.split() if word not in found.left]
+    is_far = all(map(str.isdigit, both)) or (  # only the number, or only the street
+        not any(map(str.isdigit, both)) and words.are_far_houses(found.left, found.right)
     )
     return Agreement.DOUBTFUL if is_far else Agreement.PARTLY, points
 

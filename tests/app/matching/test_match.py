@@ -333,6 +333,6 @@ def test_recency_is_judged_across_sources_that_call_it_otherwise(fcd):
 
 def test_a_pair_that_is_held_back_despite_its_score_says_why(fcd):
     done = match(fcd, "name,vat\nBorg AG,DE811569869\nBorg AG,\nBorg AG,DE136695976\n")
-    assert ["not joined" in each for each in column(done, "dq_evidence", "review.csv")] == [
-        True
-    ] * 2
+    first, second = column(done, "dq_evidence", "review.csv")
+    assert "not joined" in first
+    assert "not joined" in second

@@ -50,6 +50,7 @@ def test_names_alone(one, other, outcome):
         (f"{KESSLER} |||", f"Kessler Bau Nord GmbH | {AT} |||", "unsure"),
         (f"{KESSLER} |||", f"{MOVED} |||", "unsure"),
         (f"{KESSLER} |||", "Kessler Bau GmbH | Hauptstraße 240 | Bonn |||", "unsure"),
+        (f"{KESSLER} |||", "Kessler Bau GmbH | Lindenstraße 5 | Bonn |||", "unsure"),
         (f"{KESSLER} || +49 228 5550123 |", f"{MOVED} || 0228/5550123 |", "same"),
         (f"{KESSLER} ||| a@kessler.de", f"{MOVED} ||| info@kessler.de", "same"),
         (f"{KESSLER} ||| kb@gmail.com", f"{MOVED} ||| jo@gmail.com", "unsure"),
