@@ -24,8 +24,8 @@ _EVEN, _POINTS_TO_DOUBLE = -5.0, 2.0
 _PLACE_LIMIT, _LIMIT = 1.0, 5.0
 """Place and details reach at most so far past enough; and so far with the contacts."""
 _MOST_FOR_DETAILS, _MOST_LOST_BY_MOVING = 4.0, 7.0
-_FEW = 6
-"""A value that so few forms share can settle a doubt."""
+_FEW = {Role.IDENTIFIER: 6, Role.CONTACT: 3, Role.BIRTH: math.inf}
+"""A value that so few forms share can settle a doubt. Branches share a contact."""
 _NOT_UNEQUAL = Agreement.BLANK, Agreement.EQUAL, Agreement.COMMON
 _AT_ONCE, _WORTH_PRUNING = 40_000, 1000
 
@@ -105,7 +105,7 @@ class Comparer:
         raised = agreements == Agreement.DOUBTFUL
         agrees = (agreements == Agreement.EQUAL) | (agreements == Agreement.ALIKE)
         agrees |= agreements == Agreement.NEAR
-        settles = agrees & ((shared_by <= _FEW) | (kinds == Kind.BIRTH_DATE)[:, None])
+        settles = agrees & (shared_by <= [[_FEW.get(e.treatment.role, 0)] for e in self._terms])
         identifiers = [each.treatment.role is Role.IDENTIFIER for each in self._terms]
         is_identified = settles[identifiers].any(0) & ~raised[identifiers].any(0)
         for position, each in enumerate(self._terms):

@@ -86,7 +86,7 @@ class TermComparer:
             return np.log2(np.maximum(self.counts.total / shared_by, 1))
         # Whoever shares a contact with several others also shares much else with them.
         steepness = 2 if self.treatment.role is Role.CONTACT else 1
-        return np.maximum(self.counts.enough - 1 - steepness * lost, 0)
+        return np.asarray(np.maximum(self.counts.enough - 1 - steepness * lost, 0))
 
     def _rarity_by_words(self, values: pl.Series) -> list[float]:
         """Tell how rare names are by their words, since common words meet by chance."""
