@@ -16,7 +16,7 @@ from fcd.matching.rarity import Counts
 from fcd.matching.records import FORM, Records, forms_of
 from fcd.rules.match import MatchSettings
 
-VERSION = 2
+VERSION = 3
 """This rises when spellings or keys change, so that stored ones are made again."""
 
 

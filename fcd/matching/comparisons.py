@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rapidfuzz.distance import OSA
 
 from fcd.matching import words
-from fcd.matching.customary_words import MAIL_PROVIDER, MINOR_WORDS
+from fcd.matching.customary_words import MAIL_PROVIDER, MINOR_WORDS, POST_BOX
 from fcd.matching.evidence import Agreement
 
 Verdict = tuple[Agreement, float]
@@ -14,8 +14,7 @@ Verdict = tuple[Agreement, float]
 _RARE = 10.0
 """A word of so many bits, which one record in a thousand has, is as telling as any."""
 _MINOR = 0.25
-"""Words of less weight, such as `of the`, may be missing from a name."""
-_LONG_TITLE = 8
+"""Words of less weight, such as `of the`, are no rivals."""
 
 
 @dataclass(slots=True)
@@ -114,9 +113,10 @@ def organizations(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
         return Agreement.DIFFERENT, -scale.penalty
     less, more = sorted((scale.weight(found.left), scale.weight(found.right)))
     shared = min(found.shared, rarity) - 4 * found.slips
-    contained = shared + scale.bonus - min(1 + 5 * more, 9)
-    if more < _MINOR:
-        return Agreement.ALIKE, contained
+    if MINOR_WORDS.issuperset(found.left + found.right):
+        return Agreement.ALIKE, shared + scale.bonus - 1 - 5 * more
+    # However common a further word is, the name alone is then not enough.
+    contained = shared + scale.bonus - min(2.8 + 3.2 * more, 9)
     if not less:
         return Agreement.CONTAINED, contained
     # A rare word in place of another one speaks against, whatever else is shared.
@@ -148,6 +148,8 @@ def people(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
 
 
 def addresses(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
+    if bool(POST_BOX.match(one)) != bool(POST_BOX.match(other)):
+        return Agreement.BLANK, 0  # a box says nothing of a street
     found = words.align(one.split(), other.split(), scale.bits, words.slip_in_words)
     if not found.left and not found.right:
         return Agreement.ALIKE, rarity + scale.bonus - 2 * found.slips
@@ -184,10 +186,8 @@ def titles(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
         return Agreement.PARTLY, max(points, scale.enough + 1 + 3 * likeness)
     if MINOR_WORDS.issuperset(found.left + found.right):
         return Agreement.ALIKE, points
-    # In a short title, any word may be what tells two variants apart.
-    if min(len(first), len(second)) < _LONG_TITLE:
-        return Agreement.DOUBTFUL, min(points, points / 2) if less >= _MINOR else points
-    return Agreement.PARTLY if less else Agreement.CONTAINED, points
+    # Any word may be what tells two variants apart.
+    return Agreement.DOUBTFUL, min(points, points / 2) if less >= _MINOR else points
 
 
 def texts(one: str, other: str, rarity: float, scale: Scale) -> Verdict:

@@ -100,6 +100,7 @@ MAIL_PROVIDER = re.compile(
     r"|proton(?:mail)?|mail|yandex|qq|example)\."
 )
 """A small table cannot show that these are common."""
+POST_BOX = re.compile("(?:p ?o ?box|postfach|postbus|b ?p|boite postale|apartado) ?[0-9]")
 SEXES = _meanings("m male man mannlich homme, f w female woman weiblich femme")
 
 MARK = "\u02cc"

@@ -222,7 +222,8 @@ def _settle_subject(columns: list[Column]) -> Kind | None:
         is_further = each.kind is Kind.PERSON or each.says("name ?[2-4]")
         is_part = each.kind is subject.kind and is_further and not each.says(names.IN_CHARGE)
         if each is not subject and not is_part:
-            each.kind = Kind.TEXT
+            employs = subject.kind is Kind.PERSON and each.kind is Kind.ORGANIZATION
+            each.kind = Kind.EMPLOYER if employs else Kind.TEXT
     return subject.kind
 
 

@@ -83,6 +83,7 @@ TREATMENTS = {
         qualifier_penalty=2,
         settled_by=(Kind.BIRTH_DATE, Kind.ACCOUNT, Kind.EMAIL, Kind.WEBSITE, Kind.PHONE),
     ),
+    Kind.EMPLOYER: _with_words(_PLACE, spelling.employer, comparisons.organizations, 0, 3),
     Kind.POSTCODE: _coarse(_PLACE, spelling.postcode, comparisons.postcodes, 0, 2),
     Kind.CITY: _coarse(_PLACE, spelling.city, comparisons.spellings, 0, 3),
     Kind.COUNTRY: _coarse(_PLACE, spelling.country, comparisons.exactly, 0, 4),

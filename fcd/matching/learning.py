@@ -9,6 +9,7 @@ from fcd.matching.records import IDENTITY, Records
 from fcd.matching.term_learning import learn_terms
 from fcd.rules.match import (
     GoldenChoice,
+    Kind,
     MatchSettings,
 )
 from fcd.values.text import name_key
@@ -42,7 +43,9 @@ def _with_terms(sample: Records, settings: MatchSettings) -> MatchSettings:
     compared = {name for term in terms for name in term.names}
     ignore = (*settings.ignore, *(name for name in open_ if name not in compared))
     chosen = {name_key(name) for each in settings.golden.choices for name in each.names}
+    employers = {term.names[0] for term in terms if term.kind is Kind.EMPLOYER}
     place = [n for t in terms if TREATMENTS[t.kind].role is Role.PLACE for n in t.names]
+    place = [name for name in place if name not in employers]
     together = [
         GoldenChoice(tuple(names))
         for names in (*(t.names for t in terms if TREATMENTS[t.kind].role is Role.NAME), place)

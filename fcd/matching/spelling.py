@@ -66,8 +66,13 @@ def organization(texts: pl.Series) -> Spelling:
     return _apart(words.str.strip_prefix("the "), customary.LEGAL_FORMS, customary.legal_forms())
 
 
+def employer(texts: pl.Series) -> Spelling:
+    return organization(texts)[0], None
+
+
 def person(texts: pl.Series) -> Spelling:
-    words = _words(texts, _UMLAUTS)
+    """Put a given name that follows a comma first."""
+    words = _words(texts.str.replace(r"^([^,]+), ?([^,]+)$", "$2 $1"), _UMLAUTS)
     words = _without(words, customary.any_of(customary.TITLES))
     return _apart(words, customary.GENERATIONS, customary.any_of(customary.GENERATIONS))
 

@@ -17,7 +17,7 @@ _MEASURE = re.compile(rf"[a-z]{{0,2}}[0-9{MARK}]+(?:x[0-9{MARK}]+)+[a-z]*|[0-9{M
 _QUANTITY = re.compile(f"([0-9]{{1,9}}(?:{MARK}[0-9]{{1,9}})?)({UNITS})")
 _FIRST_IDEOGRAPH = "\u2e80"
 _HAVE_FORMS = frozenset([*SHORT_FORMS, *NICKNAMES])
-_FAR_COMMONER = 3
+_FAR_COMMONER, _USUAL = 3, 7
 _MOST_LEFT_OVER = 100
 """If the words that are left make more pairs than these, slips are not looked for."""
 
@@ -186,6 +186,8 @@ def _pair_words(found: Alignment, bits: Mapping[str, float], slip: Slip) -> None
             # A rare word beside a far commoner one is the likelier to be its misspelling.
             if cost is not None:
                 is_misspelt = cost < 0.9 and abs(bits[one] - bits[other]) >= _FAR_COMMONER
+                if not is_misspelt and max(bits[one], bits[other]) < _USUAL:
+                    cost *= 2  # two usual words, as `social` and `socialist`, are seldom one
                 near.append((cost / 3 if is_misspelt else cost, one, other))
             elif abs(gap := bits[one] - bits[other]) >= 2 * _FAR_COMMONER and (
                 _is_garbled(one, other) if gap > 0 else _is_garbled(other, one)

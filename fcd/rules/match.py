@@ -45,6 +45,7 @@ class Kind(StrEnum):
     WEBSITE = "website"
     PHONE = "phone"
     ADDRESS = "address"
+    EMPLOYER = "employer"
     POSTCODE = "postcode"
     CITY = "city"
     COUNTRY = "country"

@@ -53,7 +53,7 @@ def test_a_name_and_a_birth_date_are_put_together_from_their_columns():
 
 def test_a_contact_is_a_detail_of_a_vendor_and_a_company_is_one_of_a_person():
     assert _kinds("contact | company", ["Jo Hale | Brio AG"])[0]["contact"] == "text"
-    assert _kinds("last_name | company", ["Hale | Brio AG"])[0]["company"] == "text"
+    assert _kinds("last_name | company", ["Hale | Brio AG"])[0]["company"] == "employer"
 
 
 def test_a_code_that_sisters_share_is_no_identifier():

@@ -10,6 +10,7 @@ VENDOR = "name | street | city | vat | phone | email"
 AT = "Hauptstraße 5 | Bonn"
 KESSLER, MOVED = f"Kessler Bau GmbH | {AT}", "Kessler Bau GmbH | Ring 9 | Kiel"
 PERSON = "first_name | last_name | birth_date | street | city"
+SHIRT = "Klein T-shirt round neck navy blue cotton"
 HOME = "12 Elm Road | Leeds"
 # The check digits of these are right.
 VAT, OTHER_VAT = "DE136695976", "DE811569869"
@@ -56,6 +57,7 @@ def test_names_alone(one, other, outcome):
         (f"{KESSLER} ||| kb@gmail.com", f"{MOVED} ||| jo@gmail.com", "unsure"),
         (f"{KESSLER} |||", f"Vogt Optik AG | {AT} |||", "different"),
         (f"{KESSLER} | DE999999999 | 0000000 |", "Vogt ||| DE999999999 | 0000000 |", "different"),
+        (f"{KESSLER} |||", "Kessler Bau GmbH | Postfach 1020 | Bonn |||", "same"),
         ("|| Bonn |||", "|| Bonn |||", "different"),
     ],
 )
@@ -93,6 +95,7 @@ def test_people_at_one_address(one, other, outcome):
         ("Orange juice 0,5 l | Hill", "Hill Juice Orange 500ml | Hill", True),
         ("Orange juice 0.5 l |", "Orange juice 5 l |", False),
         ("Pasta Penne 250g |", "Pasta Penne Wholegrain 250g |", False),
+        (f"{SHIRT} S |", f"{SHIRT} XL |", False),
         ("Pano KX-TS208W corded phone |", "Pano telephone system KXTS208W |", True),
     ],
 )
@@ -133,3 +136,20 @@ def test_the_evidence_adds_up_and_holds_no_value():
     assert said.startswith("name: equal but for spelling (+")
     assert "street: equal (+" in said
     assert "kes" not in said.lower()
+
+
+def test_a_further_word_counts_however_common_it_is():
+    lines = [f"Democratic {word} Party" for word in made_up_words(1500)]
+    lines[:2] = ["Nepali Congress", "Nepali Congress (Democratic)"]
+    assert outcome_of(matched("company", lines)) != "same"
+
+
+def test_twins_are_told_apart_where_the_family_name_comes_first():
+    lines = [f"Hale, {name} | 1970-03-04 | {HOME}" for name in ("Cemil", "Konrad")]
+    assert outcome_of(matched("full name | birth_date | street | city", lines)) == "unsure"
+
+
+def test_an_employer_tells_who_a_person_is_but_joins_no_colleagues():
+    lines = ["Anna Mills | Brio Ltd | 0168 320197", "Anna Mills | BRIO Limited | 0546 044089"]
+    lines += ["Tom Vogt | Brio Ltd | 0168 320197", "Ida Lund | Zeta AG |"]
+    assert groups_of(matched("full name | company | phone", lines)) == [[0, 1]]
