@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from fcd.errors import FcdError, count_of, suggest
+from fcd.scoring.sensitive import MASK
 from fcd.writers.folder import OutputFolder
 from fcd_app.cli.installation import managing
 from fcd_app.cli.options import ActingAs, Limit, Reveal, SetName, Why
@@ -19,6 +20,7 @@ from fcd_manager.delivery.files import TABLE_TYPES
 from fcd_manager.entities import decisions, question
 from fcd_manager.entities.export import write_entities
 from fcd_manager.entities.showing import entities
+from fcd_manager.entities.showing.lookups import named_keys
 from fcd_manager.entities.showing.masking import SetMasking, shown_to
 from fcd_manager.entities.showing.views import (
     EntityDecisionView,
@@ -37,7 +39,7 @@ from fcd_runtime.storage.pages import every
 
 app = typer.Typer()
 
-_DECISION = ("number", "kind", "record", "others", "term", "value", "author", "reason", "undone_by")
+_DECISION = ("number", "kind", "records", "term", "value", "author", "reason", "undone_by")
 _RECORD = "A record's number in the set, or FEED/KEY."
 Record = Annotated[str, typer.Argument(metavar="RECORD", help=_RECORD)]
 
@@ -94,7 +96,8 @@ def show_entity(
         feed, _, key = entity.partition("/")
         id = entities.entity_of_key(masking, feed, key) if key else _number(entity)
         view = entities.show_entity(masking, id)
-    show(view, *_entity_in_words(view), as_json=as_json)
+        decided = _names_in(masking, view.decisions)
+    show(view, *_entity_in_words(view, decided), as_json=as_json)
 
 
 @app.command()
@@ -177,8 +180,7 @@ def same(
     as_json: AsJson = False,
 ) -> None:
     """Say that two records are the same, which makes one entity of theirs."""
-    done = _decide(name, acting_as, reason, decisions.say_same, [record, other])
-    show_table([done], _DECISION, as_json=as_json)
+    _decide(name, acting_as, reason, decisions.say_same, [record, other], as_json=as_json)
 
 
 @app.command()
@@ -192,8 +194,7 @@ def different(
 ) -> None:
     """Say that two records are not the same. With only one, take it out of its entity."""
     named = [record] if other is None else [record, other]
-    done = _decide(name, acting_as, reason, decisions.say_different, named)
-    show_table([done], _DECISION, as_json=as_json)
+    _decide(name, acting_as, reason, decisions.say_different, named, as_json=as_json)
 
 
 @app.command()
@@ -206,8 +207,7 @@ def choose(
     as_json: AsJson = False,
 ) -> None:
     """Make a record's value the golden one of its entity."""
-    done = _decide(name, acting_as, reason, decisions.choose_value, [record], term)
-    show_table([done], _DECISION, as_json=as_json)
+    _decide(name, acting_as, reason, decisions.choose_value, [record], term, as_json=as_json)
 
 
 @app.command()
@@ -219,8 +219,7 @@ def undo(
     as_json: AsJson = False,
 ) -> None:
     """Undo a decision, by its number."""
-    done = _decide(name, acting_as, reason, decisions.undo, [], decision)
-    show_table([done], _DECISION, as_json=as_json)
+    _decide(name, acting_as, reason, decisions.undo, [], decision, as_json=as_json)
 
 
 @app.command("decisions")
@@ -230,7 +229,7 @@ def list_decisions(
     """List a set's decisions, the latest first."""
     with reading_set(name, acting_as) as masking:
         found = every(partial(entities.list_decisions, masking))
-        show_table(found, _DECISION, as_json=as_json, limit=limit)
+        _show_decisions(masking, list(islice(found, limit or None)), as_json=as_json)
 
 
 def _decide(
@@ -240,13 +239,36 @@ def _decide(
     decide: Callable[..., EntityDecisionView],
     named: list[str],
     *further: Any,
-) -> EntityDecisionView:
+    as_json: bool,
+) -> None:
     with managing(person, reason) as (manager, caller):
         caller.require(Right.STEWARD)
         _catch_up(manager, caller, name)
         with shown_to(manager.database, manager.store, caller, name, reveal=True) as masking:
             numbers = [_record_named(masking, each) for each in named]
-        return decide(manager.logs, caller, name, *numbers, *further)
+        made = decide(manager.logs, caller, name, *numbers, *further)
+        with shown_to(manager.database, manager.store, caller, name) as masking:
+            _show_decisions(masking, [made], as_json=as_json)
+
+
+class _NamedDecision(EntityDecisionView):
+    records: str
+
+
+def _show_decisions(masking: SetMasking, made: list[EntityDecisionView], *, as_json: bool) -> None:
+    names = {} if as_json else _names_in(masking, made)
+    named = (_NamedDecision(**vars(each), records=_records_of(each, names)) for each in made)
+    show_table(made if as_json else named, _DECISION, as_json=as_json)
+
+
+def _names_in(masking: SetMasking, made: list[EntityDecisionView]) -> dict[int, str]:
+    """Name the decisions' records by feed and key, as far as they are held and no secret."""
+    found = named_keys(masking, {n for each in made for n in (each.record, *each.others)})
+    return {number: _key(each) for number, each in found.items() if each.key != MASK}
+
+
+def _records_of(made: EntityDecisionView, names: dict[int, str]) -> str:
+    return ", ".join(names.get(each, str(each)) for each in (made.record, *made.others))
 
 
 def _record_named(masking: SetMasking, text: str) -> int:
@@ -264,7 +286,7 @@ def _number(text: str) -> int:
     return int(text)
 
 
-def _entity_in_words(view: EntityView) -> Iterator[str]:
+def _entity_in_words(view: EntityView, decided: dict[int, str]) -> Iterator[str]:
     names = {each.number: _key(each) for each in view.records}
     yield f"entity {view.id}: {count_of(len(names), 'record') if names else 'it has ended'}"
     for term, origin in view.origins.items():
@@ -277,7 +299,7 @@ def _entity_in_words(view: EntityView) -> Iterator[str]:
             for e in view.links
         ],
         "Unsure": [line for pair in view.unsure for line in _pair_in_words(pair)],
-        "Decisions": [_decision_in_words(each) for each in view.decisions],
+        "Decisions": [_decision_in_words(each, decided) for each in view.decisions],
         "History": [
             f"{e.at:%Y-%m-%d %H:%M:%S} UTC  entity {e.entity} {e.kind}"
             + (f" into {e.other}" if e.other else "")
@@ -288,10 +310,10 @@ def _entity_in_words(view: EntityView) -> Iterator[str]:
         yield from ("", title, *(f"  {line}" for line in lines)) if lines else ()
 
 
-def _decision_in_words(made: EntityDecisionView) -> str:
-    what = made.term or " ".join(map(str, made.others))
+def _decision_in_words(made: EntityDecisionView, names: dict[int, str]) -> str:
+    what = f"{made.term} of " * bool(made.term) + _records_of(made, names)
     why = f": {made.reason}" if made.reason else ""
-    return f"{made.number}  {made.kind} {made.record} {what}, by {made.author}{why}"
+    return f"{made.number}  {made.kind} {what}, by {made.author}{why}"
 
 
 def _pair_in_words(pair: PairView) -> Iterator[str]:

@@ -13,7 +13,6 @@ from fcd_manager.entities import decisions
 from fcd_manager.entities.sets import show_set
 from fcd_manager.entities.showing.entities import caught_up
 from fcd_manager.entities.showing.masking import SetMasking
-from fcd_manager.entities.showing.reviewing import refuse_unseen
 from fcd_manager.entities.showing.views import EntityDecisionView, Values
 
 _DONE = {
@@ -62,13 +61,12 @@ def carry_out(request: PageRequest, name: str) -> tuple[EntityDecisionView, str]
     else:
         fields = ("record", "other") if action in ("same", "different") else ("record",)
         numbers = [number_in(request, field) for field in fields]
-        with caught_up(*place) as masking:
-            refuse_unseen(masking.stored, numbers, request.typed("seal"))
+        seal = request.typed("seal")
         if action == "same":
-            made = decisions.say_same(*place, *numbers)
+            made = decisions.say_same(*place, numbers[0], numbers[1], seal=seal)
         elif action == "value":
-            made = decisions.choose_value(*place, numbers[0], request.typed("term"))
+            made = decisions.choose_value(*place, numbers[0], request.typed("term"), seal=seal)
         else:
-            made = decisions.say_different(*place, *numbers)
+            made = decisions.say_different(*place, *numbers, seal=seal)
     waits = "This is saved, and takes effect when the full match has ended."
     return made, _DONE[action] if made.is_applied else waits

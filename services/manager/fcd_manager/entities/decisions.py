@@ -10,7 +10,8 @@ import polars as pl
 from sqlmodel import Session
 
 from fcd.errors import ConflictError, FcdError, NotFoundError, some_of
-from fcd_manager.entities.showing.entities import caught_up
+from fcd_manager.entities.showing.entities import catch_up_for, caught_up
+from fcd_manager.entities.showing.reviewing import refuse_unseen
 from fcd_manager.entities.showing.views import EntityDecisionView
 from fcd_manager.entities.storage import stored_sets
 from fcd_manager.entities.storage.stored_decisions import DecidedPair, DecidedPairs
@@ -23,12 +24,12 @@ _LARGEST_NUMBER = 2**63 - 1
 
 
 def say_same(
-    logs: FeedLogs, caller: Caller, name: str, record: int, other: int
+    logs: FeedLogs, caller: Caller, name: str, record: int, other: int, *, seal: str | None = None
 ) -> EntityDecisionView:
     """Make one entity of the two records' entities."""
 
     def decide(stored: StoredSet) -> EntityDecision:
-        _held(stored, record, other)
+        _held(stored, seal, record, other)
         decided = DecidedPairs.of(stored.session, name)
         ones, others = decided.decided_same_as(record), decided.decided_same_as(other)
         if other in ones:
@@ -41,17 +42,24 @@ def say_same(
 
 
 def say_different(
-    logs: FeedLogs, caller: Caller, name: str, record: int, other: int | None = None
+    logs: FeedLogs,
+    caller: Caller,
+    name: str,
+    record: int,
+    other: int | None = None,
+    *,
+    seal: str | None = None,
 ) -> EntityDecisionView:
     """Keep two records apart. Without another, take the record out of its entity."""
 
     def decide(stored: StoredSet) -> EntityDecision:
         if other is None:
-            mates = stored.held("entity", _held(stored, record)["entity"].to_list())["number"]
+            own = _held(stored, seal, record)["entity"].to_list()
+            mates = stored.held("entity", own)["number"]
             if not (others := set(mates) - {record}):
                 raise ConflictError(f"the record {record} is alone in its entity")
         else:
-            others = set(_held(stored, record, other)["number"]) - {record}
+            others = set(_held(stored, seal, record, other)["number"]) - {record}
         decided = DecidedPairs.of(stored.session, name)
         if others & (joined := decided.decided_same_as(record)):
             raise _contradiction(_between(decided.same, joined, joined), "are the same")
@@ -64,12 +72,12 @@ def say_different(
 
 
 def choose_value(
-    logs: FeedLogs, caller: Caller, name: str, record: int, term: str
+    logs: FeedLogs, caller: Caller, name: str, record: int, term: str, *, seal: str | None = None
 ) -> EntityDecisionView:
     """Make the value that a record has now the golden one of its entity, also if it is blank."""
 
     def decide(stored: StoredSet) -> EntityDecision:
-        at, row = stored.terms.position_of(term), _held(stored, record).row(0, named=True)
+        at, row = stored.terms.position_of(term), _held(stored, seal, record).row(0, named=True)
         if f"c{at}" in (row["slipped"] or "").split():
             raise ConflictError(f"a sensitive value may have slipped into this record's '{term}'")
         value = json.loads(row["content"]).get(f"c{at}")
@@ -96,6 +104,7 @@ def _carry_out(
 ) -> EntityDecisionView:
     """Store a decision in the set's next turn, and apply it unless a long match comes first."""
     caller.require(Right.STEWARD)
+    catch_up_for(logs, caller, name)
     with logs.database.used_by(caller).write() as session:
         decision = decide(stored := _in_next_turn(session, caller, name))
         decision.turn = stored.state.turn
@@ -115,10 +124,14 @@ def _in_next_turn(session: Session, caller: Caller, name: str) -> StoredSet:
     return stored
 
 
-def _held(stored: StoredSet, *numbers: int) -> pl.DataFrame:
+def _held(stored: StoredSet, seal: str | None, *numbers: int) -> pl.DataFrame:
+    """Read the records of a decision. With a seal, they must be as the steward saw them."""
     if len(set(numbers)) < len(numbers):
         raise FcdError("name two different records")
-    rows = stored.held("number", [each for each in numbers if 0 < each <= _LARGEST_NUMBER])
+    possible = [each for each in numbers if 0 < each <= _LARGEST_NUMBER]
+    if seal is not None:
+        refuse_unseen(stored, possible, seal)
+    rows = stored.held("number", possible)
     for number in set(numbers) - set(rows["number"]):
         raise NotFoundError(f"the set '{stored.name}' holds no record {number}")
     return rows

@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -68,7 +68,7 @@ def entities_like(
     """Answer from the set as it stands. Sensitive terms count only if a steward reveals them."""
     with asking(), shown_to(database, store, caller, name, reveal=reveal) as masking:
         stored = masking.stored
-        _refuse_outsider(stored, caller)
+        feeds = _feeds_seen(stored, caller)
         if not stored.is_indexed:
             if stored.state.problem:
                 raise ConflictError(f"the set '{name}' cannot match: {stored.state.problem}")
@@ -76,16 +76,30 @@ def entities_like(
                 raise BusyError(f"the set '{name}' is being matched; try again", retry_after=5)
             return Answer(entities=[], ignored={})
         content, ignored = _in_sets_terms(masking, caller, record)
-        return Answer(entities=_likenesses(masking, content, limit), ignored=ignored)
+        found = [_within(each, feeds) for each in _likenesses(masking, content, limit)]
+        return Answer(entities=found, ignored=ignored)
 
 
-def _refuse_outsider(stored: StoredSet, caller: Caller) -> None:
-    """Let an application without a role ask only if it sends or gets all the set's records."""
-    for name in stored.feeds if caller.right < Right.VIEWER else ():
-        feed = stored.session.get_one(Feed, name)
-        if caller.name not in (feed.source, feed.destination):
-            cause = f"'{caller.name}' neither sends nor gets the records of every feed in the set"
-            raise ForbiddenError(f"{cause}, so it needs a role to see them")
+def _feeds_seen(stored: StoredSet, caller: Caller) -> set[str]:
+    """An application without a role sees only the feeds that it sends or gets, and needs one."""
+    if caller.right >= Right.VIEWER:
+        return set(stored.feeds)
+    feeds = (stored.session.get_one(Feed, name) for name in stored.feeds)
+    if not (own := {each.name for each in feeds if caller.name in (each.source, each.destination)}):
+        cause = f"'{caller.name}' neither sends nor gets the records of any feed in the set"
+        raise ForbiddenError(f"{cause}, so it needs a role to ask")
+    return own
+
+
+def _within(found: Likeness, feeds: set[str]) -> Likeness:
+    """Of an entity that has records of other feeds, tell neither their keys nor their values."""
+    keys = [key for key in found.keys if key.feed in feeds]
+    if len(keys) == len(found.keys):
+        return found
+    left: dict[str, Any] = {"keys": keys, "golden": {}}
+    if all(key.number != found.record for key in keys):
+        left |= {"evidence": [], "explanation": "it is like a record of another feed"}
+    return found.model_copy(update=left)
 
 
 def _in_sets_terms(

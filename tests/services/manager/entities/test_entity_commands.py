@@ -49,7 +49,7 @@ def test_a_steward_decides_and_undoes(entity):
     entity("different", "f/A/1")
     assert groups(entity) == [["S2", "S3"]]
     assert json.loads(entity("show", "f/S2", "--json"))["golden"]["city"] == firm(3)["city"]
-    assert "one owner" in entity("decisions")
+    assert all(each in entity("decisions") for each in ("f/S2, f/S3", "one owner"))
     entity("undo", "1")
     entity("undo", "3")
     assert groups(entity) == [["A/1", "S1"]]

@@ -93,3 +93,14 @@ def test_the_question_finds_the_entity_and_stores_nothing(suppliers):
     assert answer.ignored == {"id": "it is not compared", "colour": "the set has no such term"}
     assert suppliers.like(firm(77)).entities == []
     assert suppliers.view() == before
+
+
+def test_an_id_goes_on_meaning_the_same_thing_after_a_split(suppliers):
+    suppliers.publish(firm(2, "A"), firm(3, "B"))
+    first = suppliers.ids()
+    suppliers.undo(suppliers.same("S1", "S2"))  # the part that came by the merge is the larger
+    suppliers.publish(firm(9, "S3"))  # the older of two records becomes another firm
+    ids = suppliers.ids()
+    assert (ids["S1"], ids["B"]) == (first["S1"], first["B"])
+    assert suppliers.entity(first["S2"]).id == ids["S2"] == ids["A"]
+    assert {ids["S2"], ids["S3"]}.isdisjoint(first.values())

@@ -25,15 +25,19 @@ from fcd_runtime.storage.columns import moment_at
 from fcd_runtime.storage.pages import Page, Paging
 
 
-@contextmanager
-def caught_up(
-    logs: FeedLogs, caller: Caller, name: str, *, reveal: bool = False
-) -> Iterator[SetMasking]:
-    """Check the caller's access, bring the set up to date if that is quick, and read it."""
+def catch_up_for(logs: FeedLogs, caller: Caller, name: str) -> None:
+    """Check the caller's access, and bring the set up to date if that is quick."""
     caller.require(Right.VIEWER)
     with logs.database.read() as session:
         find_set(session, caller, name)
     catch_up(logs.database, logs.store, name, if_quick=True)
+
+
+@contextmanager
+def caught_up(
+    logs: FeedLogs, caller: Caller, name: str, *, reveal: bool = False
+) -> Iterator[SetMasking]:
+    catch_up_for(logs, caller, name)
     with shown_to(logs.database, logs.store, caller, name, reveal=reveal) as masking:
         yield masking
 

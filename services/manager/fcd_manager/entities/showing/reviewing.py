@@ -92,11 +92,22 @@ def seal_of(stored: StoredSet, numbers: Sequence[int]) -> str:
 
 
 def refuse_unseen(stored: StoredSet, numbers: Sequence[int], seal: str) -> None:
-    """Raise if a record has joined or left these records' entities since the seal, or changed."""
+    """Raise if a record has joined or left these records' entities since the seal, or changed.
+
+    So it does if a decision that has yet to take effect may make one join or leave. The caller
+    holds the set's lock, which keeps other decisions and rounds out until its own is stored.
+    """
     if seal_of(stored, numbers) != seal:
         raise ConflictError(
             "nothing is decided, because meanwhile a decision or a message has changed "
             "the records that you saw"
+        )
+    own = {number for rows in _entities_of(stored, numbers) for number in rows["number"]}
+    turn = stored.state.matched_turn
+    if own & records_decided_after(stored.session, stored.name, turn, with_choices=False):
+        raise ConflictError(
+            "nothing is decided, because an earlier decision on these records has yet to take "
+            "effect; look at them again when it has"
         )
 
 

@@ -58,9 +58,12 @@ def _partners(pairs: Iterable[DecidedPair], numbers: Collection[int]) -> set[int
     return {each for pair in touching for each in (pair.record, pair.other)}
 
 
-def records_decided_after(session: Session, name: str, turn: int) -> set[int]:
+def records_decided_after(
+    session: Session, name: str, turn: int, *, with_choices: bool = True
+) -> set[int]:
     """Name the records of the decisions that were made or undone after that turn."""
     own = select(EntityDecision.record, EntityDecision.others).filter_by(entity_set=name)
+    own = own if with_choices else own.filter_by(term=None)
     later = session.exec(own.where(EntityDecision.turn > turn))
     return {each for record, others in later for each in (record, *others)}
 

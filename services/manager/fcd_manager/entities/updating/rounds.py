@@ -10,14 +10,14 @@ from datetime import timedelta
 from typing import Any
 
 import polars as pl
-from sqlmodel import Session, delete, update
+from sqlmodel import Session, delete, select, update
 
 from fcd_manager.entities.storage import changes, golden, pairs, records, stored_decisions
 from fcd_manager.entities.storage.index import INDEXED_BY
 from fcd_manager.entities.storage.records import IS_HELD
 from fcd_manager.entities.storage.stored_decisions import DecidedPairs
 from fcd_manager.entities.storage.stored_sets import StoredSet, settings_of
-from fcd_manager.entities.tables import EntityDecision, EntityEvent, IndexPage, SetState
+from fcd_manager.entities.tables import EntityDecision, EntityEvent, EventKind, IndexPage, SetState
 from fcd_manager.entities.updating.arrivals import MemberReader
 from fcd_manager.entities.updating.grouping import GROUP, Grouping, group_all
 from fcd_manager.entities.updating.ids import with_ids
@@ -64,6 +64,7 @@ class Round:
         is_new = pl.col("number").is_null()
         numbers = pl.col("number").fill_null(is_new.cum_sum().cast(pl.Int64) + state.last_record)
         rows, self._forgotten = pl.concat(arrived).with_columns(numbers), pl.concat(forgotten)
+        self._arrived = rows["number"]
         self._drift = rows.height + self._forgotten.filter(IS_HELD).height
         decided = set[int]()
         if state.turn != state.matched_turn:
@@ -113,7 +114,9 @@ class Round:
         else:
             self._forms = grouping.rows.select(_FORM)
         self._grouping = grouping
-        self._named = with_ids(grouping.rows, self._left, stored.state.last_entity)
+        self._named = with_ids(
+            grouping.rows, self._left, stored.state.last_entity, self._arrived, self._merged_among
+        )
         self._rows = grouping.rows.with_columns(self._named.entity, was=grouping.rows["entity"])
         is_changed = pl.col("number").is_in(self._changed["number"].implode())
         self._is_moved = is_changed | pl.col("entity").ne_missing(pl.col("was"))
@@ -150,6 +153,13 @@ class Round:
         insert_frame(session, EntityEvent, events)
         last_change = changes.append(session, name, state.last_change, self._touched)
         changed(session, own.values(last_change=last_change, **self._state()))
+
+    def _merged_among(self, numbers: list[int]) -> list[int]:
+        """Name those of the records that were the oldest of an entity when it was merged."""
+        session, kind = self._stored.session, EventKind.MERGED.value
+        own = select(EntityEvent.record).filter_by(entity_set=self._stored.name, kind=kind)
+        found = session.exec(own.where(among(session, EntityEvent.record, numbers)))
+        return list(filter(None, found))
 
     def _store_records(self, session: Session) -> None:
         """Write the records that differ from the stored ones."""
