@@ -41,6 +41,7 @@ _IN_A_RULE = {
     "allow_formula": (FLAG, "A value may be a formula that a spreadsheet would run."),
     "region": (TEXT, "The country of phone numbers without a country code, such as DE."),
     "region_term": (TEXT, "The term that holds that country."),
+    "unit_term": (TEXT, "The term that holds the value's unit."),
     "trust": (TEXT, "A SQL condition. Under determined_by, the records that meet it decide."),
 }
 _IN_A_FIX: dict[str, tuple[Schema, str]] = {
@@ -133,7 +134,12 @@ def _rule() -> Schema:
         **_object([*RULE_OPTIONS, *checks], known),
         "type": "object",
         "required": ["term"],
-        "dependencies": {"region": phone, "region_term": phone, "trust": ["determined_by"]},
+        "dependencies": {
+            "region": phone,
+            "region_term": phone,
+            "trust": ["determined_by"],
+            "unit_term": ["unit"],
+        },
         "allOf": [
             {"if": several, "then": only_off(for_one_term)},
             {"if": scored, "then": only_off(unscored)},

@@ -37,7 +37,8 @@ def _bind(within: Comparison, for_numbers: str, for_dates: str, check: WrittenCh
     bound, value_type = bound_of(check), _type_of(check)
     outcomes = check.read(value_type).map(lambda value: within(value, bound))
     beyond = for_dates if value_type in _TIMES else for_numbers
-    return ValueTest(outcomes, f"{check.label} is {beyond} {check.setting.text().strip()}")
+    unit = f" {check.term.measure.unit.name}" if check.term.measure else ""
+    return ValueTest(outcomes, f"{check.label} is {beyond} {check.setting.text().strip()}{unit}")
 
 
 MIN = CheckKind(

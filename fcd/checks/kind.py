@@ -121,6 +121,8 @@ class ValueTest:
     grouping: Grouping | None = None
     for_items: pl.Expr | None = None
     """This takes the outcome's place where a `when` picks some of a record's items."""
+    parameters: pl.Expr | None = None
+    """These `Parameters` follow from the value, so a sensitive term's findings leave them out."""
 
     @classmethod
     def of(cls, outcome: pl.Expr, reason: str) -> "ValueTest":

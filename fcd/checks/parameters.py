@@ -1,6 +1,7 @@
 """What a finding says of other records is kept as data, and put into words when it is shown."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -26,6 +27,8 @@ class Parameters:
     """A handle stands for a stored record's key, which may be erased or be secret."""
     claim: int | None = None
     """By this digest, a record is found that has not yet entered history."""
+    units: Sequence[str] | None = None
+    """The one unit is the nearest to an unknown one. Several are an ambiguous one's meanings."""
 
     @classmethod
     def of(cls, text: str | None) -> Self:
@@ -41,6 +44,9 @@ class Parameters:
         """Give the words that end the finding's reason."""
         if self.most is not None:
             return f": most have '{self.most}'"
+        if self.units:
+            names = " or ".join(f"'{name}'" for name in self.units)
+            return f"; write {names}" if self.units[1:] else f"; the nearest is {names}"
         if self.is_tie:
             return ", and no value leads"
         return f": {self._duplicate} has it too" if self._duplicate else ""

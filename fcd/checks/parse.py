@@ -120,7 +120,10 @@ def _rule(entry: Node) -> Rule:
         region=_region(parts),
         region_term=parts.get("region_term"),
         trust=parts.get("trust"),
+        unit_term=parts.get("unit_term"),
     )
+    if rule.unit_term and "unit" not in parts:
+        raise rule.unit_term.error("'unit_term' goes with 'unit', the unit of the bounds")
     if rule.trust and "determined_by" not in parts:
         raise rule.trust.error("'trust' goes with 'determined_by'")
     if rule.fixes and len(terms) > 1:

@@ -45,7 +45,8 @@ def _refuse_in_terms(scope: TermScope) -> None:
         )
         for rule, key in product(scope.rules.rules, (lower, upper)):
             if setting := rule.settings.get(key):
-                check = WrittenCheck(rule, setting, [scope.named(rule.terms[0])], scope, {})
+                with scope.under(rule):
+                    check = WrittenCheck(rule, setting, [scope.named(rule.terms[0])], scope, {})
                 found[check.term.identity][key].append(check)
         for own in found.values():
             for least, most in product(own[lower], own[upper]):

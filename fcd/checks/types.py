@@ -5,14 +5,19 @@ import polars as pl
 from fcd.checks.kind import CheckKind, Dimension, ValueTest, WrittenCheck
 from fcd.expressions.terms import Readings
 from fcd.rules.schemas import choice
-from fcd.values.types import TYPES
+from fcd.values.types import INTEGER, NUMBER, TYPES
 
 
 def _bind(check: WrittenCheck) -> ValueTest:
     value_type = TYPES[check.setting.choice(TYPES, "type")]
     fits = check.read(value_type).each[0].is_not_null()
-    outcome = pl.when(check.value.is_not_null()).then(fits)
+    applies = check.value.is_not_null()
     reason = f"{check.label} is not {value_type.described}"
+    if measure := check.term.measure:  # a number in a wrong unit is a matter for `unit`
+        number = check.term.as_written().read(check.scope.steps, NUMBER, check.rule.decimal).each[0]
+        applies &= number.is_null() | measure.quantity.struct.field("fault").is_null()
+        reason += f" of {measure.unit.name}" if value_type is INTEGER else ""
+    outcome = pl.when(applies).then(fits)
     spelling = check.spelling(value_type)
     cited = f" ({value_type.option}: '{spelling}')" if spelling else ""
     if not cited or check.term.exact is None:

@@ -22,21 +22,21 @@ _IS_CHANGED, _HAS_FAILED = "is changed", "has failed"
 class BoundRepair:
     def __init__(self, steps: Steps, shape: Shape, repair: Repair) -> None:
         (column,) = (each for each in shape.columns if each.key == repair.column.key)
-        self.column, self.safety = column, repair.safety
+        self.column, self.safety, self.group = column, repair.safety, repair.group
         old, is_open = pl.col(column.key), _is_open(shape, column, repair.safety)
         new = steps.add(pl.when(is_open, repair.value != old.fill_null("")).then(repair.value))
         self._tests = {_IS_CHANGED: steps.for_any(new.is_not_null())}
         is_changed = pl.col(_IS_CHANGED)
         failure: pl.Expr = pl.when(~is_changed).then(pl.col(beside(column, FAILURE)))
         if repair.failure is not None:
-            own = _first(steps, pl.when(is_open).then(repair.failure))
+            own = steps.first_of(pl.when(is_open).then(repair.failure))
             self._tests[_HAS_FAILED] = own.is_not_null()
             failure = pl.coalesce(failure, own)
 
         value = steps.add(pl.when(new.is_null()).then(old).when(new != "").then(new))
         if column.repeated:  # a list without items has come back with one
             value = pl.when(is_changed).then(value).otherwise(old)
-        rule = _first(steps, pl.when(new.is_not_null()).then(repair.rule))
+        rule = steps.first_of(pl.when(new.is_not_null()).then(repair.rule))
         self._columns = noted(column, is_changed, value, rule, repair.safety)
         self._columns[beside(column, FAILURE)] = failure
         if column.has_exact and not repair.keeps_exact:
@@ -55,8 +55,9 @@ class BoundRepair:
         self._test = BatchQuery(partial(steps.append, columns=self._tests))
         self._change = BatchQuery(partial(steps.select, columns=self._columns))
 
-    def made_in(self, batch: pl.DataFrame) -> pl.DataFrame:
-        tested = self._test(pl.DataFrame([batch[name] for name in self._inputs]))
+    def made_in(self, batch: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:
+        """Make in the batch the change that the records in `seen` call for."""
+        tested = self._test(pl.DataFrame([seen[name] for name in self._inputs]))
         if not any(tested[name].any() for name in self._tests):
             return batch
         changed = batch.clone()
@@ -76,13 +77,3 @@ def _is_open(shape: Shape, column: Column, safety: Safety) -> pl.Expr:
     if column.has_paired:  # such a gap only holds the place of an inner list's value
         is_open &= old.is_not_null() | pl.col(column.paired_key).is_null()
     return is_open
-
-
-def _first(steps: Steps, texts: pl.Expr) -> pl.Expr:
-    """Give each record's text, or the first that one of its values has."""
-    column = steps.add(texts)
-    return (
-        steps.add_whole(column.list.drop_nulls().list.first())
-        if steps.is_repeated(column)
-        else column
-    )

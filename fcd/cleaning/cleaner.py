@@ -18,6 +18,7 @@ from fcd.cleaning.notes import with_notes, with_paired
 from fcd.cleaning.repair import Repair
 from fcd.cleaning.safe import safe_repairs
 from fcd.cleaning.term_rules import TermRules, rules_by_column
+from fcd.cleaning.units import unit_repairs
 from fcd.expressions.naming import ColumnNaming
 from fcd.expressions.scope import TermScope
 from fcd.expressions.steps import Steps
@@ -195,13 +196,23 @@ class Cleaner:
             key = fix.column.key
             yield from [fix, *(safe[key] if last[key] is fix and key in alone else ())]
         yield from (each for key in safe if key not in alone for each in safe[key])
+        for group, repairs in enumerate(unit_repairs(found, self._own)):
+            for repair in repairs:
+                own = self._own[repair.column.key]
+                self.rules.setdefault(own, [TermRules(scope, repair.column, [], lists)])
+                yield self._bound(replace(repair, group=group))
 
     def _name_of(self, column: Column) -> str:
         return self.rules[column][0].name
 
 
 def _run(changes: Iterable[BoundRepair], batch: pl.DataFrame) -> pl.DataFrame:
-    return reduce(lambda so_far, change: change.made_in(so_far), changes, batch)
+    seen, group = batch, None
+    for change in changes:
+        if change.group is None or change.group != group:
+            seen, group = batch, change.group
+        batch = change.made_in(batch, seen)
+    return batch
 
 
 def _partners(changes: Sequence[BoundRepair]) -> dict[Column, list[Column]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from fcd.cleaning.columns import Safety
 from fcd.cleaning.repair import Repair, holds
 from fcd.cleaning.safe import PLACEHOLDER
 from fcd.cleaning.term_rules import TermRules
+from fcd.errors import Place
 from fcd.expressions.terms import Term
 from fcd.rules.document import Node
 from fcd.rules.fixes import Fix, FixKind
@@ -115,7 +117,13 @@ def _sql(fix: Fix, _rule: Rule, rules: TermRules, term: Term) -> _Outcome:
     from fcd.expressions.sql import compile_text, meant_null  # sqlglot is slow to load
 
     scope, steps = rules.scope, rules.scope.steps
-    texts, value_type = compile_text(fix.setting, scope.term, steps)
+
+    def find_term(name: str, place: Place) -> Term:
+        """Give the fix its own term unconverted, since its result stands beside the same unit."""
+        found = scope.term(name, place)
+        return replace(found, measure=None) if found.identity == term.identity else found
+
+    texts, value_type = compile_text(fix.setting, find_term, steps)
     first, *others = map(steps.add, texts.each)
     _refuse_unlike(fix, rules, term, first)
     value = first

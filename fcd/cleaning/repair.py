@@ -24,6 +24,8 @@ class Repair:
     """Where the repair cannot be made, this says why."""
     keeps_exact: bool = False
     """A cell that was typed at its source still has its one reading afterwards."""
+    group: int | None = None
+    """Repairs of one group follow each other, and all see the record as it was before the first."""
 
 
 def holds(scope: TermScope, conditions: Sequence[Node | None], term: Term) -> pl.Expr:

@@ -80,7 +80,7 @@ def _further_inputs(rules: TermRules) -> list[pl.Expr]:
 
 def _menders(rules: TermRules) -> Iterator[tuple[str, _Mend]]:
     """Yield the ways to mend a value, in their order, each with the rule that asks for it."""
-    if not rules.first(*_LISTS, "pattern", "format", "type"):
+    if not rules.first(*_LISTS, "pattern", "format", "type", "unit"):
         return
     yield f"{rules.name}.missing", partial(_no_value, rules)
     if rules.listed is not None:  # a list names the one spelling of each value
@@ -94,7 +94,7 @@ def _menders(rules: TermRules) -> Iterator[tuple[str, _Mend]]:
     if rules.format is PHONE or (rules.format and rules.format.separators):
         yield rules.id_of("format"), partial(_standard, rules)
     elif rules.term.declared:
-        yield rules.id_of("type"), partial(_standard, rules)
+        yield rules.id_of("type" if rules.first("type") else "unit"), partial(_standard, rules)
 
 
 class _Remembering:

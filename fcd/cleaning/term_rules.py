@@ -21,6 +21,7 @@ from fcd.tables.queries import BatchQuery
 from fcd.tables.table import CLOCK, TIDY, Column, Shape
 from fcd.values.dates import MOMENT
 from fcd.values.identifiers import ValueFormat
+from fcd.values.types import NUMBER
 
 BOUNDS = ("min", "max")
 _VALUE = Column("value", 0)
@@ -79,7 +80,11 @@ class TermRules:
         if self.term.declared is None:
             return texts.clear(len(texts))
         are_exact = pl.Series([False]) if are_exact is None else are_exact
-        return self.term.declared.respelt(texts, self.spelling, are_exact)
+        # Beside another unit, a whole number may be written with decimals.
+        is_stated = self.term.measure and self.term.measure.stated
+        return (NUMBER if is_stated else self.term.declared).respelt(
+            texts, self.spelling, are_exact
+        )
 
     @cached_property
     def format(self) -> ValueFormat | None:
@@ -115,7 +120,7 @@ class TermRules:
     def _passing(self, with_bounds: bool, frame: pl.LazyFrame) -> pl.LazyFrame:
         own = (Node(_VALUE.name),)
         checks = [
-            (replace(rule, terms=own, when=None, region_term=None), key)
+            (replace(rule, terms=own, when=None, region_term=None, unit_term=None), key)
             for rule, key in self.checks
             if with_bounds or key not in BOUNDS
         ]

@@ -31,6 +31,7 @@ def contract_of(document: dict[str, Any], name: str, version: int = 1) -> Contra
     entries = document["rules"]
     typed = Counter(name_key(str(entry["term"])) for entry in entries if "type" in entry)
     schema.retyped = {term for term, count in typed.items() if count > 1}
+    schema.retyped |= {name_key(str(entry["term"])) for entry in entries if "unit" in entry}
     schema.numbers = {name_key(str(e["term"])) for e in entries if e.get("type") == "number"}
     for entry in entries:
         schema.add(entry)
@@ -73,7 +74,7 @@ def _warnings(own_checks: list[str], settings: dict[str, Any]) -> list[str]:
 class _Object:
     derived: set[str]
     retyped: set[str] = field(default_factory=set)
-    """These terms have several types, of which the first holds for the others' checks."""
+    """These terms have several types, or a unit, so their checks mean what no other tool reads."""
     numbers: set[str] = field(default_factory=set)
     properties: dict[str, dict[str, Any]] = field(default_factory=dict)
     quality: list[Entry] = field(default_factory=list)

@@ -8,6 +8,7 @@ from functools import partial
 import polars as pl
 
 from fcd.errors import Place, RuleError
+from fcd.expressions.measures import UNIT_ATTRIBUTE, measured
 from fcd.expressions.naming import ColumnNaming
 from fcd.expressions.sizes import ONE_VALUE, Size, largest
 from fcd.expressions.steps import Steps
@@ -64,9 +65,11 @@ class TermScope:
         if key not in self._terms:
             with self.under(None):  # a formula is the same for every entry
                 self._terms[key] = self._bind(name.strip(SPACES), place)
+                always = [each for each in self._entries.get(key, []) if each.when is None]
+                self._terms[key] = self._measured(self._terms[key], always)
         term = self._as_the_rule_sees(key)
         for watcher in self._watchers:
-            watcher.append(term)
+            watcher += [term, *(term.measure.stated if term.measure else ())]
         return term
 
     def missing_of(self, name: str) -> tuple[str, ...]:
@@ -138,14 +141,28 @@ class TermScope:
         entries = [each for each in self._entries.get(key, []) if _share_a_condition(each, rule)]
         entries.sort(key=lambda entry: entry is not rule)
         declared, spellings = _declared_type(entries), _spellings(entries)
-        if not any((declared, spellings, identifier := self._format(entries))):
+        has_unit = any("unit" in each.settings for each in entries)
+        if not any((declared, spellings, identifier := self._format(entries), has_unit)):
             return term
-        return replace(
+        term = replace(
             term,
             declared=declared or term.declared,
             spellings=term.spellings | spellings,
             format=identifier or term.format,
         )
+        always = [each for each in self._entries[key] if each.when is None]
+        return self._measured(term, [*entries, *always]) if has_unit else term
+
+    def _measured(self, term: Term, entries: Sequence[Rule]) -> Term:
+        """Give the term the unit that these entries name, if they do."""
+        if not (entries := [each for each in entries if "unit" in each.settings]):
+            return term
+        names = [each.unit_term for each in entries if each.unit_term]
+        attribute = Node(entries[0].names[0] + UNIT_ATTRIBUTE)
+        names += [attribute] if self.has(attribute.text()) else []
+        with self.under(None):
+            stated = {each.identity: each for each in map(self.named, names)}
+        return measured(term, entries, list(stated.values()), self.steps)
 
     def _format(self, entries: Sequence[Rule]) -> ValueFormat | None:
         named = (rule.settings["format"] for rule in entries if "format" in rule.settings)

@@ -95,6 +95,13 @@ class Steps:
         outcomes = self.add(outcome).list.drop_nulls()
         return self.add_whole(pl.when(outcomes.list.len() > 0).then(outcomes.list.all()))
 
+    def first_of(self, values: pl.Expr) -> pl.Expr:
+        """Give each record's value, or the first that one of its items has."""
+        column = self.add(values)
+        if not self.is_repeated(column):
+            return column
+        return self.add_whole(column.list.drop_nulls().list.first())
+
     def defines(self, name: str) -> bool:
         return name in self._steps
 

@@ -4,7 +4,7 @@ The values of one item of a repeated term stand at one position of their lists.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 import polars as pl
@@ -13,8 +13,10 @@ from fcd.expressions.sizes import ONE_VALUE, Size
 from fcd.expressions.steps import Steps
 from fcd.tables.table import Column
 from fcd.values.identifiers import ValueFormat
+from fcd.values.quantities import converted, is_unchanged
 from fcd.values.text import name_key
-from fcd.values.types import ValueType
+from fcd.values.types import INTEGER, NUMBER, ValueType
+from fcd.values.unit_spellings import Unit
 
 _FEW_ORIGINS = 16
 
@@ -67,6 +69,22 @@ def spelling_in(origins: Sequence[TextOrigin], option: str | None) -> str | None
 
 
 @dataclass(frozen=True, eq=False)
+class Measure:
+    """A measure says that a term's values are quantities, and in which unit they are seen."""
+
+    unit: Unit
+    """Its name is the rules' own spelling."""
+    stated: tuple["Term", ...]
+    """These terms hold the unit of its values."""
+    quantity: pl.Expr
+    """This column holds each value as a `QUANTITY`."""
+    number: pl.Expr
+    """This column holds the text of each value's number."""
+    is_typed: bool
+    """The rules give the term a `type` too."""
+
+
+@dataclass(frozen=True, eq=False)
 class Term:
     label: str
     """Reasons call the term by this name."""
@@ -92,6 +110,7 @@ class Term:
     missing: tuple[str, ...] = ()
     """These are its spellings of "no value"."""
     size: Size = ONE_VALUE
+    measure: Measure | None = None
 
     @classmethod
     def unnamed(cls, column: pl.Expr, origins: tuple[TextOrigin, ...] = ()) -> "Term":
@@ -121,14 +140,19 @@ class Term:
         """Give what is equal for two parties if every check would see the same values."""
         declared = self.declared and self.declared.name
         spellings = tuple(self.spellings.items())
-        return self.value.meta.output_name(), declared, spellings, self._inherited_spellings
+        own = self.value.meta.output_name(), declared, spellings, self._inherited_spellings
+        if self.measure is None:
+            return own
+        return *own, self.measure.quantity.meta.output_name(), self.measure.is_typed
 
     @property
     def _inherited_spellings(self) -> Hashable:
         return tuple(tuple(origin.spellings.items()) for origin in self.inherited)
 
     def read(self, steps: Steps, as_type: ValueType, spelling: str | None = None) -> Readings:
-        """Read its values in a type, with null where they do not fit."""
+        """Read its values in a type and in its unit, with null where they do not fit."""
+        if self.measure and as_type in (NUMBER, INTEGER):
+            return self._in_its_unit(self.measure, steps, as_type, spelling)
         spelling = spelling or self.spellings.get(as_type.option or "")
         key = (self.value.meta.output_name(), as_type.name, spelling, self._inherited_spellings)
         column = steps.add(self._both_readings(as_type, spelling), key=key)
@@ -136,6 +160,32 @@ class Term:
         if spelling or as_type.option is None:
             return Readings((first,))
         return Readings((first, second), frozenset([as_type.option]))
+
+    def as_written(self) -> "Term":
+        """Give the term of the numbers that stand in its values, before they are converted."""
+        return replace(self, value=self.measure.number, measure=None) if self.measure else self
+
+    def _in_its_unit(
+        self, measure: Measure, steps: Steps, as_type: ValueType, spelling: str | None
+    ) -> Readings:
+        written, key = self.as_written(), (self.signature, spelling)
+        numbers = written.read(steps, NUMBER, spelling)
+        each = [
+            steps.add(converted(number, measure.quantity), key=(key, NUMBER.name, place))
+            for place, number in enumerate(numbers.each)
+        ]
+        if as_type is INTEGER:
+            wholes = [
+                pl.when(n == n.floor()).then(n.cast(INTEGER.dtype, strict=False)) for n in each
+            ]
+            exact = written.read(steps, INTEGER, spelling).each
+            each = [
+                pl.when(is_unchanged(measure.quantity))
+                .then(own)
+                .otherwise(pl.coalesce(whole, *wholes))
+                for own, whole in zip(exact, wholes, strict=True)
+            ]
+        return Readings(tuple(each), numbers.options)
 
     def _both_readings(self, as_type: ValueType, spelling: str | None) -> pl.Expr:
         both = as_type.readings(self.value, spelling)

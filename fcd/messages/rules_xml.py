@@ -91,7 +91,7 @@ def with_required_as_warning(rule: Node) -> list[Node]:
     parts = dict(rule.entries())
     if "severity" in parts or (required := parts.pop("required", None)) is None:
         return [rule]
-    of_checks = (*checks_in(parts), "scope", "fix", "region", "region_term", "trust")
+    of_checks = (*checks_in(parts), "scope", "fix", "region", "region_term", "trust", "unit_term")
     options = {key: node for key, node in parts.items() if key not in of_checks}
     warning = Node.of({**options, "required": required, "severity": "warn"}, rule.place)
     return [warning] if parts == options else [warning, replace(rule, value=parts)]

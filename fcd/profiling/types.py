@@ -7,14 +7,18 @@ from typing import Any
 import polars as pl
 
 from fcd.profiling.counts import MOST, SuggestedCheck, ValueCounts
+from fcd.values.quantities import read_quantities, split_quantities
 from fcd.values.types import BOOLEAN, DATE, DATETIME, INTEGER, NUMBER, TYPES, ValueType
+from fcd.values.unit_spellings import plain_meanings
 
 _PROBED = 200
 _ONE_SPELLING = 0.95
 _SHORTEST_CODE = 4
 _NAMES_A_CODE = re.compile(r"(?i)zip|post|plz|phone|fax|code|account|(id|no|nr|num|number)\.?$")
 
-_NUMBER_AND_UNIT = r"^-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?( ?%| ?\p{L}{2}\D*| \p{L}|)$"
+_LIKE_A_UNIT = r'^(?:[\p{L}%°"]\D*[23]?)?$'
+# `007` and `12A` are likelier codes than quantities.
+_LIKE_A_CODE = r"^-?0[0-9]|[0-9]\p{L}$"
 _FEWEST_NUMBERS = 20
 _STRAY = 0.03  # the largest share of the values that a bound leaves out
 _GAP = 10  # a number stands apart if it is so many times the one before
@@ -33,7 +37,7 @@ _DATE_FORMATS = {
 
 def suggest_type(name: str, counts: ValueCounts, *, bounded: bool) -> SuggestedCheck | None:
     """Suggest a date, a time or a number. Digits that are a code are left to a pattern."""
-    return _date(counts) or _number(name, counts, bounded) or _number_with_unit(counts)
+    return _date(counts) or _number(name, counts, bounded) or _quantity(counts)
 
 
 def booleans_in(counts: ValueCounts) -> pl.Series | None:
@@ -127,14 +131,39 @@ def _number(name: str, counts: ValueCounts, bounded: bool) -> SuggestedCheck | N
     return SuggestedCheck(settings, fits)
 
 
-def _number_with_unit(counts: ValueCounts) -> SuggestedCheck | None:
-    """Take numbers for that where their one unit is often left out, or has several spellings."""
-    tails = counts.values.str.extract(_NUMBER_AND_UNIT)
-    if counts.total < _FEWEST_NUMBERS or counts.share(tails.is_not_null()) < _ONE_SPELLING:
+def _quantity(counts: ValueCounts) -> SuggestedCheck | None:
+    """Suggest a check for numbers that have units."""
+    with_digit = counts.share(counts.values.str.contains("^-?[0-9]"))
+    if counts.total < _FEWEST_NUMBERS or with_digit < _ONE_SPELLING:
         return None
+    split = split_quantities(counts.values)
+    is_quantity = _read(NUMBER, split["number"]).is_not_null()
+    is_quantity &= split["unit"].str.contains(_LIKE_A_UNIT)
+    is_quantity &= ~counts.values.str.contains(_LIKE_A_CODE)
+    if counts.share(is_quantity) < _ONE_SPELLING:
+        return None
+    tails = split["unit"].zip_with(is_quantity, split["unit"].clear(1))
+    return _in_several_units(counts, tails) or _in_one_unit(counts, tails)
+
+
+def _in_several_units(counts: ValueCounts, tails: pl.Series) -> SuggestedCheck | None:
+    """Suggest the most frequent unit, where the values have others that can be converted to it."""
+    spellings = counts.by(tails.replace("", None))
+    if len(spellings.values) < 2 or len(meant := plain_meanings(spellings.values[0])) != 1:
+        return None
+    read = read_quantities(meant[0], counts.values).struct.unnest()
+    fits = tails.is_not_null() & read["fault"].is_null()
+    others = fits & ~read["is_fraction"] & ((read["factor"] != 1) | (read["offset"] != 0))
+    if counts.share(fits & read["has_unit"]) < _ONE_SPELLING or counts.share(others) <= _STRAY:
+        return None
+    return SuggestedCheck({"type": NUMBER.name, "unit": spellings.values[0]}, fits)
+
+
+def _in_one_unit(counts: ValueCounts, tails: pl.Series) -> SuggestedCheck | None:
+    """Take numbers for that where their one unit is often left out, or has several spellings."""
     spellings = counts.by(tails.replace("", None))
     units = spellings.values.str.to_lowercase().str.extract(r"%|\p{L}+", 0)
-    if not spellings:
+    if not units.count():
         return None
     unit = spellings.by(units).values[0]
     is_own = (units == unit).fill_null(False)
@@ -142,8 +171,11 @@ def _number_with_unit(counts: ValueCounts) -> SuggestedCheck | None:
     is_alike = is_own | (units.str.starts_with(unit[0]) & (units.str.len_chars() > len(unit) + 2))
     if spellings.share(is_alike) < _ONE_SPELLING:
         return None
-    own = spellings.where(is_own).by(spellings.values.filter(is_own).str.head(len(unit) + 2))
-    is_mixed = own.counts[0] < MOST * own.total
+    # `12oz` and `12 oz` are two spellings too.
+    written = counts.values.str.extract(r"[0-9](\D*)$").str.head(len(unit) + 2)
+    has_own = tails.is_in(spellings.values.filter(is_own).implode()).fill_null(False)
+    own = counts.where(has_own).by(written.filter(has_own))
+    is_mixed = bool(own) and own.counts[0] < MOST * own.total
     if not is_mixed and spellings.total > counts.total / 2:
         return None
     return SuggestedCheck({"type": NUMBER.name}, (tails == "").fill_null(False))

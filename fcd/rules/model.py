@@ -20,7 +20,7 @@ DEFAULT_MISSING = ("null", "NULL", "\\N")
 RULE_OPTIONS = (
     *("term", "id", "description", "severity", "when", "message", "missing", "ignore_case"),
     *("decimal", "date_format", "scope", "max_failed", "allow_formula", "fix"),
-    *("region", "region_term", "trust"),
+    *("region", "region_term", "trust", "unit_term"),
 )
 """Every other key of a rule is a check."""
 
@@ -67,6 +67,8 @@ class Rule:
     """This term holds that country, and goes before `region`."""
     trust: Node | None = None
     """Under `determined_by`, the records that meet this condition decide for their group."""
+    unit_term: Node | None = None
+    """This term holds the unit of the value."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -94,6 +96,7 @@ class Rule:
             "region": self.region,
             "region_term": self.region_term,
             "trust": self.trust,
+            "unit_term": self.unit_term,
             "fix": [fix.to_document() for fix in self.fixes] or None,
             **dict.fromkeys(self.switched_off, "false"),
         }

@@ -79,6 +79,7 @@ def bind_check(rule: Rule, key: str, scope: TermScope, lists: Mapping[str, Refer
     alone = replace(rule, settings={key: setting}, severity=severity, missing=(), description=None)
     own_type = rule.settings["type"].text() if "type" in rule.settings else None
     seen = ((term.signature, term.format) for term in used)
+    parameters = pl.col(test.grouping.column) if test.grouping else test.parameters
     return Check(
         check_id(rule, key),
         kind.dimension,
@@ -88,7 +89,7 @@ def bind_check(rule: Rule, key: str, scope: TermScope, lists: Mapping[str, Refer
         reason,
         signature=(json.dumps(alone.to_document()), own_type, source, *seen),
         place=setting.place,
-        parameters=pl.col(test.grouping.column) if test.grouping and not rule.message else None,
+        parameters=None if rule.message else parameters,
         grouping=_restricted(test.grouping, when, steps),
         reads=reads,
         max_failed=rule.max_failed,

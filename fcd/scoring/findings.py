@@ -157,6 +157,7 @@ def _in_order(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _parameters(program: Program, check: Check) -> pl.Expr:
-    """Give the check's parameters, unless the other records that they speak of are withheld."""
+    """Give the check's parameters, unless they speak of withheld records or a sensitive value."""
     is_secret = program.for_receiver and program.plan.withhold
+    is_secret |= not check.grouping and any(map(program.is_sensitive, check.reads))
     return pl.lit(None, pl.String) if check.parameters is None or is_secret else check.parameters

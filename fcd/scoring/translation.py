@@ -92,6 +92,7 @@ class RuleTranslator:
             when=rule.when and self._sql(rule.when),
             trust=rule.trust and self._sql(rule.trust),
             region_term=rule.region_term and self._terms((rule.region_term,))[0],
+            unit_term=rule.unit_term and self._terms((rule.unit_term,))[0],
             fixes=(),  # they are for the values as they come, in the rules' own vocabulary
             # Check ids stay as written.
             id=rule.id or (None if terms == rule.terms else "+".join(rule.names)),

@@ -11,7 +11,7 @@ _SPACE_GROUPS = " \xa0\u202f\u2009'\u2019"
 _MINUS = "\\-\u2212"
 
 # `1.234` is the only kind of plain number that a decimal comma reads differently.
-_MIGHT_BE_GROUPED = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+MIGHT_BE_GROUPED = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
 
 def read_numbers(texts: pl.Series, decimal: str | None) -> tuple[pl.Series, pl.Series]:
@@ -20,7 +20,7 @@ def read_numbers(texts: pl.Series, decimal: str | None) -> tuple[pl.Series, pl.S
         only = _to_float(_plain_spelling(texts, decimal))
         return only, only
     plain = _to_float(texts)
-    unsettled = plain.is_null() | texts.str.contains(_MIGHT_BE_GROUPED)
+    unsettled = plain.is_null() | texts.str.contains(MIGHT_BE_GROUPED)
     others = pl.select(pl.when(unsettled).then(texts)).to_series()
     with_point = plain.fill_null(_to_float(_plain_spelling(others, ".")))
     return with_point, _to_float(_plain_spelling(others, ","))

@@ -19,6 +19,7 @@ from fcd.checks import KINDS
 from fcd.checks.kind import Dimension, Keeps
 from fcd.checks.max_age import age_of
 from fcd.checks.parse import check_id
+from fcd.expressions.measures import unit_of
 from fcd.rules.document import Node
 from fcd.rules.lists import BUILT_IN, ReferenceList, built_in_list
 from fcd.rules.model import Rule, RuleSet, Severity, UniqueScope
@@ -95,6 +96,12 @@ def _stricter(rules: RuleSet, than: RuleSet) -> Iterator[str]:
             yield "takes other values for missing"
         for term in terms_at_risk(rules, than):
             yield f"fixes '{term}' otherwise, so where records are cleaned its values may differ"
+    yield from _other_readings(rules, than, ours)
+
+
+def _other_readings(rules: RuleSet, than: RuleSet, ours: list[_Demand]) -> Iterator[str]:
+    if ours and _units(rules) != _units(than):
+        yield "reads numbers in other units"
     has_sql = any(demand.rule.when or demand.key == "check" for demand in ours)
     if has_sql and _types(rules) != _types(than):
         yield "reads the terms of its conditions in other types"
@@ -121,6 +128,22 @@ def _missing(rules: RuleSet) -> set[tuple[str | None, str]]:
 def _types(rules: RuleSet) -> set[tuple[str, str]]:
     typed = [rule for rule in rules.rules if "type" in rule.settings]
     return {(name_key(rule.names[0]), rule.settings["type"].text()) for rule in typed}
+
+
+def _units(rules: RuleSet) -> set[tuple[object, ...]]:
+    """Give what decides the unit in which each term's bounds and conditions see its values."""
+    typed = {name for name, _ in _types(rules)}
+    return {
+        (
+            name := name_key(rule.names[0]),
+            unit_of(rule),
+            rule.unit_term and name_key(rule.unit_term.text()),
+            rule.when and rule.when.text(),
+            name in typed,  # without a type, `unit` also refuses what is no number
+        )
+        for rule in rules.rules
+        if "unit" in rule.settings
+    }
 
 
 def _stricter_levels(rules: RuleSet, than: RuleSet, *, same_checks: bool) -> Iterator[str]:
@@ -194,7 +217,7 @@ def _implies(given: _Demand, wanted: _Demand) -> bool:
             return True
         return allowed.join(_allowed(wanted).rows, on=allowed.columns, how="anti").is_empty()
     if (
-        given.key in ("type", "min", "max", "max_age", "check")
+        given.key in ("type", "min", "max", "max_age", "check", "unit")
         and given.spelling != wanted.spelling
     ):
         return False
@@ -235,6 +258,7 @@ def _bound(holds: Callable[[Any, Any], Any]) -> Callable[[Node, Node], bool]:
 
 _SETTINGS: dict[str, Callable[[Node, Node], bool]] = {
     "required": lambda _given, _wanted: True,
+    "unit": lambda _given, _wanted: True,  # `_units` compares them
     "unique": lambda given, wanted: given.value not in list(Keeps) or given.value == wanted.value,
     "type": lambda given, wanted: (
         (given.value, wanted.value) in (("integer", "number"), ("date", "datetime"))

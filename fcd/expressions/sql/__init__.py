@@ -92,7 +92,7 @@ def compile_text(sql: Node, find_term: FindTerm, steps: Steps) -> tuple[Texts, V
     steps.growth[steps.texts_behind(texts.each)] += RecordGrowth(
         texts.size + texts.size, texts.size
     )
-    return texts, None if result.term else result.type
+    return texts, None if result.term and not result.term.measure else result.type
 
 
 def _compile(

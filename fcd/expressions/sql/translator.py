@@ -11,7 +11,7 @@ from fcd.errors import Place, RuleError
 from fcd.expressions.sizes import MOST_CONSTANT_BYTES, MOST_COPIES, NOTHING, TYPED, Size, largest
 from fcd.expressions.sql.operand import WIDER, Operand, converts, if_equal
 from fcd.expressions.steps import Steps
-from fcd.expressions.terms import Term, condensed, spelling_in
+from fcd.expressions.terms import Term, TextOrigin, condensed, spelling_in
 from fcd.rules.document import Node
 from fcd.values.types import BOOLEAN, DATE, DATETIME, INTEGER, NUMBER, ValueType
 
@@ -147,7 +147,12 @@ class SqlTranslator:
         return int(text)
 
     def text(self, operand: Operand) -> pl.Expr:
-        """Give the operand as text. A typed term keeps its own spelling, leading zeros included."""
+        """Give the operand as text. A typed term keeps its own spelling, leading zeros included.
+
+        A term with a unit is its number in that unit.
+        """
+        if operand.term and operand.term.measure and operand.type:
+            operand = Operand(self.convert(operand, operand.type), operand.type)
         if operand.term or operand.type is None:
             return operand.value
         if operand.type is DATETIME:
@@ -231,6 +236,8 @@ class SqlTranslator:
         term = self.find_term(column.name, self.source.place)
         untyped = term.declared is None
         origins = condensed(term.origins, self.steps)
+        if term.measure:  # its text is computed, and so has one reading
+            origins = (TextOrigin(pl.lit(True), exact=pl.lit(True)), *origins)
         return Operand(term.value, term.declared, untyped, term, origins=origins, size=term.size)
 
     def _literal(self, literal: exp.Literal) -> Operand:

@@ -51,6 +51,7 @@ rules:
   - {term: city, determined_by: [country, postcode], trust: "plant = '1'"}
   - {term: phone, format: phone, region: DE, region_term: country}
   - {term: zip, required: true, fix: [{map: {"a <": ""}, by: city}, {replace: "\r", with: " "}]}
+  - {term: weight, unit: µg, unit_term: unit, max: 5}
   - {term: fax}
 """
 

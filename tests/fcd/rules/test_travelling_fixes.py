@@ -102,6 +102,12 @@ def test_a_contract_keeps_the_order_of_fixes_and_says_who_runs_them():
     assert "validValues" in json.dumps(exported.contract)
 
 
+def test_a_contract_gives_other_tools_no_bound_without_its_unit():
+    rules = rules_of("rules: [{term: a, unit: kg, unit_term: b}, {term: a, type: number, max: 5}]")
+    assert as_contract(rules).rules == rules.rules
+    assert "maximum" not in json.dumps(contract_of(rules.to_document(), "parts").contract)
+
+
 def test_a_rule_is_added_after_a_fix_and_leaves_it_alone():
     added = rules_of(with_rule(RULES, {"term": "id", "required": True}))
     assert added.rules[:-1] == rules_of(RULES).rules
@@ -119,6 +125,8 @@ def test_a_rule_is_added_after_a_fix_and_leaves_it_alone():
         ("fix: trim", False),
         ("format: phone, region: DE, region_term: b", True),
         ("region: DE", False),
+        ("unit: kg, unit_term: b", True),
+        ("unit_term: b", False),
     ],
 )
 def test_the_schema_agrees_with_the_parser(entry, is_valid):

@@ -49,6 +49,7 @@ _WORDED = {
     ),
     "pattern": OfferedCheck("matches the pattern", r"[A-Z]{2}\d{9}"),
     "type": OfferedCheck("has the type", "integer, number, date, datetime or boolean"),
+    "unit": OfferedCheck("is measured in", "mm, kg, °C or a UN/ECE code"),
     "min": OfferedCheck("is a number of at least", "0"),
     "max": OfferedCheck("is a number of at most", "100"),
     "min_length": OfferedCheck("has a length of at least", "3"),
@@ -59,7 +60,7 @@ _WORDED = {
 }
 
 _LISTS = ("values", "determined_by")
-_TYPES = {"min": "number", "max": "number", "max_age": "date"}
+_TYPES = {"unit": "number", "min": "number", "max": "number", "max_age": "date"}
 
 
 @router.get("/_new")

@@ -241,6 +241,7 @@ def _condition_of(program: Program, where: Node) -> tuple[pl.Expr | None, str | 
         for theirs in (each for each in as_the_rules_read if each.identity == term.identity):
             declared, spellings = term.declared or theirs.declared, theirs.spellings
             term = replace(term, declared=declared, spellings=spellings | term.spellings)
+            term = replace(term, measure=term.measure or theirs.measure)
         return term
 
     terms = [request.scope.term(name, THE_REQUEST) for name in names_in(where)]

@@ -9,6 +9,7 @@ import polars as pl
 from cachetools import cached
 
 from fcd.cleaning.columns import RULE, beside
+from fcd.expressions.measures import UNIT_ATTRIBUTE
 from fcd.expressions.naming import ColumnNaming
 from fcd.rules.document import Node
 from fcd.rules.fixes import FixKind
@@ -102,7 +103,9 @@ def _names_read(rules: RuleSet) -> Iterator[str]:
 
         yield from names_in(sql)
     for rule in rules.rules:
-        terms = (rule.region_term, *(fix.by for fix in rule.fixes))
+        if "unit" in rule.settings:
+            yield rule.names[0] + UNIT_ATTRIBUTE
+        terms = (rule.region_term, rule.unit_term, *(fix.by for fix in rule.fixes))
         yield from (term.text() for term in terms if term)
 
 

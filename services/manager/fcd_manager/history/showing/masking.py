@@ -91,7 +91,7 @@ class Masking:
         if row["check"] == FORMULA_CHECK:
             terms = _terms_with_formula(program, row["column"])
         if not sensitivity.terms.isdisjoint(map(name_key, [row["column"] or "", *terms])):
-            told = replace(told, most=None)
+            told = replace(told, most=None, units=None)
         if sensitivity.covers_key and told.feed is None:
             told = replace(told, key=None)
         return FindingView(
