@@ -146,6 +146,8 @@ class Cleaner:
             each.column.key in read and cleaned[beside(each.column, RULE)].count()
             for each in changes
         )
+        # Conversions come last, and so have seen all other changes.
+        is_stale &= any(not each.is_settled and each.group is None for each in changes)
         for rounds in range(2, _MOST_ROUNDS + 1) if is_stale else ():
             after = _run(again, cleaned.with_columns(unmarked))
             moved = {each: after[each.key].ne_missing(cleaned[each.key]) for each in open_columns}

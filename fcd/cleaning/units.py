@@ -165,7 +165,7 @@ def _unit_for(rules: TermRules, measure: Measure) -> pl.Expr | None:
     listed = () if rules.listed is None else rules.listed
     alike = (each for each in listed if conversion((each,), measure.unit) == Conversion())
     code = measure.unit.name if measure.unit.name in CODES else code_of(measure.unit)
-    tried = pl.Series([measure.unit.name, *filter(None, [code]), *alike])
+    tried = pl.Series([*alike, measure.unit.name, *filter(None, [code])])
     passing = tried.filter(rules.pass_for(tried)).to_list()
     if not passing:
         return None
@@ -174,6 +174,7 @@ def _unit_for(rules: TermRules, measure: Measure) -> pl.Expr | None:
         if old not in CODES:
             return str(passing[0])
         is_right = conversion((old,), measure.unit) == Conversion()
+        is_right &= not rules.checks or old in passing
         return old if is_right else str(code if code in passing else passing[0])
 
     def of_column(units: pl.Series) -> pl.Series:

@@ -5,6 +5,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from fcd.checks.kind import Dimension
 from fcd.errors import count_of
 from fcd.files import AnyPath
 from fcd.report.model import CheckReport, Report
@@ -95,10 +96,13 @@ def _worst_checks(checks: list[CheckReport], records: int) -> Table:
 def _explanation(check: CheckReport) -> Text:
     if not check["examples"]:
         return Text("only in withheld records", "dim")
+    first, shown = check["examples"][0], check["examples"]
+    if check["dimension"] == Dimension.ACCURACY:  # such a check may fail for different reasons
+        shown = [each for each in shown if each["reason"] == first["reason"]]
     examples = [
         f"row {example['row']}"
         + (f' "{visible(example["value"], 24)}"' if example["value"] else "")
-        for example in check["examples"][:_EXAMPLES_SHOWN]
+        for example in shown[:_EXAMPLES_SHOWN]
     ]
-    reason = visible(check["examples"][0]["reason"], 160)
+    reason = visible(first["reason"], 160)
     return Text.assemble(reason, "\n", (", ".join(examples), "dim"))

@@ -41,6 +41,7 @@ def column(values):
         (many(lambda n: f"{n * 31:05}"), ["1067", "2O095"], {"pattern": r"\d{5}"}),
         (many(lambda n: f"AB-{n * 7:04}"), ["AB0012", "ab-0012"], {"pattern": r"AB-\d{4}"}),
         (many(lambda n: f"{n} kg"), ["12kg", "heavy"], {"pattern": r"\d+ kg"}),
+        (many(lambda n: f"{n} {('mm', 'mm', 'in')[n % 3]}"), ["5 kg"], {"unit": "mm"}),
         (many(lambda n: n * 3), ["1x", "-400", "9999999"], {"type": "integer", "max": 1000}),
         (many(lambda n: f"{n},50"), ["1.5.0"], {"type": "number", "decimal": ","}),
         (many(lambda n: f"{n % 28 + 1}/3/2024"), ["3/28/2024"], {"date_format": "%d/%m/%Y"}),
