@@ -50,6 +50,8 @@ class Cleaner:
         """These columns can change. Each has its rules, those without a condition first."""
         self.fixed: dict[Column, Rule] = {}
         """These columns have fixes, of which the first stand in this entry."""
+        self.converted: list[list[Column]] = []
+        """The columns of each of these lists change their unit together."""
         self.scopes: list[TermScope] = []
         self._changes: list[BoundRepair] = []
         self._own = {column.key: column for column in shape.columns}
@@ -199,8 +201,8 @@ class Cleaner:
             yield from [fix, *(safe[key] if last[key] is fix and key in alone else ())]
         yield from (each for key in safe if key not in alone for each in safe[key])
         for group, repairs in enumerate(unit_repairs(found, self._own)):
-            for repair in repairs:
-                own = self._own[repair.column.key]
+            self.converted.append([self._own[repair.column.key] for repair in repairs])
+            for repair, own in zip(repairs, self.converted[-1], strict=True):
                 self.rules.setdefault(own, [TermRules(scope, repair.column, [], lists)])
                 yield self._bound(replace(repair, group=group))
 

@@ -70,7 +70,7 @@ def column(values):
             {"values": sorted(CITIES)},
         ),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_the_outliers_show(right, wrong, suggested):
     values, records = column(right + wrong)

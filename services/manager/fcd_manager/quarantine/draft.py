@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import cache, partial
 from typing import Any
@@ -105,7 +105,7 @@ class RulingDraft:
 
     def _fix(self, order: Order, version: Version, program: Program) -> tuple[Row, Row]:
         self._require_fixer()
-        before, after, spared = {}, {}, []
+        before, after, spared, made = {}, {}, [], len(self.made)
         failing = {name_key(term) for finding in version.findings for term in finding.terms}
         for written, given in order.values.items():
             term, value = term_meant(written, version.values, program), given or None
@@ -134,7 +134,25 @@ class RulingDraft:
                     before[term], after[term] = current and MASK, value and MASK
         if spared and not after:
             raise NotApplicableError(spared[0])
+        self._keep_units(order, version, program, after.keys(), made)
         return before, after
+
+    def _keep_units(
+        self, order: Order, version: Version, program: Program, fixed: Collection[str], made: int
+    ) -> None:
+        """Let a new value be in the unit that the steward sees, and not in the one that was sent.
+
+        The terms that were converted with it are fixed as they are shown. These fixes are right
+        only together, so they hold for this very record alone.
+        """
+        for terms in _converted_together(version, program):
+            new = [each for each in self.made[made:] if each["name"] in terms]
+            if all(each["value"] == version.sent.get(each["name"]) for each in new):
+                continue  # nothing is set, or the conversion is undone
+            for term in (each for each in terms if each not in fixed):
+                self._replace_fix(order, version, term, version.values.get(term), keeps=False)
+            for ruling in (each for each in self.made[made:] if each["name"] in terms):
+                ruling["whole"] = version.facts[DIGEST]
 
     def _would_repair(self, version: Version, term: str, program: Program) -> bool:
         """Tell whether cleaning touches what was sent. Only then does it take a fix to keep it."""
@@ -250,6 +268,16 @@ class RulingDraft:
         times = {"made_at": self._now, "until": None, "ended_at": IN_FORCE, "ended_by": None}
         blank = {"reason": order.reason, "sent": None, "value": None, "is_duplicate": False}
         self.made.append(ruling | times | blank | facts)
+
+
+def _converted_together(version: Version, program: Program) -> Iterator[list[str]]:
+    """Yield the terms that share a unit term, where that is shown otherwise than it was sent."""
+    if (cleaner := program.cleaner) is None:
+        return
+    for columns in cleaner.converted:
+        units = (c.name for c in columns if not any(r.term.measure for r in cleaner.rules[c]))
+        if any(version.sent.get(each) not in (None, version.values.get(each)) for each in units):
+            yield [column.name for column in columns]
 
 
 def _refuse_if_fixed(order: Order, version: Version, term: str) -> None:

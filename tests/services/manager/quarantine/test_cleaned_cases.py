@@ -87,3 +87,14 @@ def test_a_fix_that_has_failed_is_decided_like_any_finding(held, decision, size)
     held.case(*decision, "--all", "--check", "size.fix", "--where", "size=big")
     for rows in (held.released(), held.publish(FILE).passed):
         assert [(row["id"], row["size"]) for row in rows] == [("3", size)]
+
+
+def test_a_new_value_is_in_the_unit_that_is_shown(wall):
+    sizes = [{"term": each, "unit": "mm", "unit_term": "u", "max": 100} for each in "ab"]
+    wall.add_feed({"key": ["id"], "rules": sizes}, "--clean")
+    wall.publish("id,a,b,u\n1,20,2,INH\n")
+    wall.case("fix", "1", "--set", "a=90")
+    for rows in (wall.released(), wall.publish("id,a,b,u\n1,20,2,INH\n").passed):
+        assert [(row["a"], row["b"], row["u"]) for row in rows] == [("90", "50.8", "MMT")]
+    mended = wall.publish("id,a,b,u\n1,3,2,INH\n").passed
+    assert [(row["a"], row["b"], row["u"]) for row in mended] == [("76.2", "50.8", "MMT")]
