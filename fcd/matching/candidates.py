@@ -23,6 +23,8 @@ Parts = dict[tuple[int, Part], _Hashed]
 _EDGE, _EDGE_OF_CODE = 6, 8
 """A value's start or end has so many characters."""
 _FIRST_WORDS, _FIRST_PAIRED_WORDS = 20, 5
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+"""This spreads small keys over the high bits."""
 _PAIRS_FOR_EACH, _PAIRS_FOR_ANY = 30, 3_000_000
 
 
@@ -99,9 +101,14 @@ def count_pairs(groups: pl.DataFrame) -> int:
 
 def in_groups(keys: pl.DataFrame, at_most: int) -> pl.DataFrame:
     """Keep the keys that at least two forms have and at most so many, in the order of the keys."""
-    ordered = np.sort(keys[KEY].to_numpy())
-    repeated = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]]).unique()
-    keys = keys.filter(pl.col(KEY).is_in(repeated.implode())).unique()
+    # A first sifting sorts each key's high bits together with its place, which is far quicker.
+    low = np.uint64(2 ** keys.height.bit_length() - 1)
+    mixed = keys[KEY].to_numpy().astype(np.uint64) * _MIXER
+    ordered = np.sort(mixed & ~low | np.arange(keys.height, dtype=np.uint64))
+    ends = np.flatnonzero((ordered[1:] ^ ordered[:-1]) > low) + 1
+    sizes = np.diff(ends, prepend=0, append=keys.height)
+    is_kept = np.repeat((sizes > 1) & (sizes <= at_most * _FIRST_WORDS), sizes)
+    keys = keys[np.sort(ordered[is_kept] & low)].unique()
     return keys.filter(pl.len().over(KEY).is_between(2, at_most)).sort(KEY, ROW)
 
 

@@ -23,7 +23,7 @@ _SHORTEST_CUT = 10
 _GARBLED = r"\x{FFFD}|[ÃÂ][\x{80}-\x{BF}ŸœŒ„–‰]|â€|\p{L}\?\p{L}|&(?:amp|#[0-9]+);"  # noqa: RUF001
 _REMARK = (
     r"(?i)\*\*|##|^z{2,}[ _-]|[(\[](?:old|alt)[)\]]"
-    r"|\b(?:do not use|nicht verwenden|obsolete|duplicate|dublette|blocked|gesperrt)\b"
+    r"|(?-u:\b)(?:do not use|nicht verwenden|obsolete|duplicate|dublette|blocked|gesperrt)(?-u:\b)"
 )
 _UNTIDY = r"^\s|\s$|\s\s|\s,|[,;]$|^[0-9]+\.0$"
 _IN_CAPITALS = (Kind.IDENTIFIER, Kind.CODE, Kind.ACCOUNT, Kind.POSTCODE, Kind.COUNTRY)
@@ -127,7 +127,8 @@ def _spelt(plain: pl.Series, entity: Numbers, term: MatchTerm | None) -> pl.Data
         # The test is slow, and decides nothing where an entity's records agree.
         is_filled = meaning.is_not_null().to_numpy()
         filled = np.bincount(entity, is_filled)[entity]
-        is_open = is_filled & (shared_by(entity, meaning.hash().to_numpy()) < filled)
+        numbers = meaning.str.replace("^[a-z]{2}0*", "")  # a country's prefix changes nothing
+        is_open = is_filled & (shared_by(entity, numbers.hash().to_numpy()) < filled)
         codes = plain.str.to_uppercase().str.replace_all(r"[ .\-/]", "")
         is_valid = FORMATS.find(term.format, term.place).test(codes.set(pl.Series(~is_open), None))
     if kind in (Kind.NUMBER, Kind.CATEGORY, Kind.TEXT):

@@ -56,7 +56,10 @@ _UMLAUTS = {"ae": "a", "oe": "o", "ue": "u", **_APOSTROPHES}
 
 def folded(texts: pl.Series) -> pl.Series:
     """Give the texts in lower case and without accents, and null for blanks and placeholders."""
-    texts = texts.str.strip_chars().str.head(LONGEST).str.to_lowercase()
+    texts = texts.str.strip_chars()
+    if (texts.str.len_bytes() > LONGEST).any():
+        texts = texts.str.head(LONGEST)
+    texts = texts.str.to_lowercase()
     return _unless(_where_wide(texts, _without_accents), _NO_VALUE)
 
 

@@ -21,6 +21,8 @@ def tune_process() -> None:
     # With its default of four arenas a core, what one thread frees is seldom of use to the next.
     arenas = max((os.cpu_count() or 1) // 2, 1)
     os.environ.setdefault("_RJEM_MALLOC_CONF", f"dirty_decay_ms:4000,narenas:{arenas}")
+    # No matrix is multiplied, and the threads for that would only delay the start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # glibc keeps freed blocks up to the largest size it has seen, and reuses them for each read.
     bytes(30 * 2**20)
     if sys.platform == "linux":
