@@ -25,8 +25,16 @@ def unit_of(rule: Rule) -> Unit:
         raise setting.error(str(error)) from error
 
 
-def measured(term: Term, entries: Sequence[Rule], stated: Sequence[Term], steps: Steps) -> Term:
-    """Give the term the unit of these entries. The terms in `stated` hold its values' units."""
+def measured(
+    term: Term, entries: Sequence[Rule], stated: Sequence[Term], steps: Steps, lead: Measure | None
+) -> Term:
+    """Give the term the unit of these entries. The terms in `stated` hold its values' units.
+
+    A value has one meaning, so the `lead` of an earlier party says what a bare number is in.
+    """
+    bare = lead and lead.unit
+    inherited = lead.stated if lead else ()
+    stated = list({each.identity: each for each in (*stated, *inherited)}.values())
     first, *others = entries
     unit, setting = unit_of(first), first.settings["unit"]
     for other in (each for each in others if unit_of(each) != unit):
@@ -37,8 +45,8 @@ def measured(term: Term, entries: Sequence[Rule], stated: Sequence[Term], steps:
     if any(each.identity == term.identity for each in stated):
         raise setting.error("'unit_term' names another term, which holds the unit")
     inputs = [term.value, *(each.value for each in stated)]
-    key = (unit, *(each.meta.output_name() for each in inputs))
-    read = pl.map_batches(inputs, partial(_read, unit), QUANTITY, is_elementwise=True)
+    key = (unit, bare, *(each.meta.output_name() for each in inputs))
+    read = pl.map_batches(inputs, partial(_read, unit, bare), QUANTITY, is_elementwise=True)
     quantity = steps.add(read, key=key)
     number = steps.add(quantity.struct.field("number"), key=(key, "number"))
     is_typed = term.measure.is_typed if term.measure else term.declared is not None
@@ -46,5 +54,5 @@ def measured(term: Term, entries: Sequence[Rule], stated: Sequence[Term], steps:
     return replace(term, declared=term.declared or NUMBER, measure=measure)
 
 
-def _read(unit: Unit, columns: Sequence[pl.Series]) -> pl.Series:
-    return read_quantities(unit, *columns)
+def _read(unit: Unit, bare: Unit | None, columns: Sequence[pl.Series]) -> pl.Series:
+    return read_quantities(unit, *columns, bare=bare)

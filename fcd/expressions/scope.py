@@ -33,9 +33,10 @@ class TermScope:
         feed: "TermScope | None" = None,
         *,
         compacts: bool = True,
+        earlier: Sequence["TermScope"] = (),
     ) -> None:
         """The terms that the `feed` derives are delivered, so a requester's rules see them."""
-        self._feed, self._compacts = feed, compacts
+        self._feed, self._compacts, self._earlier = feed, compacts, earlier
         self.rules = rules
         self.naming = naming
         self.steps = steps
@@ -161,8 +162,10 @@ class TermScope:
         attribute = Node(entries[0].names[0] + UNIT_ATTRIBUTE)
         names += [attribute] if self.has(attribute.text()) else []
         with self.under(None):
-            stated = {each.identity: each for each in map(self.named, names)}
-        return measured(term, entries, list(stated.values()), self.steps)
+            stated = list(map(self.named, names))
+        earlier = (each for scope in self._earlier for each in scope._terms.values())
+        lead = next((e.measure for e in earlier if e.measure and e.identity == term.identity), None)
+        return measured(term, entries, stated, self.steps, lead)
 
     def _format(self, entries: Sequence[Rule]) -> ValueFormat | None:
         named = (rule.settings["format"] for rule in entries if "format" in rule.settings)

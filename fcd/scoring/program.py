@@ -264,7 +264,8 @@ class Program:
         feeds = (side.scope for side in self.sides if side.party.role is Role.FEED)
         feed = next(feeds, None) if party.role is Role.REQUESTER else None
         is_new = not self.plan.is_literal
-        scope = TermScope(rules, self._naming(party, self.shape), self.steps, feed, compacts=is_new)
+        naming, earlier = self._naming(party, self.shape), [side.scope for side in self.sides]
+        scope = TermScope(rules, naming, self.steps, feed, compacts=is_new, earlier=earlier)
         columns = [scope.term(name, NOWHERE) for name in scope.names]
         lists = {**self.plan.built_in, **rules.lists}
         checks = [shape_check()] if self.shape.has_surplus else []

@@ -62,14 +62,20 @@ def split_quantities(texts: pl.Series) -> pl.DataFrame:
     return pl.DataFrame([each.scatter(places, others[each.name]) for each in split])
 
 
-def read_quantities(wanted: Unit, texts: pl.Series, *stated: pl.Series) -> pl.Series:
-    """Give each text as a `QUANTITY`. Its unit may also be `stated` in columns beside it."""
+def read_quantities(
+    wanted: Unit, texts: pl.Series, *stated: pl.Series, bare: Unit | None = None
+) -> pl.Series:
+    """Give each text as a `QUANTITY`. Its unit may also be `stated` in columns beside it.
+
+    A number that has none is in the unit `bare`, or else in the wanted one.
+    """
+    usual = (bare.name,) if bare and bare != wanted else ()
     split = split_quantities(texts)
     joined = split["unit"].fill_null("")
     for column in stated:
         joined += _JOINT + column.fill_null("")
     distinct = joined.unique()
-    found = [conversion(spellings_in(each), wanted) for each in distinct]
+    found = [conversion(spellings_in(each) or usual, wanted) for each in distinct]
     conversions = {
         "factor": pl.Series([float(each.factor) for each in found], dtype=pl.Float64),
         "offset": pl.Series([float(each.offset) for each in found], dtype=pl.Float64),

@@ -187,3 +187,11 @@ assert failing(["5", "7 mm", "3 MMT"], {"unit": "mm", "max": 6}) == ["7 mm"]
 assert "pint" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_bare_number_means_to_every_party_what_it_means_to_the_first():
+    values = [("0.4", None), ("0.6", None), ("400", "GRM"), ("2 lb", None)]
+    feed = "rules: [{term: w, unit: kg, unit_term: u}]"
+    requester = "rules: [{term: w, unit: g, max: 500}]"
+    scored = score([{"w": w, "u": u} for w, u in values], feed, requester)
+    assert scored.records["passed"].to_list() == [True, False, True, False]
