@@ -194,4 +194,4 @@ def test_a_bare_number_means_to_every_party_what_it_means_to_the_first():
     feed = "rules: [{term: w, unit: kg, unit_term: u}]"
     requester = "rules: [{term: w, unit: g, max: 500}]"
     scored = score([{"w": w, "u": u} for w, u in values], feed, requester)
-    assert scored.records["passed"].to_list() == [True, False, True, False]
+    assert scored.column("passed") == [True, False, True, False]
