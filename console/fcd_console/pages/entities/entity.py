@@ -120,4 +120,4 @@ def _others(
 
 def _telling_terms(masking: SetMasking) -> list[str]:
     """Name the few terms by which a list tells entities apart."""
-    return (lookups.compared_terms(masking) or list(masking.stored.terms.names))[:_TERMS_LISTED]
+    return (lookups.compared_terms(masking) or [*masking.stored.brought.values()])[:_TERMS_LISTED]

@@ -65,6 +65,7 @@ def _review(request: PageRequest, name: str, undone: EntityDecisionView | None =
         decided = _named([each for each in (last, undone) if each])
         keys = named_keys(masking, [*(each.number for each in shown), *decided])
         values = frame(request, masking, [each.values for each in shown])
+        values["same"] = masking.stored.settings.same
     views = [pair.view for pair in found.pairs]
     rows = [side_by_side(view.record.values, view.other.values, view.evidence) for view in views]
     values |= {"review": found, "rows": rows, "after": after, "last": last, "undone": undone}

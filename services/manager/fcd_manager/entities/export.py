@@ -10,6 +10,7 @@ from fcd_manager.delivery.files import write_table
 from fcd_manager.entities.showing.masking import SetMasking
 from fcd_manager.entities.storage import records
 from fcd_manager.entities.storage.golden import GoldenEntities, golden_entities
+from fcd_manager.entities.storage.stored_sets import StoredSet
 
 _AT_ONCE = 20_000
 _KEYS = pl.Schema({"feed": pl.String(), "key": pl.String(), ENTITY: pl.Int64()})
@@ -17,9 +18,8 @@ _KEYS = pl.Schema({"feed": pl.String(), "key": pl.String(), ENTITY: pl.Int64()})
 
 def write_entities(masking: SetMasking, suffix: str, golden: IO[bytes], keys: IO[bytes]) -> int:
     """Write both tables from one state of the set, and return the count of its entities."""
-    names = masking.stored.terms.names
-    terms = {f"c{at}": pl.String() for at in range(len(names))}
-    titles = dict(zip(terms, own_names(names), strict=True))
+    titles = names_of(masking.stored)
+    terms = dict.fromkeys(titles, pl.String())
     none, key_map = pl.DataFrame(schema={ENTITY: pl.Int64(), **terms}), [_KEYS.to_frame()]
 
     def batches() -> Iterator[pl.DataFrame]:
@@ -40,6 +40,12 @@ def _in_parts(masking: SetMasking) -> Iterator[GoldenEntities]:
     while ids := records.entities_after(stored.session, stored.name, after, _AT_ONCE):
         yield golden_entities(stored, ids)
         after = ids[-1]
+
+
+def names_of(stored: StoredSet) -> dict[str, str]:
+    """Give the columns of the set's golden records, with their titles."""
+    brought = stored.brought
+    return dict(zip(brought, own_names(tuple(brought.values())), strict=True))
 
 
 def own_names(names: tuple[str, ...]) -> list[str]:

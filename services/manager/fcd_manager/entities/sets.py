@@ -1,6 +1,7 @@
 """Stewards add and change entity sets, and say which feeds are in them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -147,15 +148,18 @@ def show_set(session: Session, caller: Caller, name: str) -> SetView:
     members = select(Member).filter_by(entity_set=name).order_by(col(Member.feed))
     unsure = select(func.count()).select_from(StoredPair).filter_by(entity_set=name, is_link=False)
     lacking = _lacking_term(stored, stored.settings)
+    left = set(stored.terms.names) - set(stored.brought.values())
+    ignored = tuple(each for each in stored.settings.ignore if each not in left)
+    shown = replace(stored.settings, ignore=ignored)
     return SetView(
         **given.model_dump(exclude={"match"}),
         **state.model_dump(include={"records", "entities", "matched_at"}),
         problem=state.problem or (str(lacking) if lacking else None),
         feeds=[MemberView.of(session, each) for each in session.exec(members).all()],
-        terms=list(stored.terms.names),
+        terms=list(stored.brought.values()),
         unsure_pairs=session.exec(unsure).one(),
         given=write_yaml({"match": given.match}),
-        settings=write_yaml({"match": stored.settings.to_document()}),
+        settings=write_yaml({"match": shown.to_document()}),
         changed_since=state.drift,
         is_behind=is_behind(session, name),
     )

@@ -179,3 +179,16 @@ def test_a_sensitive_value_in_another_column_is_masked_and_not_compared_for_a_re
     assert "city:" not in entity.model_dump_json()
     assert suppliers.like(firm(1, city=IBAN)) == suppliers.like(firm(1, city="DE00"))
     assert "city: equal" in suppliers.of("S1", reveal=True).model_dump_json()
+
+
+def test_a_feed_that_leaves_takes_the_names_of_its_terms_along(wall):
+    wall.add_feed(RULES)
+    wall.add_feed(RULES, name="g")
+    suppliers = Entities(wall, ("f", "g"))
+    suppliers.publish(firm(1), firm(2))
+    suppliers.publish(firm(1, "G1", margin="7"), feed="g")
+    assert "margin" in suppliers.view().settings
+    suppliers.change(members.remove_member, "g")
+    entity = suppliers.of("S1")
+    assert entity.golden == entity.records[0].values == firm(1)
+    assert "margin" not in suppliers.view().model_dump_json()

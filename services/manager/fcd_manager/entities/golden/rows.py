@@ -9,7 +9,7 @@ import polars as pl
 from sqlmodel import col, select
 
 from fcd.tables.table import ENTITY, ENTITY_KEYS, REPLACES
-from fcd_manager.entities.export import own_names
+from fcd_manager.entities.export import names_of
 from fcd_manager.entities.showing.masking import SetMasking
 from fcd_manager.entities.storage import records
 from fcd_manager.entities.storage.golden import golden_entities
@@ -32,13 +32,6 @@ class GoldenRows:
     facts: pl.DataFrame
     """Each of the records has its `FACTS` here."""
     sensitive: list[str]
-
-
-def names_of(stored: StoredSet) -> dict[str, str]:
-    """Name the columns that the feeds have brought. Even a name may be another's to tell."""
-    brought = {column for reading in stored.readings.values() for column in reading.sources}
-    names = enumerate(own_names(stored.terms.names))
-    return {f"c{at}": name for at, name in names if f"c{at}" in brought}
 
 
 def sensitive_terms(masking: SetMasking) -> list[str]:

@@ -46,6 +46,10 @@ class SetMasking:
         """Something sensitive was shown of these records."""
 
     @cached_property
+    def _brought(self) -> dict[str, str]:
+        return self.stored.brought
+
+    @cached_property
     def _todays(self) -> dict[str, Sensitivity]:
         session = self.stored.session
         feeds = (session.get_one(Feed, name) for name in self.stored.feeds)
@@ -78,8 +82,8 @@ class SetMasking:
     def record(self, row: Row) -> RecordView:
         content = json.loads(row["content"])
         values = {
-            name: self._value(content.get(f"c{at}"), f"c{at}", row)
-            for at, name in enumerate(self.stored.terms.names)
+            name: self._value(content.get(column), column, row)
+            for column, name in self._brought.items()
         }
         return RecordView(**vars(self.key(row)), at=moment_at(row["at"]), values=values)
 
@@ -101,7 +105,7 @@ class SetMasking:
         for entity, number, slipped in rows["entity", "number", "slipped"].rows():
             own = facts.setdefault(entity, {"number": number, "slipped": ""})
             own["slipped"] += f" {slipped}" if slipped else ""
-        names = list(enumerate(self.stored.terms.names))
+        names = [(int(column[1:]), name) for column, name in self._brought.items()]
         return {
             entity: {name: self._value(values[at], f"c{at}", facts[entity]) for at, name in names}
             for entity, values in golden_values(self.stored, rows).items()

@@ -53,6 +53,15 @@ class StoredSet:
     def readings(self) -> dict[str, Reading]:
         return {feed: Reading(**self.state.readings.get(feed, {})) for feed in self.feeds}
 
+    @property
+    def brought(self) -> dict[str, str]:
+        """Give the columns that today's feeds have brought, with their terms.
+
+        A feed that has left keeps its columns, but even a name may have been another's to tell.
+        """
+        own = {column for reading in self.readings.values() for column in reading.sources}
+        return {f"c{at}": name for at, name in enumerate(self.terms.names) if f"c{at}" in own}
+
     @cached_property
     def settings(self) -> MatchSettings:
         """Give the settings of the last full match, or else the given ones."""
