@@ -8,16 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
-from fcd.matching.candidates import Rows, candidate_pairs
+from fcd.matching.candidates import Rows, new_pairs, united, unpacked
 from fcd.matching.entities import Decisions, Entities, entities_of
-from fcd.matching.pairs import Comparer
+from fcd.matching.pairs import Comparer, Scored
 from fcd.matching.rarity import Counts
 from fcd.matching.records import FORM, Records, forms_of
 from fcd.rules.match import MatchSettings
 
 VERSION = 3
 """This rises when spellings or keys change, so that stored ones are made again."""
+_LARGE = 50_000
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,19 @@ def match_records(
     is_first[first] = True
     form = (np.cumsum(is_first) - 1)[first][form]
     forms = forms.filter(is_first)
-    with ThreadPoolExecutor(1) as pool:
-        counting = pool.submit(Counts.of, forms, settings)
-        pairs = candidate_pairs(forms, settings)
-    comparer = Comparer(forms, settings, counting.result())
-    likely = comparer.likely(*pairs)
+    comparer, likely = _compared(forms, settings)
     decided = ([(int(form[a]), int(form[b])) for a, b in each] for each in (same, different))
     return Matching(form, comparer, entities_of(comparer, likely, Decisions(*decided)))
+
+
+def _compared(forms: pl.DataFrame, settings: MatchSettings) -> tuple[Comparer, Scored]:
+    """Count and compare on one core, while the other one finds the next rules' pairs."""
+    by_rule, none = new_pairs(forms, settings), np.empty(0, np.int64)
+    with ThreadPoolExecutor(1) as pool:
+        coming = [pool.submit(next, by_rule, none) for _ in settings.candidates]
+        comparer = Comparer(forms, settings, Counts.of(forms, settings))
+        # A small table's pairs are compared at once, since each round has its cost.
+        half = len(coming) // 2
+        rounds = [coming[:half], coming[half:]] if forms.height > _LARGE else [coming]
+        pairs = (united([none, *(each.result() for each in some)]) for some in rounds)
+        return comparer, Scored.joined([comparer.likely(*unpacked(each)) for each in pairs])

@@ -74,12 +74,18 @@ def _hashed(values: pl.Series, part: Part, seed: int, *, has_words: bool) -> _Ha
 
 def candidate_pairs(forms: pl.DataFrame, settings: MatchSettings) -> tuple[Rows, Rows]:
     """Pair the forms of a whole table. The lower row of each pair comes first."""
+    return unpacked(united([np.empty(0, np.int64), *new_pairs(forms, settings)]))
+
+
+def new_pairs(forms: pl.DataFrame, settings: MatchSettings) -> Iterator[Rows]:
+    """Yield for each rule the packed pairs that no rule before it has made."""
     found, known = np.empty(0, np.int64), Parts()
     for rule in settings.candidates:
         keys = in_groups(candidate_keys(forms, rule, settings, known), rule.at_most)
         refuse_too_many(len(found) + count_pairs(keys), forms.height, rule)
-        found = united([found, pairs_in(keys)])
-    return unpacked(found)
+        pairs = united([pairs_in(keys)])
+        yield pairs[~np.isin(pairs, found, assume_unique=True)]
+        found = united([found, pairs])
 
 
 def most_pairs(forms: int) -> int:
