@@ -17,7 +17,7 @@ from fcd.matching.rarity import Counts
 from fcd.matching.records import FORM, Records, forms_of
 from fcd.rules.match import MatchSettings
 
-VERSION = 3
+VERSION = 4
 """This rises when spellings or keys change, so that stored ones are made again."""
 _LARGE = 50_000
 
@@ -43,11 +43,13 @@ def match_records(
 ) -> Matching:
     """Match by complete settings. Decisions name records by their rows, which must be `ALONE`."""
     forms = forms_of(records, settings)
-    _, first, form = np.unique(forms[FORM].to_numpy(), return_index=True, return_inverse=True)
-    # In the records' order, the forms' texts are read from memory in turn.
-    is_first = np.zeros(forms.height, np.bool_)
-    is_first[first] = True
-    form = (np.cumsum(is_first) - 1)[first][form]
+    is_first = forms[FORM].is_first_distinct()
+    form = np.cumsum(is_first.to_numpy()) - 1
+    later = forms[FORM].filter(~is_first)
+    firsts = (is_first & forms[FORM].is_in(later.implode())).arg_true()
+    if len(later):
+        rows = later.replace_strict(forms[FORM].gather(firsts), form[firsts.to_numpy()])
+        form[~is_first.to_numpy()] = rows.to_numpy()
     forms = forms.filter(is_first)
     comparer, likely = _compared(forms, settings)
     decided = ([(int(form[a]), int(form[b])) for a, b in each] for each in (same, different))

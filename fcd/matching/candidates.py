@@ -159,7 +159,8 @@ def _position(name: str, rule: CandidateRule, settings: MatchSettings) -> int:
     raise RuleError(cause + suggest(name, known), rule.place)
 
 
-def pairs_within(groups: Rows, at_most: int) -> Rows:
-    """Pair the rows that have one number, where at most so many have it."""
-    keys = pl.DataFrame({KEY: groups}).with_row_index(ROW)
-    return pairs_in(in_groups(keys, at_most))
+def pairs_within(groups: Rows, at_least: int, at_most: int) -> Rows:
+    """Pair the rows that have one number, where so many have it."""
+    sizes = np.bincount(groups)[groups]
+    rows = np.flatnonzero((sizes >= at_least) & (sizes <= at_most))
+    return pairs_in(pl.DataFrame({KEY: groups[rows], ROW: rows}).sort(KEY, ROW))

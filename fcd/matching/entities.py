@@ -61,8 +61,7 @@ def entities_of(comparer: Comparer, likely: Scored, decisions: Decisions | None 
     plain, rest = same.take(is_plain), same.take(~is_plain)
     joiner = Joiner(comparer, decisions.different)
     joiner.learn(rest)
-    within = pairs_within(groups, _COMPARED_AT_ONCE)
-    joiner.compare(within[np.bincount(groups)[groups[within >> 32]] > 2].tolist())
+    joiner.compare(pairs_within(groups, 3, _COMPARED_AT_ONCE).tolist())
     is_needed = _joined(joiner, rest, decisions)
     if torn := _undecidable(joiner, rest, len(forms)):
         rest = rest.take(np.isin(rest.left, torn) == np.isin(rest.right, torn))

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from fcd.errors import InputError
 from fcd.matching.candidate_learning import learn_candidates
 from fcd.matching.kinds import TREATMENTS, Role
@@ -23,12 +25,20 @@ def learn_settings(
 ) -> MatchSettings:
     """Fill in what the given settings leave open. The records may be the sample of a `total`."""
     settings, total = given or MatchSettings(), total or records.frame.height
-    sample = replace(records, frame=records.frame.bottom_k(SAMPLE, by=IDENTITY).sort(IDENTITY))
+    sample = sample_of(records)
     if not settings.terms:
         settings = _with_terms(sample, settings)
     if not settings.candidates:
         settings = replace(settings, candidates=learn_candidates(sample, settings, total))
     return settings
+
+
+def sample_of(records: Records) -> Records:
+    identities = records.frame[IDENTITY].to_numpy()
+    lowest = np.arange(len(identities))
+    if len(identities) > SAMPLE:
+        lowest = np.argpartition(identities, SAMPLE)[:SAMPLE]
+    return replace(records, frame=records.frame[lowest[identities[lowest].argsort()]])
 
 
 def _with_terms(sample: Records, settings: MatchSettings) -> MatchSettings:

@@ -56,7 +56,14 @@ def with_identities(frame: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame
 
 def contents_of(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
     """Give the identity that the first copy of each record has."""
-    return frame.select(pl.struct(SOURCE, *columns).hash()).to_series()
+    return frame.select(_hash_of([pl.col(SOURCE), *map(pl.col, columns)])).to_series()
+
+
+def _hash_of(columns: Sequence[pl.Expr]) -> pl.Expr:
+    """Hash rows column by column, which uses all cores."""
+    return pl.sum_horizontal(
+        each.hash(seed) * pl.lit(2 * seed + 1, pl.UInt64) for seed, each in enumerate(columns)
+    )
 
 
 def value_key(position: int) -> str:
@@ -88,7 +95,7 @@ def forms_of(records: Records, settings: MatchSettings) -> pl.DataFrame:
     own = pl.when(~is_shared).then(IDENTITY)
     keys = [column.name for column in columns]
     return frame.hstack(columns).select(
-        pl.struct(own, *keys).hash().alias(FORM),
+        _hash_of([own, *map(pl.col, keys)]).alias(FORM),
         pl.when(is_free).then(SOURCE).alias(ONLY_ONE),
         *keys,
     )

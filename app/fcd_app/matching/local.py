@@ -1,7 +1,7 @@
 """The local engine matches all records in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fcd.matching import match_records
-from fcd.matching.learning import SAMPLE
+from fcd.matching import learning, match_records
 from fcd.matching.records import IDENTITY, Records, with_identities
 from fcd.parallel import one_behind
 from fcd.progress import Progress, silent
@@ -56,8 +55,7 @@ def match_locally(
 
     progress("Matching", None)
     records = layout.records(with_identities(layout.compared(rows), layout.keys))
-    sample = replace(records, frame=records.frame.bottom_k(SAMPLE, by=IDENTITY).sort(IDENTITY))
-    settings, month_first = job.settle(sample, rows.height)
+    settings, month_first = job.settle(learning.sample_of(records), rows.height)
     found, links, unsure = _matched(records, settings)
     rows = rows.with_columns(records.frame[IDENTITY], *found)
     del records

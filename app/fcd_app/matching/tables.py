@@ -112,7 +112,7 @@ def golden_rows(
     entity = rows[ENTITY].to_numpy()
     golden = golden_records(layout.passed(rows), entity, settings, month_first=month_first)
     numbers = pl.Series("dq_entity", golden.entities, pl.Int64)
-    sizes = pl.Series("dq_records", np.unique(entity, return_counts=True)[1], pl.Int64)
+    sizes = pl.Series("dq_records", rows[ENTITY].sort().rle().struct["len"], pl.Int64)
     values = (golden.values[f"c{at}"].alias(name) for at, name in enumerate(layout.terms))
     several = (sizes > 1).arg_true()
     cells = [
