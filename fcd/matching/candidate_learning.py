@@ -28,7 +28,7 @@ from fcd.rules.match import (
     Part,
 )
 
-_MOST_RULES, _MOST_RULES_FOR_MANY = 20, 9
+_MOST_RULES, _MOST_RULES_FOR_MANY = 20, 8
 _SPARE_PAIRS, _SPARE_SHARE = 40_000, 0.2
 """So many pairs may be compared in vain: in any table, or for each record."""
 _TRIED = 100
@@ -97,12 +97,11 @@ def _possible_rules(settings: MatchSettings, *, is_large: bool = False) -> Itera
     yield from rules((end, of(Kind.PHONE, Role.IDENTIFIER)))  # whatever prefix they have
     yield from rules((word, of(Kind.EMAIL)))  # the mailbox, or a rare domain
     yield from rules((equal, of(Kind.PHONE, Role.IDENTIFIER, Kind.EMAIL)))
-    yield from rules((equal, near[-1:] if is_large else []), (equal, addresses))
     if is_large:  # neighbours are then too many to compare, unless their names are alike
+        yield from rules((equal, near[-1:]), (equal, addresses), (word, names))
         yield from rules((equal, near[:1]), (start, names))
         yield from rules((equal, near[-1:]), (start, names), (start, addresses))
         yield from rules((equal, near[:1]), (start, addresses), (word, names))
-        yield from rules((equal, near[-1:]), (end, addresses), (two_words, names))
         yield from rules((equal, near[:1]), (end, addresses), (word, names))
     yield from rules((equal, addresses))
     yield from rules((equal, near[1:2]), (equal, addresses))

@@ -44,16 +44,19 @@ def align(first: list[str], second: list[str], bits: Mapping[str, float], slip: 
             found.shared += bits[word]
         else:
             found.left.append(word)
-    if found.left and found.right and len(found.left) * len(found.right) <= _MOST_LEFT_OVER:
-        _pair_runs(found, found.left, found.right, bits)
-        _pair_runs(found, found.right, found.left, bits)
-        if len(found.left) != len(found.right):
+    left, right = found.left, found.right
+    if left and right and len(left) * len(right) <= _MOST_LEFT_OVER:
+        if len(left) + len(right) > 2:
+            _pair_runs(found, left, right, bits)
+            _pair_runs(found, right, left, bits)
+        if len(left) != len(right):
             _pair_rest(found, bits)
         _pair_words(found, bits, slip)
-        _pair_rest(found, bits)
-    # A word that one text repeats is no difference.
-    found.left = [word for word in found.left if word not in second]
-    found.right = [word for word in found.right if word not in first]
+        if found.left and found.right:
+            _pair_rest(found, bits)
+    if found.left or found.right:  # a word that one text repeats is no difference
+        found.left = [word for word in found.left if word not in second]
+        found.right = [word for word in found.right if word not in first]
     return found
 
 
