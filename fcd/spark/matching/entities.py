@@ -109,7 +109,13 @@ class EntitySteps:
 
 
 _NO_ENDS = pl.DataFrame(
-    schema={LEFT: pl.UInt64, RIGHT: pl.UInt64, TOTAL: pl.Float64, IS_SAME: pl.Boolean, FORM: pl.UInt64}
+    schema={
+        LEFT: pl.UInt64,
+        RIGHT: pl.UInt64,
+        TOTAL: pl.Float64,
+        IS_SAME: pl.Boolean,
+        FORM: pl.UInt64,
+    }
 )
 
 

@@ -60,7 +60,9 @@ class Ordering:
                 ranks = keys[_RANK].filter(keys.with_row_index().hash_rows(number) % self.step == 0)
                 yield counted(Counter((kind, rank) for rank in ranks))
 
-    def stream(self, kept: DataFrame, totals: Counter[object]) -> Iterator[tuple[str, pl.DataFrame]]:
+    def stream(
+        self, kept: DataFrame, totals: Counter[object]
+    ) -> Iterator[tuple[str, pl.DataFrame]]:
         """Yield each table's parts in order. The driver holds a part or two at a time."""
 
         def keep(number: int, bucket: Bucket) -> Iterator[Packet]:
