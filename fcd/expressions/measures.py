@@ -32,7 +32,7 @@ def measured(
 
     A value has one meaning, so the `lead` of an earlier party says what a bare number is in.
     """
-    bare = lead and lead.unit
+    bare = lead.unit if lead else None
     inherited = lead.stated if lead else ()
     stated = list({each.identity: each for each in (*stated, *inherited)}.values())
     first, *others = entries

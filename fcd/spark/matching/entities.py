@@ -13,7 +13,6 @@ from fcd.matching.records import FORM
 from fcd.rules.match import MatchSettings
 from fcd.spark.blocks import Packet
 from fcd.spark.matching.buckets import (
-    BUCKET,
     LEFT,
     RIGHT,
     Bucket,

@@ -50,7 +50,7 @@ class Ordering:
         return cls(columns, orders, _ROWS_IN_A_PART // _RANKS_OF_A_PART)
 
     def kept(self, number: int, tables: Mapping[str, pl.DataFrame]) -> Iterator[Packet]:
-        """Keep a bucket's rows where they are, and count a sample of their ranks among the totals."""
+        """Keep a bucket's rows where they are, and put a sample of their ranks in the totals."""
         for kind, name in self._names.items():
             if (rows := tables.get(name)) is not None and rows.height:
                 order = self.orders[name]
