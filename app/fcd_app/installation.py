@@ -99,9 +99,10 @@ def connect(settings: Settings) -> Iterator[Database]:
     try:
         yield database
     except DBAPIError as error:
-        raise OutputError(
-            f"the database answers: {cause_of(error)}", Place(database.name)
-        ) from error
+        cause = f"the database answers: {cause_of(error)}"
+        if getattr(error.orig, "sqlite_errorname", None) == "SQLITE_BUSY":
+            cause = "the database is busy with another writer; try again"
+        raise OutputError(cause, Place(database.name)) from error
     finally:
         database.close()
 

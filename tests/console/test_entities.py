@@ -133,6 +133,18 @@ def test_pairs_are_skipped_decided_and_undone_without_scripts(suppliers):
 
 
 @pytest.mark.slow
+def test_a_pair_whose_score_would_join_it_says_why_it_waits(suppliers):
+    def is_explained(page):
+        return any("The score alone would join" in each for each in page.texts("//*[@id='pair']"))
+
+    doubted = suppliers.get("review")
+    assert (len(pair_on(doubted)), is_explained(doubted)) == (2, False)
+    apart = firm(7, "A7", register="K773107"), firm(7, "B7", register="X987746")
+    suppliers.publish(*apart, firm(7, "C7"))  # it fits both equally well
+    torn = suppliers.get("review")
+    assert (pair_on(torn)[1], is_explained(torn)) == ("C7", True)
+
+
 def test_a_decision_on_a_pair_that_is_no_longer_as_shown_is_refused(suppliers):
     steward, other = suppliers.steward, suppliers.console.person()
     for label in ("Same", "Not the same"):

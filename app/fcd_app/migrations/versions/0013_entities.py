@@ -34,6 +34,9 @@ def upgrade() -> None:
         sa.Column("others", columns.Document(), nullable=False),
         sa.Column("term", sa.Integer(), nullable=True),
         sa.Column("value", columns.LongText(), nullable=True),
+        sa.Column("entity", sa.BigInteger(), autoincrement=False, nullable=True),
+        sa.Column("block", sa.BigInteger(), autoincrement=False, nullable=True),
+        sa.Column("position", sa.BigInteger(), autoincrement=False, nullable=True),
         sa.Column("author", columns.Name(length=200), nullable=False),
         sa.Column("reason", columns.LongText(), nullable=True),
         sa.Column("made_at", columns.Moment(), nullable=False),
@@ -50,12 +53,15 @@ def upgrade() -> None:
         sa.Column("entity", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("other", sa.BigInteger(), autoincrement=False, nullable=True),
         sa.Column("record", sa.BigInteger(), autoincrement=False, nullable=True),
+        sa.Column("records", columns.LongText(), nullable=True),
+        sa.Column("is_by_other", sa.Boolean(), nullable=False),
         sa.Column("cause", columns.Name(length=16), nullable=False),
         sa.Column("at", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.PrimaryKeyConstraint("entity_set", "number", name=op.f("pk_entity_events")),
     )
     op.create_index("ix_entity_events_entity", "entity_events", ["entity_set", "entity"])
     op.create_index("ix_entity_events_other", "entity_events", ["entity_set", "other"])
+    op.create_index("ix_entity_events_record", "entity_events", ["entity_set", "record"])
     op.create_table(
         "entity_index",
         sa.Column("entity_set", columns.Name(length=64), nullable=False),

@@ -10,6 +10,7 @@ from fcd_manager.entities.question import entities_like
 from fcd_manager.entities.showing import entities, lookups, reviewing
 from fcd_manager.entities.showing.masking import SetMasking
 from fcd_manager.entities.showing.views import GoldenView
+from fcd_manager.entities.storage.merges import present_id
 from fcd_runtime.storage.pages import Page
 
 router = APIRouter(prefix="/entities/{name}")
@@ -79,7 +80,7 @@ def decide(name: str, number: int, request: Steward) -> Response:
 def compare(name: str, number: int, request: Steward) -> Response:
     """Show the entity beside another, before a steward says that they are the same."""
     with reading(request, name) as masking:
-        own, found = entities.present_id(masking.stored, number), []
+        own, found = present_id(masking.stored, number), []
         with request.attempt(), request.about("q"):
             found = _others(masking, own, request.asked("q"), request.asked("other"))
         values = frame(request, masking)

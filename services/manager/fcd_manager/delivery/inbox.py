@@ -141,11 +141,12 @@ def lease_many(
 ) -> Items | None:
     lease = timedelta(seconds=seconds)
     while True:
-        parameters = {"caller": caller.name, "now": now(), "until": now() + lease}
+        parameters = {"caller": caller.name, "now": now()}
         with database.read() as session:
             if (first := session.connection().execute(_FIRST_READY, parameters).first()) is None:
                 return None
         with database.write(durable=False) as session:  # a lost lease only ends early
+            parameters["until"] = now() + lease  # the wait for another writer must not use it up
             if not (ids := _lease(session, first, parameters, limit)):
                 continue  # another took it first
             found = session.exec(_WITH_RESULTS, params={"items": ids}).all()

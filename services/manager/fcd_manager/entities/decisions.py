@@ -10,7 +10,9 @@ import polars as pl
 from sqlmodel import Session
 
 from fcd.errors import ConflictError, FcdError, NotFoundError, some_of
+from fcd.scoring.sensitive import MASK
 from fcd_manager.entities.showing.entities import catch_up_for, caught_up
+from fcd_manager.entities.showing.masking import SetMasking
 from fcd_manager.entities.showing.reviewing import refuse_unseen
 from fcd_manager.entities.showing.views import EntityDecisionView
 from fcd_manager.entities.storage import stored_sets
@@ -33,9 +35,10 @@ def say_same(
         decided = DecidedPairs.of(stored.session, name)
         ones, others = decided.decided_same_as(record), decided.decided_same_as(other)
         if other in ones:
-            raise ConflictError(f"a decision says already that {record} and {other} are the same")
+            both = _named(logs, stored, record, other)
+            raise ConflictError(f"a decision says already that {both} are the same")
         if against := _between(decided.different, ones, others):
-            raise _contradiction(against, "are not the same")
+            raise _contradiction(logs, stored, against, "are not the same")
         return EntityDecision(kind=DecisionKind.SAME.value, record=record, others=[other])
 
     return _carry_out(logs, caller, name, decide)
@@ -57,14 +60,17 @@ def say_different(
             own = _held(stored, seal, record)["entity"].to_list()
             mates = stored.held("entity", own)["number"]
             if not (others := set(mates) - {record}):
-                raise ConflictError(f"the record {record} is alone in its entity")
+                raise ConflictError(f"{_named(logs, stored, record)} is alone in its entity")
         else:
             others = set(_held(stored, seal, record, other)["number"]) - {record}
         decided = DecidedPairs.of(stored.session, name)
         if others & (joined := decided.decided_same_as(record)):
-            raise _contradiction(_between(decided.same, joined, joined), "are the same")
+            raise _contradiction(
+                logs, stored, _between(decided.same, joined, joined), "are the same"
+            )
         if other is not None and _between(decided.different, {record}, others):
-            raise ConflictError(f"a decision says already that {record} and {other} are two")
+            both = _named(logs, stored, record, other)
+            raise ConflictError(f"a decision says already that {both} are two")
         kind = DecisionKind.DIFFERENT.value
         return EntityDecision(kind=kind, record=record, others=sorted(others))
 
@@ -81,7 +87,8 @@ def choose_value(
         if f"c{at}" in (row["slipped"] or "").split():
             raise ConflictError(f"a sensitive value may have slipped into this record's '{term}'")
         value = json.loads(row["content"]).get(f"c{at}")
-        return EntityDecision(kind=DecisionKind.VALUE.value, record=record, term=at, value=value)
+        chosen = {each: row[each] for each in ("entity", "block", "position")} | {"value": value}
+        return EntityDecision(kind=DecisionKind.VALUE.value, record=record, term=at, **chosen)
 
     return _carry_out(logs, caller, name, decide)
 
@@ -146,6 +153,21 @@ def _between(pairs: list[DecidedPair], ones: set[int], others: set[int]) -> list
     ]
 
 
-def _contradiction(pairs: list[DecidedPair], said: str) -> ConflictError:
-    told = [f"decision {number} says that {one} and {other} {said}" for number, one, other in pairs]
+def _contradiction(
+    logs: FeedLogs, stored: StoredSet, pairs: list[DecidedPair], said: str
+) -> ConflictError:
+    told = [
+        f"decision {number} says that {_named(logs, stored, one, other)} {said}"
+        for number, one, other in pairs
+    ]
     return ConflictError(f"this contradicts what is decided: {some_of(told, 3)}; undo that first")
+
+
+def _named(logs: FeedLogs, stored: StoredSet, *numbers: int) -> str:
+    """Name records by feed and key. Where the key is masked, the number tells them apart."""
+    masking = SetMasking(logs.store, stored, reveals=False)
+    names = {
+        key.number: f"{key.feed}/{key.key}" + f" (record {key.number})" * (key.key == MASK)
+        for key in map(masking.key, stored.held("number", numbers).to_dicts())
+    }
+    return " and ".join(names.get(each, f"the record {each} that has left") for each in numbers)

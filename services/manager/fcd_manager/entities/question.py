@@ -17,7 +17,8 @@ from fcd.errors import BusyError, ConflictError, ForbiddenError, InputError, Lim
 from fcd.lexicon import value_map
 from fcd.matching.evidence import Agreement, Outcome, in_words
 from fcd.matching.pairs import Comparer, Scored
-from fcd.matching.records import forms_of
+from fcd.matching.records import forms_of, value_key
+from fcd.matching.spelling import folded
 from fcd.values.text import clean_text, json_array, name_key
 from fcd_manager.access.tables import Application
 from fcd_manager.entities.showing.entities import views_of_records
@@ -74,6 +75,8 @@ def entities_like(
                 raise ConflictError(f"the set '{name}' cannot match: {stored.state.problem}")
             if stored.state.records or stored.state.edition != stored.state.matched_edition:
                 raise BusyError(f"the set '{name}' is being matched; try again", retry_after=5)
+            texts = [_SURROGATE.sub("", each) for each in _texts_in(*record.values())]
+            _refuse_blank(folded(pl.Series(texts, dtype=pl.String)))
             return Answer(entities=[], ignored={})
         content, ignored = _in_sets_terms(masking, caller, record)
         found = [_within(each, feeds) for each in _likenesses(masking, content, limit)]
@@ -141,10 +144,7 @@ def _in_sets_terms(
 def _as_text(
     name: str, value: Value | list[str], translation: Translation, concept: str | None
 ) -> str | None:
-    texts = value if isinstance(value, list) else [value]
-    own = [
-        each if isinstance(each, str) else json.dumps(each) for each in texts if each is not None
-    ]
+    own = _texts_in(value)
     if len(whole := "".join(own)) > _LONGEST_VALUE:
         raise LimitError(f"the value of '{name}' has more than {_LONGEST_VALUE:,} characters")
     if _SURROGATE.search(whole):
@@ -154,9 +154,24 @@ def _as_text(
     return json_array(own) if own[1:] else next(iter(own), None)
 
 
+def _texts_in(*values: Value | list[str]) -> list[str]:
+    flat = (each for value in values for each in (value if isinstance(value, list) else [value]))
+    return [e if isinstance(e, str) else json.dumps(e) for e in flat if e is not None]
+
+
+def _refuse_blank(*spellings: pl.Series) -> None:
+    """To answer that no entity is like such a record would have the application create it."""
+    if not any(each.count() for each in spellings):
+        raise InputError(
+            "the record has nothing to compare: each of its compared terms is blank, "
+            "or a placeholder such as 'N/A'"
+        )
+
+
 def _likenesses(masking: SetMasking, content: str, limit: int) -> list[Likeness]:
     stored, index = masking.stored, masking.stored.index()
     form = _forms_of(stored, pl.DataFrame({"feed": [""], "key": [""], "content": [content]}))
+    _refuse_blank(*(form[value_key(at)] for at in range(len(stored.settings.terms))))
     near = index.candidates(form, is_new=True)["number"].to_list()
     entities = records.entities_with(stored.session, stored.name, near)
     # All of an entity's records are compared, since any of them may rule the record out.

@@ -202,6 +202,11 @@ class EntityDecision(SQLModel, table=True):
     term: int | None = None
     """This is the position of the term whose value was chosen."""
     value: str | None = column(LongText(), default=None)
+    entity: int | None = _number(default=None)
+    """The value was chosen for this entity."""
+    block: int | None = _number(default=None)
+    position: int | None = _number(default=None)
+    """The value came from the version that has this block and position in history."""
     author: str = column(Name(200))
     reason: str | None = column(LongText(), default=None)
     made_at: datetime = created()
@@ -228,6 +233,7 @@ class EntityEvent(SQLModel, table=True):
     __table_args__ = (
         Index("ix_entity_events_entity", "entity_set", "entity"),
         Index("ix_entity_events_other", "entity_set", "other"),
+        Index("ix_entity_events_record", "entity_set", "record"),
     )
 
     entity_set: str = _set()
@@ -236,7 +242,11 @@ class EntityEvent(SQLModel, table=True):
     entity: int = _number()
     other: int | None = _number(default=None)
     record: int | None = _number(default=None)
-    """This is the oldest of the records that have gone to the other."""
+    """A merged id leads to this record, the oldest of `records`, until the id is given back."""
+    records: str | None = column(LongText(), default=None)
+    """A merged id stands for these records, which have spaces between them."""
+    is_by_other: bool = False
+    """The merge came about because all the other entity's records had changed."""
     cause: str = column(Name(16))
     at: int = _number()
 

@@ -2,9 +2,12 @@ import pytest
 from sqlmodel import select
 
 from fcd.errors import ConflictError, FcdError, NotFoundError
+from fcd.scoring.sensitive import MASK
 from fcd_manager.entities import decisions
+from fcd_manager.entities.showing.entities import list_decisions
 from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.audit import AuditEntry
+from fcd_runtime.storage.pages import Paging
 from tests.support.entities import RULES, Entities, firm, firms, respelt
 
 pytestmark = pytest.mark.slow
@@ -35,7 +38,7 @@ def test_same_joins_whole_entities_and_lasts(suppliers):
 
     assert suppliers.undo(decision).undone_by == "operator:operator"
     assert suppliers.groups() == [["A", "B", "S1"]]
-    assert suppliers.entity(ids["S2"]).id == suppliers.ids()["S2"] != ids["S1"]
+    assert suppliers.ids() == ids
     assert suppliers.of("S2").events[-1].cause == "decision"
     with pytest.raises(ConflictError, match="undone already"):
         suppliers.undo(decision)
@@ -71,11 +74,11 @@ def test_an_unsure_pair_is_settled_either_way(suppliers):
 def test_contradictions_are_refused(suppliers):
     suppliers.same("S1", "S2")
     suppliers.different("S3", "S2")
-    with pytest.raises(ConflictError, match="decision 2 says that 5 and 4 are not the same; undo"):
+    with pytest.raises(ConflictError, match="decision 2 says that f/S3 and f/S2 are not the"):
         suppliers.same("S3", "S1")
-    with pytest.raises(ConflictError, match="decision 1 says that 1 and 4 are the same; undo"):
+    with pytest.raises(ConflictError, match="decision 1 says that f/S1 and f/S2 are the same"):
         suppliers.different("S2")
-    with pytest.raises(ConflictError, match="alone in its entity"):
+    with pytest.raises(ConflictError, match="f/S3 is alone in its entity"):
         suppliers.different("S3")
     with pytest.raises(FcdError, match="two different records"):
         suppliers.same("S3", "S3")
@@ -103,3 +106,57 @@ def test_a_chosen_value_lasts_and_stays_out_of_the_audit_log(suppliers):
         entries = session.exec(select(AuditEntry).filter_by(subject="suppliers/1")).all()
     assert [each.action for each in entries] == ["entity-decision.added", "entity-decision.changed"]
     assert not any(chosen in each.details for each in entries)
+
+
+def test_a_refusal_masks_a_sensitive_key(wall):
+    wall.add_feed(RULES | {"sensitive": ["id"]})
+    made = Entities(wall)
+    made.publish(firm(1), firm(2))
+    decisions.say_same(made.logs, OPERATOR, made.name, 1, 2)
+    with pytest.raises(ConflictError) as refusal:
+        decisions.say_different(made.logs, OPERATOR, made.name, 1, 2)
+    assert f"f/{MASK} (record 1) and f/{MASK} (record 2) are the same" in str(refusal.value)
+
+
+@pytest.mark.parametrize("since", ["nothing", "a change", "a respelt key"])
+def test_a_chosen_value_ends_with_a_take_back_of_its_version(wall, since):
+    wall.add_feed(RULES)
+    made, key = Entities(wall), "a"
+    made.publish(firm(1), firm(1, key), *firms(40))
+    made.choose(key, "city")
+    made.publish(firm(1, key, name=None, city="Bonn"))
+    assert wall.case("fix", key, "--set", f"name={firm(1)['name']} & Co").status == 0
+    made.follow()
+    made.choose(key, "name")
+    if since == "a change":
+        made.publish(firm(1, key, name=None, city="Bonn", phone=None))
+    elif since == "a respelt key":
+        fixing, key = {"term": "id", "fix": {"sql": "UPPER(id)"}}, "A"
+        wall.set_feed({**RULES, "rules": [*RULES["rules"], fixing]}, "--clean")
+        made.publish(firm(2))
+    assert made.of("S1").golden["name"].endswith("& Co")
+    wall.case("undo", key)
+    made.follow()
+    assert made.of("S1").golden["name"] == firm(1)["name"]
+    _, name = sorted(made.read(list_decisions, Paging()).items, key=lambda each: each.number)
+    assert (name.undone_by, name.value) == ("system:fcd", None)
+    if since != "a respelt key":
+        assert [each.term for each in made.of("S1").decisions] == ["city"]
+
+
+def test_a_chosen_value_ends_when_its_record_leaves_the_entity(suppliers):
+    suppliers.choose("B", "name")
+    suppliers.publish(firm(9, "B"))
+    names = [suppliers.of(key).golden["name"] for key in ("S1", "B")]
+    assert names == [firm(1)["name"], firm(9)["name"]]
+    suppliers.choose("A", "name")
+    suppliers.delete("A")
+    suppliers.publish(firm(1, "A", vat=VAT))
+    assert suppliers.of("A").decisions == []
+
+    before = suppliers.choose("S3", "city")
+    merge = suppliers.same("S2", "S3")
+    suppliers.choose("S3", "name")
+    assert suppliers.of("S2").golden["city"] == firm(3)["city"]
+    suppliers.undo(merge)
+    assert [each.number for each in suppliers.of("S3").decisions] == [before.number]

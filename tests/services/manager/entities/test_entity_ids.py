@@ -1,6 +1,6 @@
 import pytest
 
-from fcd.errors import NotFoundError
+from fcd.errors import InputError, NotFoundError
 from fcd_manager.entities import sets
 from fcd_manager.entities.storage import changes
 from tests.support.entities import RULES, Entities, firm, firms, respelt
@@ -102,5 +102,53 @@ def test_an_id_goes_on_meaning_the_same_thing_after_a_split(suppliers):
     suppliers.publish(firm(9, "S3"))  # the older of two records becomes another firm
     ids = suppliers.ids()
     assert (ids["S1"], ids["B"]) == (first["S1"], first["B"])
-    assert suppliers.entity(first["S2"]).id == ids["S2"] == ids["A"]
-    assert {ids["S2"], ids["S3"]}.isdisjoint(first.values())
+    assert first["S2"] == ids["S2"] == ids["A"]
+    assert ids["S3"] not in first.values()
+
+
+@pytest.mark.parametrize("number", [1, 2], ids=["the older changes", "the younger changes"])
+def test_both_ids_return_when_the_data_changes_back(suppliers, number):
+    first = suppliers.ids()
+    for _ in range(2):
+        suppliers.publish(firm(3 - number, f"S{number}"))
+        assert suppliers.entity(first["S2"]).id == suppliers.ids()["S2"] == first["S1"]
+        suppliers.publish(firm(number))
+        assert suppliers.ids() == first
+    suppliers.delete("S2")
+    assert suppliers.entity(first["S2"]).records == []
+
+
+def test_merges_within_merges_are_undone_in_any_order(suppliers):
+    suppliers.publish(firm(3, "A"))
+    first = suppliers.ids()
+    for step in (1, -1):
+        made = [suppliers.same("S2", "S3"), suppliers.same("S1", "S2")]
+        for decision in made[::step]:
+            suppliers.undo(decision)
+        assert suppliers.ids() == first
+
+
+def test_a_merged_id_stays_with_its_thing_when_its_oldest_record_goes(suppliers):
+    suppliers.publish(firm(2, "A"), firm(3, "B"))
+    first = suppliers.ids()
+    made = [suppliers.same("S1", "A"), suppliers.same("S1", "B")]
+    suppliers.publish(firm(9, "S2"))
+    suppliers.delete("S3")
+    assert suppliers.ids()["S2"] not in first.values()
+    assert suppliers.entity(first["S2"]).id == first["S1"]
+    for decision in made:
+        suppliers.undo(decision)
+    assert all(suppliers.ids()[key] == first[key] for key in ("S1", "A", "B"))
+
+
+def test_a_question_with_nothing_to_compare_is_refused(suppliers):
+    suppliers.wall.add_feed(RULES, name="e")
+    empty = Entities(suppliers.wall, ["e"], "empty")
+    empty.follow()
+    assert empty.like(firm(1)).entities == []
+    for asked in (suppliers, empty):
+        for record in ({"name": " ", "city": None}, {"name": "N/A", "street": "-", "phone": []}):
+            with pytest.raises(InputError, match="nothing to compare"):
+                asked.like(record)
+    with pytest.raises(InputError, match="nothing to compare"):
+        suppliers.like({"id": "S77", "phone": "000000000"})

@@ -3,6 +3,7 @@ import random
 from contextlib import suppress
 
 import pytest
+import sqlalchemy as sa
 from sqlmodel import select
 
 from fcd.errors import ConflictError, ForbiddenError
@@ -79,6 +80,39 @@ def test_only_changes_follow_and_a_merged_id_names_its_successor(wall):
     survivor = suppliers.ids()["S1"]
     merged = {ids[key] for key in ("S1", "S2", "S3")} - {survivor}
     assert set(map(int, result.passed["dq_replaces"][0])) == merged
+
+
+def test_an_id_that_is_given_back_returns_and_is_no_longer_replaced(wall):
+    suppliers = filled(wall)
+    before, ids = suppliers.held(), suppliers.ids()
+
+    def successors():
+        assert suppliers.held() == suppliers.truth()
+        rows = suppliers.rows.items()
+        return {int(old): int(new) for new, row in rows for old in row["dq_replaces"] or ()}
+
+    decision = suppliers.same("S2", "S3")
+    assert successors() == {ids["S3"]: ids["S2"]}
+    suppliers.undo(decision)
+    assert (successors(), suppliers.held()) == ({}, before)
+    suppliers.publish(firm(2, "S3"))
+    suppliers.delete("S3")
+    assert successors() == {ids["S3"]: ids["S2"]}
+    suppliers.publish(firm(3))
+    assert (successors(), suppliers.held()) == ({}, before)
+
+
+def test_merged_ids_are_found_by_an_index(wall):
+    suppliers, plans = filled(wall), []
+
+    def explain(_connection, cursor, statement, parameters, *_):
+        if statement.startswith("SELECT") and "FROM entity_events" in statement:
+            found = cursor.connection.execute(f"EXPLAIN QUERY PLAN {statement}", parameters)
+            plans.extend(row[-1] for row in found)
+
+    sa.event.listen(suppliers.database.engine, "before_cursor_execute", explain)
+    suppliers.send()
+    assert {each.rpartition(" AND ")[2] for each in plans} == {"record=?)", "other=?)"}
 
 
 @pytest.mark.parametrize(("name", "limit"), [("MOST_ENTITIES", 7), ("_MOST_BYTES", 1500)])

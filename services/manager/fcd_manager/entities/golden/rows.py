@@ -6,17 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import polars as pl
-from sqlmodel import col, select
 
 from fcd.tables.table import ENTITY, ENTITY_KEYS, REPLACES
 from fcd_manager.entities.export import names_of
 from fcd_manager.entities.showing.masking import SetMasking
-from fcd_manager.entities.storage import records
+from fcd_manager.entities.storage import merges, records
 from fcd_manager.entities.storage.golden import golden_entities
 from fcd_manager.entities.storage.stored_sets import StoredSet
-from fcd_manager.entities.tables import EntityEvent, EventKind
 from fcd_manager.results.identity import digests
-from fcd_runtime.storage.bulk import among
 
 FACTS = pl.Schema(
     {"entity": pl.Int64(), "digest": pl.Int64(), "feeds": pl.String(), "size": pl.Int64()}
@@ -74,20 +71,8 @@ def _sensitive_in(masking: SetMasking, rows: pl.DataFrame, names: dict[str, str]
 
 
 def _replaced(stored: StoredSet, rows: pl.DataFrame) -> pl.DataFrame:
-    """List for each entity the merged ids that lead to it, as `present_id` follows them."""
-    session, event = stored.session, EntityEvent
-    merges = select(event.entity, col(event.record), col(event.other))
-    merges = merges.filter_by(entity_set=stored.name, kind=EventKind.MERGED.value)
-    entity_of = dict(rows.select("number", "entity").rows())
-    by_record = session.exec(merges.where(among(session, event.record, entity_of)))
-    leads_to = {old: entity_of[record] for old, record, _ in by_record}
-    targets = {each: each for each in entity_of.values()} | leads_to
-    while targets:
-        found = session.exec(merges.where(among(session, event.other, targets))).all()
-        found = [each for each in found if each[0] not in leads_to]
-        held = set(stored.held("number", [record or 0 for _, record, _ in found])["number"])
-        targets = {old: targets[other] for old, record, other in found if record not in held}
-        leads_to |= targets
+    """List for each entity the merged ids that lead to it."""
+    leads_to = merges.leading_here(stored, dict(rows.select("number", "entity").rows()))
     pairs = pl.DataFrame(
         list(leads_to.items()), {"old": pl.Int64, "entity": pl.Int64}, orient="row"
     )

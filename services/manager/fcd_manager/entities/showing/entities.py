@@ -14,9 +14,10 @@ from fcd_manager.entities.showing.masking import Row, SetMasking, shown_to
 from fcd_manager.entities.showing.views import EntityView, GoldenView, PairView
 from fcd_manager.entities.storage import pairs, records, stored_decisions
 from fcd_manager.entities.storage.golden import GoldenEntities, golden_entities
+from fcd_manager.entities.storage.merges import present_id
 from fcd_manager.entities.storage.stored_decisions import DecidedPairs
 from fcd_manager.entities.storage.stored_sets import StoredSet, find_set
-from fcd_manager.entities.tables import EntityDecision, EntityEvent, EventKind, StoredPair
+from fcd_manager.entities.tables import EntityDecision, EntityEvent, StoredPair
 from fcd_manager.entities.updating.follower import catch_up
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.results.identity import spellings_of
@@ -81,22 +82,6 @@ def entity_of_key(masking: SetMasking, feed: str, key: str) -> int:
         for entity in found["entity"].drop_nulls():
             return int(entity)
     raise NotFoundError(f"the set '{stored.name}' has no record of '{feed}' with this key")
-
-
-def present_id(stored: StoredSet, entity: int) -> int:
-    """Follow an id to the entity that has its records. An id that has ended leads to itself."""
-    own = select(EntityEvent).filter_by(entity_set=stored.name)
-    while 0 < entity <= stored.state.last_entity:
-        if records.entities_after(stored.session, stored.name, entity - 1, 1) == [entity]:
-            return entity
-        events = stored.session.exec(own.filter_by(entity=entity)).all()
-        if (last := next((e for e in events if e.kind != EventKind.SPLIT), None)) is None:
-            break
-        if last.other is None or last.record is None:
-            return entity
-        # The merge may have been undone since, so the record tells better than the other id.
-        entity = next(iter(stored.held("number", [last.record])["entity"]), last.other)
-    raise NotFoundError(f"the set '{stored.name}' has no entity {entity}")
 
 
 def show_entity(masking: SetMasking, entity: int) -> EntityView:

@@ -4,9 +4,10 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from fcd.errors import NotFoundError
-from fcd_manager.entities.showing.entities import entity_of_key, present_id
+from fcd_manager.entities.showing.entities import entity_of_key
 from fcd_manager.entities.showing.masking import SetMasking
 from fcd_manager.entities.showing.views import KeyView
+from fcd_manager.entities.storage.merges import present_id
 from fcd_manager.history.storage.key_hashes import Handles
 
 _LONGEST_ID = 18

@@ -73,3 +73,8 @@ def in_force_on(session: Session, name: str, numbers: Collection[int]) -> list[E
     own = select(EntityDecision).filter_by(entity_set=name).where(_IN_FORCE)
     found = session.exec(own.where(among(session, EntityDecision.record, numbers)))
     return sorted(found, key=lambda decision: decision.number)
+
+
+def choices_in_force(session: Session, name: str) -> list[EntityDecision]:
+    own = select(EntityDecision).filter_by(entity_set=name, kind=DecisionKind.VALUE.value)
+    return list(session.exec(own.where(_IN_FORCE)))

@@ -10,15 +10,16 @@ from datetime import timedelta
 from typing import Any
 
 import polars as pl
-from sqlmodel import Session, delete, select, update
+from sqlmodel import Session, delete, update
 
-from fcd_manager.entities.storage import changes, golden, pairs, records, stored_decisions
+from fcd_manager.entities.storage import changes, golden, merges, pairs, records, stored_decisions
 from fcd_manager.entities.storage.index import INDEXED_BY
 from fcd_manager.entities.storage.records import IS_HELD
 from fcd_manager.entities.storage.stored_decisions import DecidedPairs
 from fcd_manager.entities.storage.stored_sets import StoredSet, settings_of
-from fcd_manager.entities.tables import EntityDecision, EntityEvent, EventKind, IndexPage, SetState
+from fcd_manager.entities.tables import EntityDecision, EntityEvent, IndexPage, SetState
 from fcd_manager.entities.updating.arrivals import MemberReader
+from fcd_manager.entities.updating.choices import Choices
 from fcd_manager.entities.updating.grouping import GROUP, Grouping, group_all
 from fcd_manager.entities.updating.ids import with_ids
 from fcd_manager.entities.updating.neighbourhood import Neighbourhood
@@ -66,9 +67,10 @@ class Round:
         rows, self._forgotten = pl.concat(arrived).with_columns(numbers), pl.concat(forgotten)
         self._arrived = rows["number"]
         self._drift = rows.height + self._forgotten.filter(IS_HELD).height
-        decided = set[int]()
+        self._choices = Choices(stored, rows, self._untaken.buckets)
+        decided = self._choices.taken_back
         if state.turn != state.matched_turn:
-            decided = stored_decisions.records_decided_after(session, name, state.matched_turn)
+            decided |= stored_decisions.records_decided_after(session, name, state.matched_turn)
         others = stored.held("number", decided)
         others = others.join(pl.concat([rows, self._forgotten]), on="number", how="anti")
         self._changed = pl.concat([rows, others])
@@ -114,8 +116,9 @@ class Round:
         else:
             self._forms = grouping.rows.select(_FORM)
         self._grouping = grouping
+        self._merges = self._merges_at_stake(changing["number"])
         self._named = with_ids(
-            grouping.rows, self._left, stored.state.last_entity, self._arrived, self._merged_among
+            grouping.rows, self._left, stored.state.last_entity, self._arrived, self._merges
         )
         self._rows = grouping.rows.with_columns(self._named.entity, was=grouping.rows["entity"])
         is_changed = pl.col("number").is_in(self._changed["number"].implode())
@@ -151,15 +154,19 @@ class Round:
             at=pl.lit(microseconds(now())),
         )
         insert_frame(session, EntityEvent, events)
+        merges.amend(session, name, self._named.amended)
         last_change = changes.append(session, name, state.last_change, self._touched)
         changed(session, own.values(last_change=last_change, **self._state()))
+        moved = pl.concat([self._changed["number"], self._rows.filter(self._is_moved)["number"]])
+        self._choices.store(session, moved, self._named.strayed)
 
-    def _merged_among(self, numbers: list[int]) -> list[int]:
-        """Name those of the records that were the oldest of an entity when it was merged."""
-        session, kind = self._stored.session, EventKind.MERGED.value
-        own = select(EntityEvent.record).filter_by(entity_set=self._stored.name, kind=kind)
-        found = session.exec(own.where(among(session, EntityEvent.record, numbers)))
-        return list(filter(None, found))
+    def _merges_at_stake(self, changing: pl.Series) -> pl.DataFrame:
+        """Read the merges that bear on the entities whose records part, change or leave."""
+        rows, entity = self._grouping.rows.drop_nulls("entity"), pl.col("entity")
+        split = rows.select("entity", GROUP).unique().filter(entity.is_duplicated())["entity"]
+        theirs = rows.filter(entity.is_in(pl.concat([split, self._left]).implode()))
+        known = changing.filter(changing <= self._stored.state.last_record)
+        return merges.leading_to(self._stored, pl.concat([theirs["number"], known]))
 
     def _store_records(self, session: Session) -> None:
         """Write the records that differ from the stored ones."""
@@ -181,10 +188,18 @@ class Round:
         """Name the entities whose records, keys or golden values may be different now."""
         ids, moved = self._rows["entity"], self._rows.filter(self._is_moved)
         touched = [moved["entity"], moved["was"].drop_nulls(), self._left]
+        touched.append(self._standing_in())
         old, new = self._stored.settings, self._grouping.settings
         if self._was_full and (new is None or (old.golden, old.terms) != (new.golden, new.terms)):
             touched.append(ids.filter(ids.is_duplicated()))
         return pl.concat(touched).unique()
+
+    def _standing_in(self) -> pl.Series:
+        """Name the entities to which a merged id leads while its record is out of the table."""
+        is_out = ~IS_HELD | pl.col("entity").is_null()
+        turning = pl.concat([self._changed.filter(is_out), self._forgotten])["number"]
+        others = self._merges.filter(pl.col("record").is_in(turning.implode()))["other"].unique()
+        return pl.Series([merges.present_id(self._stored, each) for each in others], dtype=pl.Int64)
 
     def _cause(self) -> str:
         state = self._stored.state
