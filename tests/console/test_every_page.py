@@ -11,6 +11,7 @@ from fastapi.routing import iter_route_contexts
 
 from fcd_console.pages import ROUTERS
 from tests.support.console import Console, Reply, assert_usable
+from tests.support.long_form import sized
 from tests.support.server import Server
 
 pytestmark = pytest.mark.slow  # the example lives through a month first
@@ -122,9 +123,10 @@ def test_every_page_is_usable_wide_in_the_light_and_narrow_in_the_dark(example, 
     with ExitStack() as opened:
         console = Console(example.console.server, opened, "default")
         page = console.tab(browser, console.person("admin"))
-        for address in by_route.values():
+        looks = [(1280, "light"), (390, "dark")]
+        for number, address in enumerate(by_route.values()):
             page.goto(address)
-            for width, scheme in ((1280, "light"), (390, "dark")):
+            for width, scheme in sized(usual=[looks[number % 2]], long=looks):
                 page.set_viewport_size({"width": width, "height": 800})
                 page.emulate_media(color_scheme=scheme)
                 assert_usable(page)

@@ -2,7 +2,11 @@
 
 import os
 
+import pytest
+
 IS_ON = bool(os.environ.get("LONG_TESTS"))
+
+only_in_long_form = pytest.mark.skipif(not IS_ON, reason="it runs with LONG_TESTS=1")
 
 
 def sized(*, usual, long):

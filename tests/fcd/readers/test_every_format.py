@@ -145,7 +145,7 @@ def outcome(table, rules):
     return rows, [(each["record"], each["check"]) for each in scored.findings]
 
 
-@pytest.mark.parametrize("seed", seeds(sized(usual=6, long=10)))
+@pytest.mark.parametrize("seed", seeds(sized(usual=3, long=10)))
 @pytest.mark.parametrize(
     ("make", "entries", "writers"),
     [(flat_record, FLAT_RULES, FLAT), (nested_record, NESTED_RULES, NESTING)],

@@ -13,6 +13,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.support.long_form import only_in_long_form
 from tests.support.programs import FCD, ROOT, free_port, wait_until
 
 BIN = Path(sys.executable).parent
@@ -81,6 +82,7 @@ def cluster(java, tmp_path_factory):
         yield cluster
 
 
+@only_in_long_form
 def test_a_job_is_right_although_one_of_two_workers_is_killed(cluster, tmp_path):
     subprocess.run([sys.executable, ROOT / "bench/workload.py", "500000", tmp_path], check=True)
     check = ["check", "suppliers.csv", "--rules", "rules.yaml", "--findings", "--out"]

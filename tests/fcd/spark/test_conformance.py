@@ -117,13 +117,15 @@ def sample_of(cases):
 
 
 @pytest.mark.parametrize(
-    "case", sized(usual=sample_of(CASES), long=CASES), ids=lambda case: case["name"]
+    "case", sized(usual=sample_of(CASES)[:15], long=CASES), ids=lambda case: case["name"]
 )
 def test_case(fcd, case):
     run_case(fcd, case, "--engine", "spark")
 
 
-@pytest.mark.parametrize("output", ["csv", "xml", "jsonl", "parquet", "xlsx"])
+@pytest.mark.parametrize(
+    "output", sized(usual=["csv", "parquet"], long=["csv", "xml", "jsonl", "parquet", "xlsx"])
+)
 def test_every_kind_of_check_over_many_partitions(fcd, output):
     frame_of(2000).write_csv("in.csv")
     done = on_both_engines(fcd, "in.csv", EVERY_CHECK, "--format", output, "--findings")
@@ -187,7 +189,7 @@ def test_vocabularies_and_a_broken_limit(fcd):
     assert (done.status, done.column("country")) == (3, ["DE", "X", "FR"])
 
 
-@pytest.mark.parametrize("engine", ["local", "spark"])
+@pytest.mark.parametrize("engine", sized(usual=["spark"], long=["local", "spark"]))
 def test_from_hdfs_to_partitioned_parquet_on_hdfs(fcd, hdfs, engine):
     frame_of(2000).write_csv("in.csv")
     (hdfs / "in/a #1.csv").write_whole((fcd.folder / "in.csv").read_bytes())

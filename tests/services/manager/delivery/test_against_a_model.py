@@ -39,7 +39,7 @@ from tests.support.receivers import Receiver, TopicReceiver, rows_of
 from tests.support.server import unique
 from tests.support.topics import Topics
 
-SEEDS = int(os.environ.get("MODEL_SEEDS", sized(usual=2, long=4)))
+SEEDS = int(os.environ.get("MODEL_SEEDS", sized(usual=1, long=4)))
 SEEDS_ON_A_SERVER, STEPS_ON_A_SERVER = max(SEEDS // 4, 1), 35 if SEEDS < 4 else 80
 KEYS = [f"key-{number:02}" for number in range(14)]
 RULES = {"key": ["id"], "rules": [{"term": "n", "type": "integer"}]}

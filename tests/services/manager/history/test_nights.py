@@ -93,7 +93,7 @@ def at_turns(night):
     return sized(usual=turning, long=states)
 
 
-@pytest.fixture(params=sized(usual=["mesh"], long=["embedded", "mesh"]))
+@pytest.fixture(params=sized(usual=["embedded"], long=["embedded", "mesh"]))
 def server(request, tmp_path, clock):
     if request.param == "embedded":
         servers = [ShiftedServer(tmp_path)]
