@@ -9,9 +9,12 @@ import sqlalchemy as sa
 
 import icsapi
 from fcd.databases import parse_url
+from tests.support.long_form import sized
 from tests.support.programs import wait_until
 from tests.support.server import Server
 
+DATABASES = sized(usual=["sqlite", "postgresql"], long=["sqlite", "postgresql", "mariadb"])
+ON_DATABASES = pytest.mark.parametrize("database_url", DATABASES, indirect=True)
 RULES = {"rules": [{"term": "n", "required": True, "unique": True}]}
 
 
@@ -33,6 +36,7 @@ def query(url, sql):
 
 
 @pytest.mark.slow
+@ON_DATABASES
 def test_kill_9_during_a_stream_of_publishes(tmp_path, database_url):
     with Server(tmp_path, database=database_url) as server:
         sender, receiver = server.app(), server.app()
@@ -73,6 +77,7 @@ def test_kill_9_during_a_stream_of_publishes(tmp_path, database_url):
 
 
 @pytest.mark.slow
+@ON_DATABASES
 def test_a_result_that_is_made_twice_is_delivered_once(tmp_path, database_url):
     with Server(tmp_path, database=database_url) as server:
         sender, receiver = server.app(), server.app()

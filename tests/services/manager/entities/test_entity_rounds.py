@@ -52,7 +52,7 @@ def unsure_entities(suppliers):
     return sorted(sorted((p.record.entity, p.other.entity)) for p in suppliers.unsure())
 
 
-@pytest.mark.parametrize("seed", range(sized(usual=2, long=20)))
+@pytest.mark.parametrize("seed", range(sized(usual=1, long=20)))
 def test_message_by_message_gives_the_entities_of_all_at_once(wall, monkeypatch, seed):
     monkeypatch.setattr(rounds, "DRIFT_SHARE", 1000)
     draw, table = random.Random(seed), {each["id"]: each for each in firms(60)}

@@ -187,11 +187,11 @@ def test_empty_cells_count_toward_the_size_of_a_message(wall):
 
 @pytest.mark.slow
 def test_programs_are_not_kept_for_ever_new_columns(wall, monkeypatch):
-    monkeypatch.setattr(caches, "_MOST_COLUMNS", 100)
+    monkeypatch.setattr(caches, "_MOST_COLUMNS", 500)
     wall.add_feed(None)
     programs = []
     for number in range(4):
-        wall.accept([{f"t{n} {number}": "v" for n in range(40)}])
+        wall.accept([{f"t{n} {number}": "v" for n in range(200)}])
         (envelope,) = wall.waiting
         programs.append(
             weakref.ref(wall.manager.store.program_as_sent(envelope.plan, envelope.shape))

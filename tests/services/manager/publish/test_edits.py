@@ -17,6 +17,7 @@ from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.columns import now
 from icsapi import Refused
 from tests.support.cranked import APP, firewall
+from tests.support.long_form import sized
 from tests.support.quick import seeds
 
 TERMS = """identifier,vocabulary,term
@@ -178,7 +179,7 @@ def random_edit(fcd, chance):
     )
 
 
-@pytest.mark.parametrize("seed", seeds(5))
+@pytest.mark.parametrize("seed", seeds(sized(usual=3, long=5)))
 @pytest.mark.slow
 def test_no_accepted_edits_leave_a_feed_unable_to_take_its_last_message(wall, fcd, seed):
     chance, refused = random.Random(seed), 0
