@@ -90,7 +90,7 @@ def emails(one: str, other: str, rarity: float, scale: Scale) -> Verdict:
     if OSA.distance(one, other, score_cutoff=1) == 1 and words.has_same_digits(one, other):
         return Agreement.ALIKE, max(rarity - 3, 0)
     domain = one.rpartition(" ")[2]
-    is_own = scale.bits[domain] >= scale.enough - 1.6 and not MAIL_PROVIDER.match(domain)
+    is_own = scale.bits[domain] >= scale.enough - 1.1 and not MAIL_PROVIDER.match(domain)
     if is_own and domain == other.rpartition(" ")[2]:
         return Agreement.ONE_DOMAIN, scale.enough / 2
     return Agreement.DIFFERENT, -scale.penalty

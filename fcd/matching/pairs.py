@@ -24,7 +24,7 @@ _EVEN, _POINTS_TO_DOUBLE = -5.0, 2.0
 _PLACE_LIMIT, _LIMIT = 1.0, 5.0
 """Place and details reach at most so far past enough; and so far with the contacts."""
 _MOST_FOR_DETAILS, _MOST_LOST_BY_MOVING = 4.0, 7.0
-_FEW = {Role.IDENTIFIER: 6, Role.CONTACT: 3, Role.BIRTH: math.inf}
+_FEW = {Role.IDENTIFIER: 6, Role.CONTACT: 2, Role.BIRTH: math.inf}
 """A value that so few forms share can settle a doubt. Branches share a contact."""
 _NOT_UNEQUAL = Agreement.BLANK, Agreement.EQUAL, Agreement.COMMON
 _AT_ONCE, _WORTH_PRUNING = 40_000, 1000

@@ -144,7 +144,7 @@ def test_components_follow_links_of_any_length():
     assert components(8, left, right).tolist() == [0, 1, 2, 2, 2, 2, 2, 1]
 
 
-def test_four_branches_are_not_joined_by_their_head_offices_phone():
+def test_three_branches_are_not_joined_by_their_head_offices_phone():
     words = made_up_words(8)
-    lines = [f"Brio | {words[i]} Road 1 | {words[4 + i]} | 030 5551234" for i in range(4)]
+    lines = [f"Brio | {words[i]} Road 1 | {words[4 + i]} | 030 5551234" for i in range(3)]
     assert groups_of(matched("name | street | city | phone", lines)) == []
